@@ -1,0 +1,1 @@
+"""`gl.Array`, an array in device memory, spelled like NumPy's."""

@@ -1,0 +1,78 @@
+"""Turns the output of clang or NVRTC into messages that show the user's own lines."""
+
+import re
+from dataclasses import dataclass
+
+from gpulab.backends.compiler.source import Location, Source
+from gpulab.errors import CompileError
+
+_MOST_SHOWN = 5
+_MESSAGE = re.compile(
+    r"(?P<label>\S.*?)(?::(?P<line>\d+):(?P<column>\d+)|\((?P<nvrtc_line>\d+)\)): "
+    r"(?:fatal |catastrophic )?(?P<severity>error|warning|note)[^:]*: (?P<text>.*)"
+)
+_NVRTC_INSTANTIATION = re.compile(r" at line (\d+) of (\S+)")
+_REMOVED_INTRINSIC = re.compile(r"\b(__shfl(?:_up|_down|_xor)?|__any|__all|__ballot)\s*\(")
+
+
+@dataclass
+class Diagnostic:
+    severity: str
+    text: str
+    location: Location | None
+    column: int = 0
+
+    def __str__(self) -> str:
+        if self.location is None:
+            return self.text
+        margin = f"{self.location.line:>5} | "
+        lines = [f"{self.location}: {self.text}", margin + self.location.text.expandtabs(4)]
+        if 0 < self.column <= len(self.location.text) + 1:
+            indent = len(self.location.text[: self.column - 1].expandtabs(4))
+            lines.append("| ".rjust(len(margin)) + " " * indent + "^")
+        return "\n".join(lines)
+
+
+def parse(log: str, source: Source) -> list[Diagnostic]:
+    found: list[Diagnostic] = []
+    for text in log.splitlines():
+        location = None
+        if message := _MESSAGE.match(text):
+            location = source.locate(
+                message["label"], int(message["line"] or message["nvrtc_line"])
+            )
+            if message["severity"] != "note":
+                column = int(message["column"] or 0) if location else 0
+                found.append(Diagnostic(message["severity"], message["text"], location, column))
+        elif context := _NVRTC_INSTANTIATION.search(text):
+            location = source.locate(context[2], int(context[1]))
+        # An error inside a header's template is blamed on the line that used the template.
+        if found and found[-1].location is None:
+            found[-1].location = location
+    return found
+
+
+def warnings_in(log: str, source: Source) -> str:
+    warnings = (each for each in parse(log, source) if each.severity == "warning" and each.location)
+    return "\n".join(dict.fromkeys(f"Warning: {each}" for each in warnings))
+
+
+def errors_in(log: str, source: Source) -> list[Diagnostic]:
+    errors = [each for each in parse(log, source) if each.severity == "error"]
+    return errors or [Diagnostic("error", log.strip(), None)]
+
+
+def compile_error(errors: list[Diagnostic], host_names: set[str]) -> CompileError:
+    shown = errors[:_MOST_SHOWN]
+    paragraphs = [str(error) for error in shown]
+    if len(errors) > len(shown):
+        paragraphs.append("More errors follow, which these may have caused.")
+    quoted = {name for error in shown for name in re.findall(r"""['"](\w+)['"]""", error.text)}
+    paragraphs += [
+        f"{name} is host code, which a kernel cannot use. Mark it __device__, or make it constexpr."
+        for name in sorted(quoted & host_names)
+    ]
+    first = errors[0].location
+    if first and (removed := _REMOVED_INTRINSIC.search(first.text)):
+        paragraphs.append(f"Today's GPUs have no {removed[1]}. Use {removed[1]}_sync(mask, ...).")
+    return CompileError("\n".join(paragraphs), first.line if first else None)

@@ -1,0 +1,52 @@
+// printf, assert, clocks, and plain access to memory.
+#pragma once
+
+extern "C" __device__ int printf(const char* format, ...);
+extern "C" __device__ void gpulab_assertion_failed(const char* condition);
+
+#define GPULAB_ASSERT(...) ((__VA_ARGS__) ? (void)0 : gpulab_assertion_failed(#__VA_ARGS__))
+#define assert GPULAB_ASSERT
+
+GPULAB_INLINE void __trap() { asm volatile("trap;"); }
+GPULAB_INLINE long long clock64() { return __nvvm_read_ptx_sreg_clock64(); }
+GPULAB_INLINE clock_t clock() { return clock64(); }
+
+GPULAB_INLINE void* memcpy(void* to, const void* from, size_t size) {
+    return __builtin_memcpy(to, from, size);
+}
+GPULAB_INLINE void* memset(void* to, int byte, size_t size) {
+    return __builtin_memset(to, byte, size);
+}
+GPULAB_INLINE void* operator new(size_t, void* place) noexcept { return place; }
+
+// The emulator has no caches, so a hint about them changes nothing.
+#define GPULAB_LOAD(name) \
+    template <class T> GPULAB_INLINE T name(const T* address) { return *address; }
+#define GPULAB_STORE(name) \
+    template <class T, class V> GPULAB_INLINE void name(T* address, V value) { *address = value; }
+GPULAB_LOAD(__ldg) GPULAB_LOAD(__ldca) GPULAB_LOAD(__ldcg) GPULAB_LOAD(__ldcs) GPULAB_LOAD(__ldlu)
+GPULAB_STORE(__stwb) GPULAB_STORE(__stcg) GPULAB_STORE(__stcs) GPULAB_STORE(__stwt)
+template <class T> GPULAB_INLINE T __ldcv(const T* address) { return *(const volatile T*)address; }
+
+namespace std {
+template <class T> struct remove_reference { using type = T; };
+template <class T> struct remove_reference<T&> { using type = T; };
+template <class T> struct remove_reference<T&&> { using type = T; };
+template <class T> GPULAB_INLINE constexpr auto&& move(T&& x) {
+    return static_cast<typename remove_reference<T>::type&&>(x);
+}
+template <class T> GPULAB_INLINE constexpr T&& forward(typename remove_reference<T>::type& x) {
+    return static_cast<T&&>(x);
+}
+
+// For loops such as `for (int step : {1, 2, 4})`. The compiler fills in the two members.
+template <class T> class initializer_list {
+    const T* first = nullptr;
+    size_t count = 0;
+
+  public:
+    GPULAB_INLINE constexpr const T* begin() const { return first; }
+    GPULAB_INLINE constexpr const T* end() const { return first + count; }
+    GPULAB_INLINE constexpr size_t size() const { return count; }
+};
+}  // namespace std

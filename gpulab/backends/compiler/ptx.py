@@ -1,0 +1,163 @@
+"""Parses PTX, the assembly language that both clang and NVRTC produce."""
+
+import re
+from dataclasses import dataclass, field
+
+_PIECE = re.compile(
+    r"""
+      \.loc \s+ (?P<file>\d+) \s+ (?P<line>\d+) [^\n]*
+    | \.(?:version|target|address_size|file)\b [^\n]*
+    | \.section\b [^}]* \}
+    | (?P<label>[\w$]+) \s* :(?!:)
+    | (?P<header> (?:\.\w+\s+)? \.(?:entry|func)\b [^{;]* ) (?P<opens>[{;])
+    | (?P<brace>[{}])
+    | (?P<statement>[^\s;][^;]*) ;
+    """,
+    re.VERBOSE,
+)
+_HEADER = re.compile(
+    r"\.(?P<kind>entry|func)\s*(?:\((?P<result>[^)]*)\))?\s*(?P<name>[\w$]+)\s*"
+    r"(?:\((?P<parameters>[^)]*)\))?(?P<directives>.*)",
+    re.S,
+)
+_VARIABLE = re.compile(
+    r"(?P<linkage>\.(?:extern|visible|weak|common)\s+)?\.(?P<space>global|const|shared|local|param)"
+    r"\s(?P<qualifiers>[^=]*?)\s*(?<=\s)(?P<name>[A-Za-z_$][\w$]*)\s*(?:\[(?P<length>\d*)\])?"
+    r"\s*(?:=\s*(?P<values>.*))?",
+    re.S,
+)
+_INSTRUCTION = re.compile(r"(?:@(?P<guard>!?[%\w$]+)\s+)?(?P<opcode>[\w.:]+)\s*(?P<rest>.*)", re.S)
+_OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|\[[^\]]*\]|[^,\s][^,]*")
+ADDRESS_VALUE = re.compile(
+    r"(?:(?P<mask>0x\w+)\()?(?:generic\()?(?P<symbol>[A-Za-z_$][\w$]*)\)?(?P<offset>[+-]\d+)?\)?"
+)
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    space: str
+    type: str  # of one element, such as b8 or f32
+    size: int
+    alignment: int
+    values: tuple[str, ...]
+    is_extern: bool
+
+
+@dataclass(frozen=True)
+class Instruction:
+    opcode: str
+    modifiers: tuple[str, ...]
+    operands: tuple[str, ...]
+    guard: str = ""
+    position: tuple[int, int] = (0, 0)  # file and line
+
+    @property
+    def name(self) -> str:
+        return ".".join([self.opcode, *self.modifiers])
+
+
+@dataclass
+class Function:
+    name: str
+    is_kernel: bool
+    parameters: list[Variable]
+    results: list[Variable]
+    max_threads: int | None
+    variables: dict[str, Variable] = field(default_factory=dict)
+    register_types: dict[str, str] = field(default_factory=dict)  # "%r" stands for %r1, %r2, ...
+    body: list[Instruction | str] = field(default_factory=list)  # a string is a label
+
+
+@dataclass
+class Module:
+    functions: dict[str, Function] = field(default_factory=dict)
+    variables: dict[str, Variable] = field(default_factory=dict)
+    files: dict[int, str] = field(default_factory=dict)
+
+
+def parse(text: str) -> Module:
+    module = Module()
+    module.files = {int(n): name for n, name in re.findall(r'\.file\s+(\d+).*"(.*)"', text)}
+    function: Function | None = None
+    depth = 0
+    position = (0, 0)
+    for piece in _PIECE.finditer(re.sub(r"//[^\n]*|/\*.*?\*/", "", text, flags=re.S)):
+        if piece["line"]:
+            if int(piece["line"]):  # line 0 marks code that belongs to no line in particular
+                position = (int(piece["file"]), int(piece["line"]))
+        elif piece["opens"] == "{":
+            function, depth = _function(piece["header"]), 1
+            module.functions[function.name] = function
+        elif piece["brace"]:
+            depth += 1 if piece["brace"] == "{" else -1
+            function = function if depth else None
+        elif function and piece["label"]:
+            function.body.append(piece["label"])
+        elif function and piece["statement"]:
+            _add_statement(function, piece["statement"].strip(), position)
+        elif piece["statement"] and (variable := _variable(piece["statement"])):
+            module.variables[variable.name] = variable
+    return module
+
+
+def parameter_offsets(kernel: Function) -> tuple[list[int], int]:
+    """Where each parameter lies in the bytes that a launch passes, and how many those are."""
+    offsets, end = [], 0
+    for parameter in kernel.parameters:
+        offsets.append(end + -end % parameter.alignment)
+        end = offsets[-1] + parameter.size
+    return offsets, end
+
+
+def symbols_in(variable: Variable) -> set[str]:
+    """The functions and variables whose addresses are among its initial values."""
+    matches = map(ADDRESS_VALUE.fullmatch, variable.values)
+    return {match["symbol"] for match in matches if match}
+
+
+def _function(header: str) -> Function:
+    match = _HEADER.search(header)
+    assert match, header
+    parameters, results = (
+        [variable for text in (match[part] or "").split(",") if (variable := _variable(text))]
+        for part in ("parameters", "result")
+    )
+    bound = re.search(r"\.maxntid\s+(\d+)", match["directives"])
+    max_threads = int(bound[1]) if bound else None
+    return Function(match["name"], match["kind"] == "entry", parameters, results, max_threads)
+
+
+def _variable(text: str) -> Variable | None:
+    match = _VARIABLE.fullmatch(text.strip())
+    element = match and re.search(r"\.([bsuf](\d+))\b", match["qualifiers"])
+    if not match or not element:
+        return None
+    width = int(element[2]) // 8
+    # After .ptr, the alignment is that of what the pointer points to.
+    alignment = re.search(r"\.align\s+(\d+)", match["qualifiers"].partition(".ptr")[0])
+    return Variable(
+        name=match["name"],
+        space=match["space"],
+        type=element[1],
+        size=width * (1 if match["length"] is None else int(match["length"] or 0)),
+        alignment=int(alignment[1]) if alignment else width,
+        values=tuple(re.findall(r"[^{},\s]+", match["values"] or "")),
+        is_extern="extern" in (match["linkage"] or ""),
+    )
+
+
+def _add_statement(function: Function, text: str, position: tuple[int, int]) -> None:
+    if registers := re.match(r"\.reg\s*\.(\w+)\s+(.*)", text, re.S):
+        for name in registers[2].split(","):
+            function.register_types[name.partition("<")[0].strip()] = registers[1]
+    elif variable := _variable(text):
+        # Every call declares its own param0. One that is large enough serves them all.
+        earlier = function.variables.get(variable.name, variable)
+        function.variables[variable.name] = max(earlier, variable, key=lambda each: each.size)
+    elif not text.startswith("."):
+        match = _INSTRUCTION.fullmatch(text)
+        opcode, *modifiers = (match["opcode"] if match else text).split(".")
+        operands = tuple(each.strip() for each in _OPERAND.findall(match["rest"] if match else ""))
+        guard = (match and match["guard"]) or ""
+        function.body.append(Instruction(opcode, tuple(modifiers), operands, guard, position))

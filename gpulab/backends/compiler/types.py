@@ -1,0 +1,95 @@
+"""The C++ types of kernel parameters and variables, as far as passing data needs them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+ADDRESS = np.dtype(np.uint64)
+
+
+@dataclass(frozen=True)
+class CType:
+    """A type whose inside is unknown, such as `void` or a union. The others derive from it."""
+
+    name: str
+    size: int
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        return np.dtype((np.void, self.size))
+
+
+@dataclass(frozen=True)
+class Scalar(CType):
+    kind: str  # as in NumPy: b, i, u or f
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        return np.dtype(f"{self.kind}{self.size}")
+
+
+@dataclass(frozen=True)
+class Pointer(CType):
+    target: CType
+    const: bool  # whether the target is
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        return ADDRESS
+
+
+@dataclass(frozen=True)
+class FixedArray(CType):
+    element: CType
+    length: int
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        return np.dtype((self.element.dtype.base, (self.length, *self.element.dtype.shape)))
+
+
+@dataclass(frozen=True)
+class Field:
+    """A member of a struct, or a parameter of a kernel."""
+
+    name: str
+    type: CType
+    offset: int
+
+
+@dataclass(frozen=True)
+class Struct(CType):
+    fields: tuple[Field, ...]
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        return np.dtype(
+            {
+                "names": [field.name for field in self.fields],
+                "formats": [field.type.dtype for field in self.fields],
+                "offsets": [field.offset for field in self.fields],
+                "itemsize": self.size,
+            }
+        )
+
+
+def pointer_to(target: CType, const: bool) -> Pointer:
+    return Pointer(f"{'const ' * const}{target.name}*", ADDRESS.itemsize, target, const)
+
+
+def array_of(element: CType, length: int) -> FixedArray:
+    base, bracket, dimensions = element.name.partition("[")
+    name = f"{base}[{length}]{bracket}{dimensions}"
+    return FixedArray(name, element.size * length, element, length)
+
+
+def parts(field: Field) -> Iterator[Field]:
+    """`field` itself, or for a struct its members at any depth, named as in C++."""
+    if not isinstance(field.type, Struct):
+        yield field
+        return
+    for member in field.type.fields:
+        name = f"{field.name}.{member.name}"
+        yield from parts(Field(name, member.type, field.offset + member.offset))

@@ -1,0 +1,104 @@
+"""Loads and stores. Every address is checked against the bounds of its own region."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.emulator import faults, lanes
+from gpulab.backends.emulator.batch import Batch, Frame
+from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """An instruction that touches memory."""
+
+    verb: str  # read, write or atomic update
+    address: str  # the register that holds it
+    displacement: int
+    dtype: np.dtype
+    count: int  # 4 for a float4
+    location: Location | None
+
+
+# A region, the offset into it of each lane, and which lanes really point there.
+Target = tuple[Region, np.ndarray, np.ndarray]
+
+
+def load(frame: Frame, site: Site) -> list[np.ndarray]:
+    values: list[np.ndarray] = []
+    for region, offsets, mask in targets(frame, site):
+        found = [region.load(each, site.dtype) for each in _elements(offsets, site)]
+        values = [*map(lanes.blend, [mask] * site.count, found, values)] if values else found
+    return values
+
+
+def store(frame: Frame, site: Site, values: list[np.ndarray]) -> None:
+    for region, offsets, mask in targets(frame, site):
+        for each, value in zip(_elements(offsets, site), values, strict=True):
+            region.store(each, value, mask)
+
+
+def targets(frame: Frame, site: Site) -> list[Target]:
+    """Where the active lanes point. Raises if one of them may not go there."""
+    batch = frame.batch
+    addresses = frame.registers[site.address].view(np.int64)
+    # Usually all lanes point into one region, even the inactive ones, and no mask is needed.
+    region = batch.region(addresses.item(0) >> NUMBER_SHIFT)
+    if region is not None:
+        offsets = addresses - (int(region) - site.displacement)
+        if _is_allowed(batch, site, region, offsets):
+            return [(region, offsets, frame.mask)]
+
+    found = []
+    addresses = addresses + site.displacement
+    numbers = addresses >> NUMBER_SHIFT
+    remaining = frame.mask
+    while remaining.any():
+        lane = lanes.first_of(remaining)
+        number = lanes.at(numbers, lane)
+        mask = remaining & (numbers == number)
+        region = batch.region(number)
+        if region is None:
+            raise faults.bad_pointer(
+                batch, mask, site.location, site.verb, lanes.at(addresses, lane)
+            )
+        offsets = np.where(mask, addresses - int(region), 0)
+        if not _is_allowed(batch, site, region, offsets):
+            raise _fault(batch, site, region, offsets, mask)
+        found.append((region, offsets, mask))
+        remaining = remaining ^ mask
+    return found
+
+
+def _elements(offsets: np.ndarray, site: Site) -> list[np.ndarray]:
+    return [offsets + n * site.dtype.itemsize if n else offsets for n in range(site.count)]
+
+
+def _is_allowed(batch: Batch, site: Site, region: Region, offsets: np.ndarray) -> bool:
+    width = site.dtype.itemsize * site.count
+    if offsets.size == 1:
+        furthest = bits = offsets.item()
+    else:
+        furthest, bits = int(offsets.max()), int(np.bitwise_or.reduce(offsets, axis=None))
+    is_any_negative = bits < 0
+    if is_any_negative or furthest > region.size - width or bits & width - 1:
+        return False
+    if region.space == "global" and furthest > batch.furthest.get(region.number, -1):
+        # A loop that still reaches new elements is not stuck, and the array's end will stop it.
+        batch.furthest[region.number] = furthest
+        batch.last_progress = batch.clock
+    return site.verb == "read" or not region.read_only
+
+
+def _fault(
+    batch: Batch, site: Site, region: Region, offsets: np.ndarray, mask: np.ndarray
+) -> Exception:
+    width = site.dtype.itemsize * site.count
+    culprits = mask & ((offsets < 0) | (offsets > region.size - width) | (offsets % width != 0))
+    if not culprits.any():
+        what, cure = f"Invalid {site.verb} of constant memory", "A kernel can only read it."
+        return faults.fault(batch, "out-of-bounds", mask, site.location, what, cure)
+    offset = lanes.at(offsets, lanes.first_of(culprits))
+    return faults.bad_access(batch, culprits, site.location, site.verb, region, offset, width)

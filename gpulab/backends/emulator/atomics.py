@@ -1,0 +1,71 @@
+"""Atomic updates. Lanes that hit one address take turns, and each sees the result of the last."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpulab.backends.emulator import access
+from gpulab.backends.emulator.batch import Frame
+
+Update = Callable[..., np.ndarray]
+
+UPDATES: dict[str, Update] = {
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    # These are spelled with arithmetic, so that they also work, and quickly, on Python's integers.
+    "exch": lambda old, new: new,
+    "cas": lambda old, expected, new: old ^ (old ^ new) * (old == expected),
+    "inc": lambda old, limit: (old + 1) * (old < limit),
+    "dec": lambda old, limit: (old - 1) ^ ((old - 1) ^ limit) * ((old == 0) | (old > limit)),
+}
+_LONG_QUEUE = 32
+
+
+def apply(
+    frame: Frame, site: access.Site, update: Update, operands: list[np.ndarray]
+) -> np.ndarray:
+    """Updates memory, and returns the value that each lane found there."""
+    batch = frame.batch
+    found = np.zeros((batch.blocks, batch.threads), site.dtype)
+    for region, offsets, mask in access.targets(frame, site):
+        index = region.index(offsets, site.dtype.itemsize)
+        active = batch.everyone(mask).T  # block by block, as a reader would expect
+        cells, *values = (batch.everyone(each).T[active] for each in (index, *operands))
+        found[active] = _take_turns(region.bytes.view(site.dtype), cells, update, values)
+    return np.ascontiguousarray(found.T)
+
+
+def _take_turns(
+    memory: np.ndarray, cells: np.ndarray, update: Update, operands: list[np.ndarray]
+) -> np.ndarray:
+    found = np.empty(len(cells), memory.dtype)
+    order = np.argsort(cells, kind="stable")
+    _, starts, lengths = np.unique(cells[order], return_index=True, return_counts=True)
+
+    # A long queue is served in one go. All short ones advance together, one lane at a time.
+    is_long = lengths > _LONG_QUEUE
+    for start, length in zip(starts[is_long], lengths[is_long], strict=True):
+        queue = order[start : start + length]
+        cell = cells[queue[0]]
+        history = _history(memory[cell], update, [each[queue] for each in operands])
+        found[queue], memory[cell] = history[:-1], history[-1]
+    starts, lengths = starts[~is_long], lengths[~is_long]
+    for turn in range(lengths.max(initial=0)):
+        served = order[starts[lengths > turn] + turn]
+        found[served] = memory[cells[served]]
+        memory[cells[served]] = update(found[served], *(each[served] for each in operands))
+    return found
+
+
+def _history(first: np.generic, update: Update, operands: list[np.ndarray]) -> np.ndarray:
+    """The value of one cell at the start and after each update."""
+    if isinstance(update, np.ufunc):
+        return update.accumulate(np.concatenate([[first], operands[0]]), dtype=first.dtype)
+    history = [first.item()]
+    for values in zip(*(each.tolist() for each in operands), strict=True):
+        history.append(update(history[-1], *values))
+    return np.array(history, first.dtype)

@@ -1,0 +1,90 @@
+"""The emulator behind the back-end interface. It does everything at once, so nothing ever waits."""
+
+import gc
+import time
+
+import numpy as np
+import psutil
+
+from gpulab.backends.compiler import clang, diagnostics
+from gpulab.backends.compiler.cache import cached
+from gpulab.backends.compiler.source import Source
+from gpulab.backends.emulator import lowering, unsupported
+from gpulab.backends.emulator.heap import Heap
+from gpulab.backends.emulator.program import EmulatedProgram
+from gpulab.backends.interface import Allocation, Backend, Device, Program
+from gpulab.errors import OutOfMemory
+
+
+class Emulator(Backend):
+    def __init__(self) -> None:
+        self._heap = Heap()
+        # The limits are those of a T4, the oldest GPU that gpulab supports.
+        self.device = Device(
+            name="gpulab emulator",
+            emulated=True,
+            compute_capability=(7, 5),
+            multiprocessors=1,
+            total_memory=psutil.virtual_memory().total // 2,
+            l2_cache=0,
+            max_shared_per_block=64 * 1024,
+        )
+
+    def compile(self, source: Source, instance: str = "") -> Program:
+        code = source.device_code(instance)
+
+        def build() -> dict[str, str]:
+            ir, log = clang.to_ir(code.text, instance)
+            return {"ir": ir, "log": log, "ptx": lowering.to_ptx(ir, optimise=source.trusted)}
+
+        try:
+            built = cached(
+                ["emulator", clang.version(), code.text, instance, str(source.trusted)], build
+            )
+        except clang.ClangFailed as failure:
+            errors = diagnostics.errors_in(str(failure), source)
+            raise unsupported.explain(errors) or diagnostics.compile_error(
+                errors, code.host_names
+            ) from None
+        names = {clang.instance_symbol(built["ir"]) or "": instance}
+        program = EmulatedProgram(self._heap, source, built["ir"], built["ptx"], names)
+        program.warnings = diagnostics.warnings_in(built["log"], source)
+        return program
+
+    def allocate(self, size: int) -> Allocation:
+        if size > self.free_memory():
+            gc.collect()  # arrays in reference cycles may hold enough
+        if size > self.free_memory():
+            raise OutOfMemory
+        return self._heap.allocate(size)
+
+    def free_memory(self) -> int:
+        return self.device.total_memory - self._heap.used
+
+    def upload(self, address: int, data: np.ndarray) -> None:
+        self._heap.span(address, data.nbytes)[:] = data
+
+    def download(self, data: np.ndarray, address: int) -> None:
+        data[:] = self._heap.span(address, data.nbytes)
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        self.upload(target, self._heap.span(source, size))
+
+    def clear(self, address: int, size: int) -> None:
+        self._heap.span(address, size)[:] = 0
+
+    def synchronize(self, stream: object = None) -> None:
+        pass
+
+    def create_stream(self) -> object:
+        return object()
+
+    def record(self, stream: object = None) -> object:
+        return time.perf_counter()
+
+    def wait(self, stream: object, event: object) -> None:
+        pass
+
+    def seconds_between(self, start: object, end: object) -> float:
+        assert isinstance(start, float) and isinstance(end, float)
+        return end - start

@@ -1,0 +1,128 @@
+"""The state of the blocks that run together, and of one call of a function within them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gpulab.backends.compiler.debug_info import Variable
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.emulator import lanes
+from gpulab.backends.emulator.heap import Heap
+from gpulab.backends.emulator.regions import CopiedRegion, Region
+from gpulab.backends.interface import Dim3, Launch
+
+SPECIAL_REGISTERS = {
+    *(f"%{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"),
+    *(f"%lanemask_{relation}" for relation in ("eq", "lt", "le", "gt", "ge")),
+    *("%laneid", "%warpid", "%smid", "%nsmid", "%dynamic_smem_size", "WARP_SZ"),
+}
+
+
+@dataclass
+class Job:
+    """What all batches of a launch have in common."""
+
+    kernel: str
+    shape: Launch
+    heap: Heap
+    budget: float  # estimated microseconds of work that may pass without progress
+    describe: Callable[[Region], Variable | None]
+    printed: int = 0
+
+
+class Batch:
+    def __init__(self, job: Job, first_block: int, blocks: int, symbols: dict[str, Region]) -> None:
+        self.job = job
+        self.threads = math.prod(job.shape.block)
+        self.blocks = blocks
+        self.symbols = dict(symbols)
+        self.regions = {region.number: region for region in symbols.values()}
+        self.variables_lent = 0
+        self.special = _special_registers(job.shape, first_block, blocks)
+
+        # Work is estimated, not timed, so that a verdict of "never ends" is the same on every run.
+        self.clock = 0.0
+        self.instruction_cost = 1 + self.threads * blocks / 4000
+        self.last_progress = 0.0
+        self.furthest: dict[int, int] = {}
+
+        # What threads have put forward for a shuffle, a vote or a counting barrier.
+        self.offering = ~lanes.ALL
+        self.offered = lanes.uniform(0, np.uint64)
+
+    def region(self, number: int) -> Region | None:
+        if number not in self.regions and (region := self.job.heap.regions.get(number)):
+            self.regions[number] = region
+        return self.regions.get(number)
+
+    def lend(self, space: str, size: int, symbol: str) -> Region:
+        """A new variable, with a copy per block if it is shared and per thread otherwise."""
+        rows = 1 if space == "shared" else self.threads
+        owners = np.arange(rows * self.blocks).reshape(rows, self.blocks)
+        self.variables_lent += 1
+        region = CopiedRegion(self.variables_lent, space, size, symbol, owners)
+        self.regions[region.number] = region
+        return region
+
+    def take_back(self, count: int) -> None:
+        """Ends the life of the variables that were lent last."""
+        for _ in range(count):
+            del self.regions[self.variables_lent]
+            self.variables_lent -= 1
+
+    def everyone(self, values: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(values, (self.threads, self.blocks))
+
+    def position(self, name: str, lane: tuple[int, int]) -> Dim3:
+        x, y, z = (lanes.at(self.special[f"%{name}.{axis}"], lane) for axis in "xyz")
+        return x, y, z
+
+
+@dataclass(slots=True)
+class Frame:
+    batch: Batch
+    registers: dict[str, np.ndarray]
+    mask: np.ndarray  # the threads that run the present instruction
+    variables: dict[str, Region] = field(default_factory=dict)
+    depth: int = 0
+
+
+Step = Callable[[Frame], None]
+
+
+@dataclass
+class Operation:
+    """One decoded instruction."""
+
+    step: Step
+    reads: set[str]
+    writes: set[str]
+    location: Location | None
+    cost: int = 1  # compared with an addition
+    polls: bool = False  # may see what another thread has done in the meantime
+    expected: str = ""  # the register that a compare-and-swap compares with
+
+
+def _special_registers(shape: Launch, first_block: int, blocks: int) -> dict[str, np.ndarray]:
+    thread = np.arange(math.prod(shape.block))[:, None]
+    block = np.arange(first_block, first_block + blocks)[None, :]
+    own_bit = 1 << thread % lanes.WARP
+    values = {
+        "%laneid": thread % lanes.WARP,
+        "%warpid": thread // lanes.WARP,
+        "%lanemask_eq": own_bit,
+        "%lanemask_lt": own_bit - 1,
+        "%lanemask_le": 2 * own_bit - 1,
+        "%lanemask_gt": -2 * own_bit,
+        "%lanemask_ge": -own_bit,
+    }
+    fixed = {"%smid": 0, "%nsmid": 1, "%dynamic_smem_size": shape.shared, "WARP_SZ": lanes.WARP}
+    for name, index, sizes in (("tid", thread, shape.block), ("ctaid", block, shape.grid)):
+        for axis, size in zip("xyz", sizes, strict=True):
+            index, values[f"%{name}.{axis}"] = np.divmod(index, size)
+            fixed[f"%n{name}.{axis}"] = size
+    fixed |= {name: int(each.flat[0]) for name, each in values.items() if np.ptp(each) == 0}
+    values |= {name: lanes.uniform(value, np.int64) for name, value in fixed.items()}
+    return {name: each.astype(np.uint32) for name, each in values.items()}

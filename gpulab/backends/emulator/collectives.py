@@ -1,0 +1,70 @@
+"""Shuffles, votes and counting barriers.
+
+Each runs in three parts, with a wait between them: threads offer a value, collect what the others
+offered, and withdraw. So threads can meet even when they come from different branches.
+"""
+
+import numpy as np
+
+from gpulab.backends.emulator import lanes
+from gpulab.backends.emulator.batch import Batch, Frame
+
+
+def offer(frame: Frame, value: np.ndarray) -> None:
+    batch = frame.batch
+    batch.offered = lanes.blend(frame.mask, value.astype(np.uint64), batch.offered)
+    batch.offering = batch.offering | frame.mask
+
+
+def withdraw(frame: Frame) -> None:
+    batch = frame.batch
+    batch.offering = ~lanes.ALL if frame.mask is lanes.ALL else batch.offering & ~frame.mask
+
+
+def shuffle(mode: str, batch: Batch, operand: np.ndarray, bounds: np.ndarray) -> list[np.ndarray]:
+    """Another lane's value, and whether that lane was in range. If not, a lane keeps its own."""
+    thread = np.arange(batch.threads, dtype=np.int32)[:, None]
+    lane, operand = thread % lanes.WARP, operand.view(np.int32) & 31
+    segment_bits = bounds.view(np.int32) >> 8 & 31
+    first = lane & segment_bits
+    limit = first | bounds.view(np.int32) & 31 & ~segment_bits
+    source = {
+        "up": lane - operand,
+        "down": lane + operand,
+        "bfly": lane ^ operand,
+        "idx": first | operand & ~segment_bits,
+    }[mode]
+    in_range = source >= limit if mode == "up" else source <= limit
+    source = thread - lane + np.where(in_range, source, lane)
+
+    # What comes from a lane that takes no part is undefined on a GPU. Here it is 0.
+    padded = np.zeros((batch.threads + lanes.WARP, batch.blocks), np.uint32)
+    padded[: batch.threads] = batch.offered * batch.offering
+    if source.shape[1] == 1:
+        return [padded[source[:, 0]], in_range]
+    return [np.take_along_axis(padded, source, axis=0), in_range]
+
+
+def vote(mode: str, batch: Batch, members: np.ndarray) -> list[np.ndarray]:
+    voters = lanes.ballot(batch.offering, batch.threads) & members
+    ayes = lanes.ballot(batch.offered != 0, batch.threads) & voters
+    outcomes = {"ballot": ayes, "any": ayes != 0, "all": ayes == voters}
+    return [outcomes["all"] | ~outcomes["any"] if mode == "uni" else outcomes[mode]]
+
+
+def match(batch: Batch, members: np.ndarray) -> list[np.ndarray]:
+    """For each lane, the lanes that offered the same value."""
+    values = batch.everyone(batch.offered)
+    warp_start = np.arange(batch.threads) // lanes.WARP * lanes.WARP
+    same = np.zeros(values.shape, np.uint32)
+    for lane in range(lanes.WARP):
+        theirs = values.take(warp_start + lane, axis=0, mode="clip")
+        same |= (theirs == values).astype(np.uint32) << lane
+    return [same & members & lanes.ballot(batch.offering, batch.threads)]
+
+
+def count(mode: str, batch: Batch) -> list[np.ndarray]:
+    """What __syncthreads_count, _and and _or return."""
+    voters = batch.everyone(batch.offering)
+    ayes = (voters & (batch.offered != 0)).sum(axis=0, keepdims=True, dtype=np.uint32)
+    return [{"popc": ayes, "or": ayes > 0, "and": ayes == voters.sum(axis=0, keepdims=True)}[mode]]

@@ -1,0 +1,280 @@
+"""Turns PTX instructions into steps that a scheduler can run."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from gpulab.backends.compiler import ptx
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.emulator import access, atomics, collectives, faults, integers, lanes
+from gpulab.backends.emulator.arithmetic import BOOL, DTYPES, U32, formula
+from gpulab.backends.emulator.batch import Frame, Operation, Step
+from gpulab.backends.emulator.flow import Goto, Item, Wait
+from gpulab.backends.emulator.operands import Operand, Operands, computing
+from gpulab.backends.emulator.unsupported import UnknownInstruction, refuse_instruction
+
+# Given a callee's symbol or register, the variables that hold its results and arguments, and the
+# place of the call, this makes the step that calls it.
+Linker = Callable[[str, list[str], Location | None], Step]
+
+_ADDRESS = re.compile(r"\[\s*(?P<base>[^+\]\s]+)\s*(?:\+\s*(?P<offset>-?\w+)\s*)?\]")
+_CARRY = Operand("carry", BOOL, 1)
+_U64 = DTYPES["u64"]
+
+
+class Decoder:
+    def __init__(self, function: ptx.Function, operands: Operands, link: Linker) -> None:
+        self._function = function
+        self._operands = operands
+        self._link = link
+        self._location: Location | None = None
+        self._read_later = {
+            name
+            for item in function.body
+            if isinstance(item, ptx.Instruction)
+            for text in (item.operands[1:] if item.opcode == "atom" else item.operands)
+            for name in re.findall(r"[%\w]+", text)
+        }
+        self._handlers: dict[str, Callable[[ptx.Instruction], Iterator[Item]]] = {
+            "ld": self._load, "ldu": self._load, "st": self._store, "atom": self._atomic,
+            "red": self._atomic, "mov": self._move, "bar": self._barrier, "barrier": self._barrier,
+            "shfl": self._shuffle, "vote": self._vote, "match": self._match, "call": self._call,
+            "activemask": self._active_mask, "trap": self._trap, "membar": self._pause,
+            "fence": self._pause, "nanosleep": self._pause, "prefetch": self._pause,
+        }  # fmt: skip
+
+    def decode(self, locate: Callable[[tuple[int, int]], Location | None]) -> list[Item]:
+        body = self._function.body
+        targets = {i.operands[0] for i in body if not isinstance(i, str) and i.opcode == "bra"}
+        items: list[Item] = []
+        for instruction in body:
+            if isinstance(instruction, str):
+                items += [instruction] if instruction in targets else []
+                continue
+            self._location = locate(instruction.position) or self._location
+            try:
+                items += self._guarded(instruction, f"after {len(items)}")
+            except (UnknownInstruction, LookupError, ValueError):  # asm() can hold any text
+                raise refuse_instruction(instruction.name, self._location) from None
+        return items
+
+    def _guarded(self, instruction: ptx.Instruction, new_label: str) -> Iterator[Item]:
+        condition = instruction.guard.lstrip("!")
+        if condition:
+            self._operands.get(condition, BOOL)
+        if instruction.opcode in ("bra", "ret", "exit"):
+            label = instruction.operands[0] if instruction.opcode == "bra" else None
+            if instruction.guard == condition:
+                yield Goto(label, condition, self._location)
+                return
+            effect: Iterator[Item] = iter([Goto(label, "", self._location)])
+        else:
+            effect = self._handlers.get(instruction.opcode, self._arithmetic)(instruction)
+        if not condition:
+            yield from effect
+        elif instruction.guard == condition:  # `@p x` becomes `if (p) { x }`
+            yield from (Goto(f"{new_label}?", condition, self._location), Goto(new_label))
+            yield from (f"{new_label}?", *effect, new_label)
+        else:
+            yield from (Goto(new_label, condition, self._location), *effect, new_label)
+
+    def _operation(
+        self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand] = (), cost: int = 1
+    ) -> Operation:
+        read, written = {each.name for each in reads}, {each.name for each in writes}
+        return Operation(step, read, written, self._location, cost)
+
+    def _producing(
+        self,
+        function: Callable[..., Sequence[np.ndarray]],
+        results: Sequence[Operand],
+        sources: Sequence[Operand],
+        cost: int,
+    ) -> Operation:
+        """The operation `results = function(frame, *sources)`."""
+
+        def step(frame: Frame) -> None:
+            values = function(frame, *[each.read(frame) for each in sources])
+            for result, value in zip(results, values, strict=False):
+                result.write(frame, value)
+
+        return self._operation(step, sources, results, cost)
+
+    def _arithmetic(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        if "cc" in instruction.modifiers or instruction.opcode in ("addc", "subc"):
+            yield self._with_carry(instruction)
+            return
+        function, result_type, types, cost = formula(instruction)
+        result = self._operands.get(instruction.operands[0], result_type)
+        pairs = zip(instruction.operands[1:], types, strict=True)
+        sources = [self._operands.get(text, dtype) for text, dtype in pairs]
+        if isinstance(function, np.ufunc) and function.nin != len(sources):
+            raise UnknownInstruction
+        yield self._operation(computing(function, result, sources), sources, [result], cost)
+
+    def _with_carry(self, instruction: ptx.Instruction) -> Operation:
+        function = {"add": integers.add_with_carry, "sub": integers.subtract_with_borrow}[
+            instruction.opcode.removesuffix("c")
+        ]
+        dtype = DTYPES["u" + instruction.modifiers[-1][1:]]
+        result, a, b = (self._operands.get(text, dtype) for text in instruction.operands)
+        carry_in = _CARRY if instruction.opcode.endswith("c") else self._operands.get("0", BOOL)
+        results = [result, _CARRY] if "cc" in instruction.modifiers else [result]
+        return self._producing(lambda _, *xs: function(*xs), results, [a, b, carry_in], 5)
+
+    def _move(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        target, source = instruction.operands
+        dtype = DTYPES[instruction.modifiers[-1]]
+        count = max(target.count(","), source.count(",")) + 1
+        piece = np.dtype(f"u{dtype.itemsize // count}")
+        if source.startswith("{"):
+            result, pieces = (
+                self._operands.get(target, dtype),
+                self._operands.several(source, piece),
+            )
+            yield self._operation(computing(integers.join, result, pieces), pieces, [result], 4)
+        elif target.startswith("{"):
+            shifts = range(0, 8 * dtype.itemsize, 8 * piece.itemsize)
+            yield self._producing(
+                lambda _, whole: [(whole >> shift).astype(piece) for shift in shifts],
+                self._operands.several(target, piece),
+                [self._operands.get(source, dtype)],
+                cost=4,
+            )
+        elif source in ("%clock", "%clock64", "%globaltimer"):
+            yield self._producing(
+                lambda frame: [lanes.uniform(int(frame.batch.clock * 1000), _U64).astype(dtype)],
+                [self._operands.get(target, dtype)],
+                [],
+                cost=1,
+            )
+        else:
+            yield from self._arithmetic(instruction)
+
+    def _site(
+        self, instruction: ptx.Instruction, verb: str, text: str
+    ) -> tuple[access.Site, Operand]:
+        address = _ADDRESS.fullmatch(text)
+        if not address:
+            raise UnknownInstruction
+        base = self._operands.get(address["base"], _U64)
+        count = next((int(each[1]) for each in instruction.modifiers if each in ("v2", "v4")), 1)
+        dtype, offset = DTYPES[instruction.modifiers[-1]], int(address["offset"] or "0", 0)
+        return access.Site(verb, base.name, offset, dtype, count, self._location), base
+
+    def _load(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        site, base = self._site(instruction, "read", instruction.operands[1])
+        results = self._operands.several(instruction.operands[0], site.dtype)
+        operation = self._producing(lambda frame, _: access.load(frame, site), results, [base], 6)
+        operation.polls = not {"volatile", "relaxed", "acquire"}.isdisjoint(instruction.modifiers)
+        yield operation
+
+    def _store(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        site, base = self._site(instruction, "write", instruction.operands[0])
+        sources = self._operands.several(instruction.operands[1], site.dtype)
+        yield self._operation(
+            lambda frame: access.store(frame, site, [each.read(frame) for each in sources]),
+            [base, *sources],
+            cost=10,
+        )
+
+    def _atomic(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        texts = (
+            instruction.operands if instruction.opcode == "atom" else ("_", *instruction.operands)
+        )
+        site, base = self._site(instruction, "atomic update", texts[1])
+        (name,) = (each for each in instruction.modifiers if each in atomics.UPDATES)
+        result, *sources = (self._operands.get(text, site.dtype) for text in (texts[0], *texts[2:]))
+        operation = self._producing(
+            lambda frame, _, *xs: [atomics.apply(frame, site, atomics.UPDATES[name], list(xs))],
+            [result],
+            [base, *sources],
+            cost=80,
+        )
+        operation.polls = result.name in self._read_later
+        operation.expected = sources[0].name if name == "cas" else ""
+        yield operation
+
+    def _meeting(
+        self, offered: Operand, members: Operand | None, collect: Operation
+    ) -> Iterator[Item]:
+        wait = Wait(members.name if members else "")
+        yield self._operation(
+            lambda frame: collectives.offer(frame, offered.read(frame)), [offered]
+        )
+        yield from (wait, collect, wait, self._operation(collectives.withdraw, []))
+
+    def _shuffle(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        _, mode, _ = instruction.modifiers
+        names = zip(instruction.operands[0].split("|"), (U32, BOOL), strict=False)
+        results = [self._operands.get(text.strip(), dtype) for text, dtype in names]
+        value, lane, bounds, members = (
+            self._operands.get(x, U32) for x in instruction.operands[1:]
+        )
+        collect = _on_batch(partial(collectives.shuffle, mode))
+        yield from self._meeting(
+            value, members, self._producing(collect, results, [lane, bounds], 30)
+        )
+
+    def _vote(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        _, mode, result_type = instruction.modifiers
+        types = (DTYPES[result_type], BOOL, U32)
+        result, vote, members = map(self._operands.get, instruction.operands, types)
+        collect = _on_batch(partial(collectives.vote, mode))
+        yield from self._meeting(vote, members, self._producing(collect, [result], [members], 30))
+
+    def _match(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        if "any" not in instruction.modifiers:
+            raise UnknownInstruction
+        types = (U32, DTYPES[instruction.modifiers[-1]], U32)
+        result, value, members = map(self._operands.get, instruction.operands, types)
+        collect = _on_batch(collectives.match)
+        yield from self._meeting(value, members, self._producing(collect, [result], [members], 200))
+
+    def _active_mask(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        result = self._operands.get(instruction.operands[0], U32)
+        yield self._producing(lambda f: [lanes.ballot(f.mask, f.batch.threads)], [result], [], 10)
+
+    def _barrier(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        modifiers = [each for each in instruction.modifiers if each not in ("cta", "aligned")]
+        match modifiers, instruction.operands:
+            case ["warp", "sync"], (members,):
+                yield Wait(self._operands.get(members, U32).name)
+            case ["sync"], ("0",):
+                yield Wait()
+            case ["red", mode, result_type], (target, "0", vote):
+                result = self._operands.get(target, DTYPES[result_type])
+                collect = self._producing(
+                    _on_batch(partial(collectives.count, mode)), [result], [], 9
+                )
+                yield from self._meeting(self._operands.get(vote, BOOL), None, collect)
+            case _:
+                raise UnknownInstruction
+
+    def _call(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        callee = next(text for text in instruction.operands if not text.startswith("("))
+        lists = "".join(text for text in instruction.operands if text.startswith("("))
+        step = self._link(callee, re.findall(r"[\w$]+", lists), self._location)
+        is_indirect = callee.startswith("%")
+        yield self._operation(
+            step, [self._operands.get(callee, _U64)] if is_indirect else [], cost=30
+        )
+
+    def _trap(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        location = self._location
+
+        def trap(frame: Frame) -> None:
+            cure = "The kernel was stopped there."
+            raise faults.fault(frame.batch, "assert", frame.mask, location, "A trap", cure)
+
+        yield self._operation(trap, [])
+
+    def _pause(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        """Memory is always in order here. But a loop with a fence may be waiting for someone."""
+        yield Operation(lambda frame: None, set(), set(), self._location, polls=True)
+
+
+def _on_batch(function: Callable[..., list[np.ndarray]]) -> Callable[..., list[np.ndarray]]:
+    return lambda frame, *values: function(frame.batch, *values)

@@ -1,0 +1,184 @@
+"""Cuts a function into basic blocks, and puts them in the order in which they should run.
+
+The scheduler always runs the earliest block at which threads wait. In the order made here, both
+sides of a branch come before the place where they join, and a whole loop comes before its exits.
+So threads that went separate ways meet again as early as they can, as they do on a GPU.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.emulator.batch import Operation, Step
+
+
+@dataclass
+class Goto:
+    """Leaves the function if there is no label. With a condition, the other threads go on."""
+
+    label: str | None
+    condition: str = ""
+    location: Location | None = None
+
+
+@dataclass
+class Wait:
+    """A barrier for the lanes of the warp that the register `members` names, or for the block."""
+
+    members: str = ""
+
+
+Item = str | Operation | Goto | Wait
+
+
+@dataclass(eq=False)
+class Block:
+    operations: list[Operation] = field(default_factory=list)
+    successors: list["Block"] = field(default_factory=list)  # with two: if true, then if false
+    condition: str = ""
+    wait: Wait | None = None
+    location: Location | None = None  # of the branch at its end
+    repeats: "Loop | None" = None  # set in the empty block through which a loop starts again
+    loops: list["Loop"] = field(default_factory=list)  # those around it, the outermost first
+    rank: int = 0
+    live: frozenset[str] = frozenset()  # the registers whose values it or a later block needs
+    touched: frozenset[str] = frozenset()  # the registers that it overwrites or discards
+    steps: list[tuple[Step, tuple[str, ...]]] = field(default_factory=list)  # with what dies there
+    cost: int = 0
+
+
+@dataclass(eq=False)
+class Loop:
+    header: Block
+    body: set[Block]
+    location: Location | None
+    polls: bool = False  # it may be waiting for another thread
+    retries: bool = False  # it repeats a compare-and-swap until that succeeds
+
+
+@dataclass
+class Flow:
+    blocks: list[Block]
+    most_registers: int  # that hold a value at one time
+
+
+def build(items: list[Item], fixed: set[str]) -> Flow:
+    """`fixed` are the registers that hold constants and addresses throughout."""
+    blocks = _reverse_postorder(_cut(items))
+    position: dict[Block, float] = {block: index for index, block in enumerate(blocks)}
+    for loop in _loops(blocks):
+        # All ways back go through one last block, so that `continue` waits for the other threads.
+        latch = Block(successors=[loop.header], repeats=loop, loops=list(loop.header.loops))
+        for block in loop.body:
+            block.successors = [latch if each is loop.header else each for each in block.successors]
+        for block in (*loop.body, latch):
+            block.loops.append(loop)
+        position[latch] = math.inf
+
+    def place(block: Block) -> list[float]:
+        return [*(position[loop.header] for loop in block.loops), position[block]]
+
+    blocks = sorted(position, key=place)
+    for rank, block in enumerate(blocks):
+        block.rank = rank
+    _find_live_registers(blocks, fixed)
+    return Flow(blocks, _plan_steps(blocks, fixed))
+
+
+def _cut(items: list[Item]) -> Block:
+    labelled: dict[str | None, Block] = {item: Block() for item in items if isinstance(item, str)}
+    labelled[None] = Block()
+    entry = block = Block()
+    for item in items:
+        if isinstance(item, Operation):
+            block.operations.append(item)
+            continue
+        following = labelled[item] if isinstance(item, str) else Block()
+        block.successors = [following]
+        if isinstance(item, Wait):
+            block.wait = item
+        elif isinstance(item, Goto):
+            block.condition, block.location = item.condition, item.location
+            block.successors = [labelled[item.label], *([following] if item.condition else [])]
+        block = following
+    return entry
+
+
+def _reverse_postorder(entry: Block) -> list[Block]:
+    order, seen, stack = [], {entry}, [entry]
+    while stack:
+        unseen = next((each for each in stack[-1].successors if each not in seen), None)
+        if unseen is None:
+            order.append(stack.pop())
+        else:
+            seen.add(unseen)
+            stack.append(unseen)
+    return order[::-1]
+
+
+def _loops(blocks: list[Block]) -> list[Loop]:
+    """Each loop, the outer before the inner. `blocks` are in reverse postorder."""
+    position = {block: index for index, block in enumerate(blocks)}
+    predecessors: dict[Block, list[Block]] = {block: [] for block in blocks}
+    for block in blocks:
+        for successor in block.successors:
+            predecessors[successor].append(block)
+
+    loops = []
+    for header in blocks:
+        stack = [each for each in predecessors[header] if position[each] >= position[header]]
+        if not stack:
+            continue
+        # A loop's test is at its top, or in the branch that goes back.
+        is_test = header.condition and header.location
+        loop = Loop(header, {header}, header.location if is_test else stack[-1].location)
+        while stack:
+            block = stack.pop()
+            if block not in loop.body and position[block] > position[header]:
+                loop.body.add(block)
+                stack += predecessors[block]
+        operations = [operation for block in loop.body for operation in block.operations]
+        written = {name for operation in operations for name in operation.writes}
+        loop.polls = any(operation.polls for operation in operations)
+        loop.retries = any(operation.expected in written for operation in operations)
+        loops.append(loop)
+    return loops
+
+
+def _needed_at_end(block: Block) -> set[str]:
+    own = {block.condition, block.wait.members if block.wait else ""} - {""}
+    return own.union(*(each.live for each in block.successors))
+
+
+def _find_live_registers(blocks: list[Block], fixed: set[str]) -> None:
+    changed = True
+    while changed:
+        changed = False
+        for block in reversed(blocks):
+            live = _needed_at_end(block)
+            for operation in reversed(block.operations):
+                live -= operation.writes
+                live |= operation.reads
+            if live - fixed != block.live:
+                block.live, changed = frozenset(live - fixed), True
+
+
+def _plan_steps(blocks: list[Block], fixed: set[str]) -> int:
+    """Notes where each value is last used, so that it can be let go. Returns how many pile up."""
+    most = 0
+    left_behind: set[str] = set()  # still needed on one side of a branch, but not on the other
+    for block in blocks:
+        live = _needed_at_end(block)
+        left_behind.update(*(live - each.live for each in block.successors))
+        touched: set[str] = set()
+        for operation in reversed(block.operations):
+            dead = (operation.reads | operation.writes) - live - fixed
+            block.steps.append((operation.step, tuple(dead)))
+            touched |= dead | operation.writes
+            live -= operation.writes
+            live |= operation.reads - fixed
+            most = max(most, len(live))
+        block.steps.reverse()
+        block.touched = frozenset(touched)
+        block.cost = 2 + sum(operation.cost for operation in block.operations)
+    return most + len(left_behind)

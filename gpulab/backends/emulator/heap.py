@@ -1,0 +1,38 @@
+"""The emulator's global memory."""
+
+import itertools
+import weakref
+
+import numpy as np
+
+from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
+
+# Lower numbers are lent to the variables of a running kernel, and 0 is the null pointer's.
+FIRST_NUMBER = 1 << 16
+_END_NUMBER = 1 << 63 - NUMBER_SHIFT
+
+
+class Heap:
+    """A region lives as long as someone refers to it. After that, its addresses fault."""
+
+    def __init__(self) -> None:
+        self.regions: weakref.WeakValueDictionary[int, Region] = weakref.WeakValueDictionary()
+        self.used = 0
+        self._counter = itertools.count()
+
+    def allocate(self, size: int, space: str = "global", symbol: str = "") -> Region:
+        numbers = (FIRST_NUMBER + n % (_END_NUMBER - FIRST_NUMBER) for n in self._counter)
+        number = next(n for n in numbers if n not in self.regions)
+        region = self.regions[number] = Region(number, space, size, symbol)
+        self.used += size
+        weakref.finalize(region, self._give_back, size)
+        return region
+
+    def span(self, address: int, size: int) -> np.ndarray:
+        """The bytes at an address, for the host's own copies."""
+        region = self.regions[address >> NUMBER_SHIFT]
+        offset = address - int(region)
+        return region.bytes[offset : offset + size]
+
+    def _give_back(self, size: int) -> None:
+        self.used -= size

@@ -1,0 +1,99 @@
+"""printf and assert, which read their text from the emulator's memory."""
+
+import re
+import sys
+from collections.abc import Callable
+
+import numpy as np
+
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.emulator import faults, lanes
+from gpulab.backends.emulator.batch import Frame
+from gpulab.backends.emulator.regions import NUMBER_SHIFT
+
+MAX_OUTPUT = 2**20  # characters per launch. A GPU's buffer is limited too.
+_CONVERSION = re.compile(
+    r"%(?P<flags>[-+ #0]*(?:\d{1,4}|\*)?(?:\.(?:\d{1,4}|\*)?)?)(?P<size>hh|h|ll|l|z|j|t|L)?"
+    r"(?P<kind>[diuxXocspeEfFgGaA%])"
+)
+
+
+class _Reader:
+    """Reads memory as one thread sees it."""
+
+    def __init__(self, frame: Frame, lane: tuple[int, int], location: Location | None) -> None:
+        self._frame, self._lane, self._location = frame, lane, location
+
+    def memory(self, address: int) -> bytes:
+        """From `address` to the end of its region, or as much of that as could be printed."""
+        region = self._frame.batch.region(address >> NUMBER_SHIFT)
+        if region is None or not 0 <= address - int(region) <= region.size:
+            raise faults.bad_pointer(
+                self._frame.batch, self._frame.mask, self._location, "read", address
+            )
+        return region.seen_by(self._lane)[address - int(region) :][:MAX_OUTPUT].tobytes()
+
+    def string(self, address: int) -> str:
+        if not address:
+            return "(null)"
+        return self.memory(address).partition(b"\0")[0].decode(errors="replace")
+
+
+def printf(frame: Frame, location: Location | None, texts: np.ndarray, values: np.ndarray) -> None:
+    job = frame.batch.job
+    output = []
+    for block, thread in np.argwhere(frame.batch.everyone(frame.mask).T).tolist():
+        if job.printed > MAX_OUTPUT:
+            break
+        lane = (thread, block)
+        reader = _Reader(frame, lane, location)
+        packed = reader.memory(lanes.at(values, lane)) if lanes.at(values, lane) else b""
+        output.append(_format(reader.string(lanes.at(texts, lane)), packed, reader.string))
+        job.printed += len(output[-1])
+        if job.printed > MAX_OUTPUT:
+            output.append("\n[The rest of this launch's output is left out.]\n")
+    sys.stdout.write("".join(output))
+
+
+def assertion_failed(frame: Frame, location: Location | None, texts: np.ndarray) -> None:
+    lane = lanes.first_of(frame.mask)
+    condition = _Reader(frame, lane, location).string(lanes.at(texts, lane))
+    what, cure = f"Assertion `{condition}` failed", "The kernel was stopped there."
+    raise faults.fault(frame.batch, "assert", frame.mask, location, what, cure)
+
+
+def _format(template: str, packed: bytes, string_at: Callable[[int], str]) -> str:
+    position = 0
+
+    def take(code: str) -> np.generic:
+        """The next argument. Each is aligned to its own size, and a missing one reads as 0."""
+        nonlocal position
+        size = np.dtype(code).itemsize
+        position += -position % size + size
+        value: np.generic = np.frombuffer(
+            packed[position - size : position].ljust(size, b"\0"), code
+        )[0]
+        return value
+
+    def convert(match: re.Match[str]) -> str:
+        kind, size = match["kind"], match["size"] or ""
+        if kind == "%":
+            return "%"
+        flags = re.sub(r"\*", lambda _: str(np.clip(take("i4"), -9999, 9999)), match["flags"])
+        flags = re.sub(r"\.-\d+", "", flags)  # a negative precision counts as none
+        if kind in "aA":
+            text = re.sub(r"\.?0*p", "p", float(take("f8").item()).hex())
+            return text.upper() if kind == "A" else text
+        if kind in "eEfFgG":
+            return f"%{flags}{kind}" % take("f8")
+        if kind == "s":
+            return f"%{flags}s" % string_at(int(take("i8").item()))
+        if kind == "p":
+            return hex(int(take("u8").item()))
+        if kind == "c":
+            return f"%{flags}c" % (int(take("u4").item()) % 256)
+        sign = "i" if kind in "di" else "u"
+        number = take(f"{sign}{4 if size in ('', 'h', 'hh') else 8}")
+        return f"%{flags}{kind}" % number.astype(f"{sign}{ {'h': 2, 'hh': 1}.get(size, 8) }")
+
+    return _CONVERSION.sub(convert, template)

@@ -1,0 +1,109 @@
+"""The emulator's memory. Every array and variable is a region with bounds of its own.
+
+An address is `(region number << 40) + 2**39 + offset`. A pointer that strays to either side of its
+array therefore still names that array, and never lands in a neighbour.
+"""
+
+import numpy as np
+
+from gpulab.backends.emulator import lanes
+
+NUMBER_SHIFT = 40
+# Memory that nothing has written reads as NaN or -1, not as a zero that would hide the mistake.
+POISON = 0xFF
+
+
+def base_address(number: int) -> int:
+    return (number << NUMBER_SHIFT) + (1 << NUMBER_SHIFT - 1)
+
+
+class Region:
+    """Bytes that all threads see alike: global and constant memory, and a kernel's parameters."""
+
+    def __init__(
+        self, number: int, space: str, size: int, symbol: str = "", copies: int = 1
+    ) -> None:
+        self.number = number
+        self.space = space
+        self.size = size
+        self.symbol = symbol  # empty for an array that the host allocated
+        self.read_only = space in ("const", "param")
+        self.bytes = np.full(copies * (size + -size % 8), POISON, np.uint8)
+
+    def __int__(self) -> int:
+        return base_address(self.number)
+
+    def index(self, offsets: np.ndarray, width: int) -> np.ndarray:
+        """Where each offset lies in `bytes`, counted in elements of `width` bytes."""
+        return offsets >> width.bit_length() - 1
+
+    def load(self, offsets: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        index = self.index(offsets, dtype.itemsize)
+        return self.bytes.view(dtype).take(index)
+
+    def store(self, offsets: np.ndarray, values: np.ndarray, mask: np.ndarray) -> None:
+        index = self.index(offsets, values.itemsize)
+        if mask is not lanes.ALL or index.shape != values.shape:
+            index, values = lanes.selected(mask, index, values)
+        self.bytes.view(values.dtype)[index] = values
+
+    def seen_by(self, lane: tuple[int, int]) -> np.ndarray:
+        return self.bytes[: self.size]
+
+
+class CopiedRegion(Region):
+    """A variable with one copy per block (shared memory) or per thread (local memory).
+
+    The copies are interleaved word by word. When all of them are read at the same offset, which is
+    the usual case, the answer is one contiguous row.
+    """
+
+    def __init__(self, number: int, space: str, size: int, symbol: str, owners: np.ndarray) -> None:
+        super().__init__(number, space, size, symbol, copies=owners.size)
+        self._owners = owners  # for each lane, the copy that it sees
+        self._word = 4
+
+    def index(self, offsets: np.ndarray, width: int) -> np.ndarray:
+        if width > self._word:
+            self._widen_words()
+        row = offsets >> self._word.bit_length() - 1
+        index = row * self._owners.size + self._owners
+        if width < self._word:
+            index = index * (self._word // width) + (offsets & self._word - 1) // width
+        return index
+
+    def load(self, offsets: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        if dtype.itemsize != self._word or not self._same_for_all_owners(offsets):
+            return super().load(offsets, dtype)
+        rows = self._rows(dtype).take(offsets[:, 0] // self._word, axis=0)
+        return rows.reshape(-1, self._owners.shape[1])
+
+    def store(self, offsets: np.ndarray, values: np.ndarray, mask: np.ndarray) -> None:
+        if values.itemsize != self._word or not self._same_for_all_owners(offsets):
+            super().store(offsets, values, mask)
+        elif self.space != "shared":
+            row = self._rows(values.dtype)[offsets.item() // self._word]
+            np.copyto(row.reshape(self._owners.shape), values, where=mask is lanes.ALL or mask)
+        elif mask.shape[1] == 1:
+            threads = np.arange(max(len(offsets), len(values), len(mask)))
+            threads = threads[mask[threads % len(mask), 0]]
+            rows = offsets[threads % len(offsets), 0] // self._word
+            self._rows(values.dtype)[rows] = values[threads % len(values)]
+        else:
+            super().store(offsets, values, mask)
+
+    def seen_by(self, lane: tuple[int, int]) -> np.ndarray:
+        words = self.bytes.reshape(-1, self._owners.size, self._word)
+        return words[:, lanes.at(self._owners, lane)].ravel()[: self.size]
+
+    def _same_for_all_owners(self, offsets: np.ndarray) -> bool:
+        return offsets.shape[1] == 1 if self.space == "shared" else offsets.size == 1
+
+    def _rows(self, dtype: np.dtype) -> np.ndarray:
+        return self.bytes.view(dtype).reshape(-1, self._owners.size)
+
+    def _widen_words(self) -> None:
+        """Interleaves by 8 bytes from now on, so that a double lies in one piece."""
+        pairs = self.bytes.view(np.uint32).reshape(-1, 2, self._owners.size)
+        self.bytes = pairs.transpose(0, 2, 1).ravel().view(np.uint8)
+        self._word = 8

@@ -1,0 +1,152 @@
+"""Functions that are ready to run, and the calls between them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from gpulab.backends.compiler import ptx
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.emulator import faults, flow, lanes, printing
+from gpulab.backends.emulator.batch import SPECIAL_REGISTERS, Batch, Frame, Step
+from gpulab.backends.emulator.decoder import Decoder
+from gpulab.backends.emulator.operands import Operands
+from gpulab.backends.emulator.regions import Region
+from gpulab.backends.emulator.scheduler import Scheduler
+from gpulab.backends.emulator.unsupported import refuse_call
+
+MAX_CALL_DEPTH = 100
+_BUILT_IN: dict[str, Callable[..., None]] = {
+    "vprintf": printing.printf,
+    "gpulab_assertion_failed": printing.assertion_failed,
+}
+
+
+@dataclass
+class Routine:
+    function: ptx.Function
+    flow: flow.Flow
+    constants: dict[str, np.ndarray]
+    symbols: set[str]
+    own_variables: list[ptx.Variable]  # each call gets new ones
+    callees: set[str] = field(default_factory=set)
+
+    def run(self, batch: Batch, mask: np.ndarray, passed: list[Region], depth: int = 0) -> None:
+        """`passed` are the variables that hold the results and then the parameters."""
+        names = (each.name for each in (*self.function.results, *self.function.parameters))
+        variables = dict(zip(names, passed, strict=True))
+        variables |= {
+            each.name: batch.lend("local", each.size, each.name) for each in self.own_variables
+        }
+        registers = batch.special | self.constants
+        for name in self.symbols:
+            registers[name] = lanes.uniform(
+                int(variables.get(name) or batch.symbols[name]), np.uint64
+            )
+        Scheduler(self.flow.blocks[0], Frame(batch, registers, mask, variables, depth)).run()
+        batch.take_back(len(self.own_variables))
+
+
+class Routines:
+    """All functions of a module. Clang inlines every call but recursive and indirect ones."""
+
+    def __init__(
+        self, module: ptx.Module, locate: Callable[[tuple[int, int]], Location | None]
+    ) -> None:
+        self._module = module
+        self._locate = locate
+        self._routines: dict[str, Routine] = {}
+        self._address_taken = {
+            name for variable in module.variables.values() for name in ptx.symbols_in(variable)
+        }
+
+    def reached_from(self, kernel: str) -> list[Routine]:
+        """The kernel's routine, and then every one that it may call."""
+        names = [kernel]
+        for name in names:
+            if name not in self._routines:
+                self._routines[name] = self._decode(self._module.functions[name])
+            routine = self._routines[name]
+            reached = routine.callees | routine.symbols
+            if any(callee.startswith("%") for callee in routine.callees):
+                reached |= self._address_taken
+            names += sorted(reached & self._module.functions.keys() - set(names))
+        return [self._routines[name] for name in names]
+
+    def _decode(self, function: ptx.Function) -> Routine:
+        passed = {each.name for each in (*function.results, *function.parameters)}
+        variables = self._module.variables | function.variables
+        operands = Operands(function.register_types, {*passed, *variables, *self._module.functions})
+        callees: set[str] = set()
+        items = Decoder(function, operands, partial(self._link, callees)).decode(self._locate)
+        graph = flow.build(items, {*SPECIAL_REGISTERS, *operands.constants, *operands.symbols})
+        # A variable that is read before it is set has no defined value. Here it is 0.
+        unset = {
+            name: lanes.uniform(0, operands.registers.get(name, bool))
+            for name in graph.blocks[0].live
+        }
+        own = [
+            each
+            for each in variables.values()
+            if each.space == "param" or (each.space == "local" and each.name in operands.symbols)
+        ]
+        return Routine(function, graph, operands.constants | unset, operands.symbols, own, callees)
+
+    def _link(
+        self, callees: set[str], callee: str, names: list[str], location: Location | None
+    ) -> Step:
+        callees.add(callee)
+        if callee in _BUILT_IN:
+            return partial(_call_built_in, _BUILT_IN[callee], names, location)
+        if callee.startswith("%"):
+            return partial(self._call_through_pointer, callee, names, location)
+        if callee not in self._module.functions:
+            raise refuse_call(callee, location)
+        return lambda frame: self._call(callee, names, location, frame, frame.mask)
+
+    def _call(
+        self,
+        callee: str,
+        names: list[str],
+        location: Location | None,
+        frame: Frame,
+        mask: np.ndarray,
+    ) -> None:
+        batch = frame.batch
+        if frame.depth >= MAX_CALL_DEPTH:
+            what = f"Recursion more than {MAX_CALL_DEPTH} calls deep"
+            cure = "Check the base case. A GPU's stack is small too, so prefer a loop."
+            raise faults.fault(batch, "hang", mask, location, what, cure)
+        if batch.clock - batch.last_progress > batch.job.budget:
+            raise faults.hang(batch, mask, location, "series of calls")
+        passed = [frame.variables[name] for name in names]
+        self._routines[callee].run(batch, mask, passed, frame.depth + 1)
+
+    def _call_through_pointer(
+        self, register: str, names: list[str], location: Location | None, frame: Frame
+    ) -> None:
+        addresses = frame.registers[register].view(np.int64)
+        callable_at = {
+            int(frame.batch.symbols[name]): name
+            for name, routine in self._routines.items()
+            if len(routine.function.results) + len(routine.function.parameters) == len(names)
+        }
+        for address in np.unique(lanes.selected(frame.mask, addresses)[0]).tolist():
+            mask = frame.mask & (addresses == address)
+            if address not in callable_at:
+                raise faults.bad_pointer(frame.batch, mask, location, "call", address)
+            self._call(callable_at[address], names, location, frame, mask)
+
+
+def _call_built_in(
+    function: Callable[..., None], names: list[str], location: Location | None, frame: Frame
+) -> None:
+    """Every argument of a built-in function is a pointer, and any result is 0."""
+    start, pointers = lanes.uniform(0, np.int64), []
+    for name in names:
+        if name.startswith("retval"):
+            frame.variables[name].store(start, lanes.uniform(0, np.int32), frame.mask)
+        else:
+            pointers.append(frame.variables[name].load(start, np.dtype(np.int64)))
+    function(frame, location, *pointers)

@@ -1,0 +1,166 @@
+"""Runs a function's basic blocks, each for all the threads that have reached it."""
+
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+
+from gpulab.backends.emulator import faults, lanes
+from gpulab.backends.emulator.batch import Frame
+from gpulab.backends.emulator.flow import Block, Loop
+
+Groups = dict[Block, np.ndarray]  # the threads that will run each block next
+
+_PATIENCE = 2  # rounds of a polling loop that no thread leaves, before others get a turn
+
+
+class Scheduler:
+    def __init__(self, entry: Block, frame: Frame) -> None:
+        self._frame = frame
+        self._batch = frame.batch
+        self._ready: Groups = {entry: frame.mask}
+        self._yielding: Groups = {}
+        self._at_barrier: Groups = {}
+        self._at_warp_barrier: Groups = {}
+        self._members: Groups = {}  # for those at a warp barrier, the lanes that they wait for
+        self._loop_starts: dict[Loop, float] = {}
+        self._idle_rounds: dict[Loop, tuple[int, int]] = {}
+
+    def run(self) -> None:
+        ready = self._ready
+        while ready:
+            block = min(ready, key=_rank) if len(ready) > 1 else next(iter(ready))
+            mask = ready.pop(block)
+            is_alone = not (ready or self._yielding or self._at_barrier or self._at_warp_barrier)
+            self._execute(block, mask, is_alone)
+            self._leave(block, mask, is_alone)
+            if not is_alone:
+                self._wake()
+
+    def _execute(self, block: Block, mask: np.ndarray, is_alone: bool) -> None:
+        """Computes for all lanes, active or not, then puts back what the waiting ones need."""
+        frame = self._frame
+        registers = frame.registers
+        saved: dict[str, np.ndarray] = {}
+        if not is_alone:
+            for groups in (self._ready, self._yielding, self._at_barrier, self._at_warp_barrier):
+                for other in groups:
+                    saved |= {name: registers[name] for name in block.touched & other.live}
+
+        frame.mask = mask
+        for step, dead in block.steps:
+            step(frame)
+            for name in dead:
+                del registers[name]
+
+        for name, old in saved.items():
+            new = registers.get(name, old)
+            registers[name] = old if new is old else lanes.blend(mask, new, old)
+        self._batch.clock += block.cost * self._batch.instruction_cost
+
+    def _leave(self, block: Block, mask: np.ndarray, is_alone: bool) -> None:
+        if not block.successors:
+            return
+        following = block.successors[0]
+        if block.condition:
+            self._branch(block, mask)
+        elif block.repeats:
+            self._check_progress(block, block.repeats, mask)
+            should_yield = (
+                block.repeats.polls and not is_alone and self._is_idle(block.repeats, mask)
+            )
+            _join(self._yielding if should_yield else self._ready, following, mask)
+        elif block.wait is None or is_alone:
+            _join(self._ready, following, mask)
+        elif block.wait.members:
+            members = self._frame.registers[block.wait.members].view(np.uint32)
+            self._members[following] = lanes.blend(
+                mask, members, self._members.get(following, members)
+            )
+            _join(self._at_warp_barrier, following, mask)
+        else:
+            _join(self._at_barrier, following, mask)
+        for successor in block.successors:
+            if len(successor.loops) > len(block.loops):
+                self._loop_starts[successor.loops[-1]] = self._batch.clock
+
+    def _branch(self, block: Block, mask: np.ndarray) -> None:
+        if_true, if_false = block.successors
+        condition = self._frame.registers[block.condition]
+        taken = condition if mask is lanes.ALL else condition & mask
+        count = np.count_nonzero(taken)
+        if count == 0:
+            _join(self._ready, if_false, mask)
+        elif count == taken.size or not (others := mask ^ taken).any():
+            _join(self._ready, if_true, mask)
+        else:
+            _join(self._ready, if_true, taken)
+            _join(self._ready, if_false, others)
+
+    def _check_progress(self, latch: Block, loop: Loop, mask: np.ndarray) -> None:
+        batch = self._batch
+        if batch.clock - batch.last_progress > batch.job.budget:
+            # Blame the innermost loop that has run for long, not a short one inside it.
+            long_ago = batch.clock - batch.job.budget / 2
+            old = [each for each in latch.loops if self._loop_starts.get(each, 0) <= long_ago]
+            raise faults.hang(batch, mask, (old[-1] if old else loop).location, "loop")
+
+    def _is_idle(self, loop: Loop, mask: np.ndarray) -> bool:
+        """Whether the same threads keep going round, perhaps for a lock that another holds."""
+        count = int(np.count_nonzero(mask))
+        last_count, rounds = self._idle_rounds.get(loop, (0, 0))
+        rounds = rounds % _PATIENCE + 1 if count == last_count else 0
+        self._idle_rounds[loop] = (count, rounds)
+        return rounds == _PATIENCE
+
+    def _wake(self) -> None:
+        """Lets through the threads that have nobody left to wait for. Exited ones do not count."""
+        if self._at_warp_barrier:
+            self._open_warp_barriers()
+        if self._at_barrier:
+            busy = _all_of(self._ready, self._yielding, self._at_warp_barrier)
+            has_arrived = np.count_nonzero(busy, axis=0, keepdims=True) == 0
+            if has_arrived.any():
+                for block in list(self._at_barrier):
+                    self._release(self._at_barrier, block, has_arrived)
+        if not self._ready:
+            self._ready.update(self._yielding)
+            self._yielding.clear()
+
+    def _open_warp_barriers(self) -> None:
+        waiting = self._at_warp_barrier
+        for block in list(waiting):
+            elsewhere = {other: mask for other, mask in waiting.items() if other is not block}
+            busy = lanes.ballot(
+                _all_of(self._ready, self._yielding, elsewhere), self._batch.threads
+            )
+            self._release(waiting, block, busy & self._members[block] == 0)
+        if waiting and not self._ready and not self._yielding:
+            # They wait for each other in different branches, which counts as meeting. The smallest
+            # groups go first, since larger ones may be waiting for them further on.
+            sizes = {block: np.bitwise_count(self._members[block]) for block in waiting}
+            smallest = min(np.where(waiting[block], sizes[block], 32).min() for block in waiting)
+            for block, size in sizes.items():
+                self._release(waiting, block, size == smallest)
+
+    def _release(self, waiting: Groups, block: Block, may_go: np.ndarray) -> None:
+        mask = waiting[block]
+        staying = mask & ~may_go
+        if not staying.any():
+            _join(self._ready, block, waiting.pop(block))
+        elif (going := mask & may_go).any():
+            _join(self._ready, block, going)
+            waiting[block] = staying
+
+
+def _rank(block: Block) -> int:
+    return block.rank
+
+
+def _join(groups: Groups, block: Block, mask: np.ndarray) -> None:
+    groups[block] = lanes.union(groups[block], mask) if block in groups else mask
+
+
+def _all_of(*groups: Groups) -> np.ndarray:
+    masks: Iterable[np.ndarray] = (mask for each in groups for mask in each.values())
+    return functools.reduce(np.logical_or, masks, ~lanes.ALL)

@@ -1,0 +1,1 @@
+"""Runs kernels on an NVIDIA GPU: NVRTC compiles them, and PyCUDA loads and launches them."""

@@ -1,0 +1,90 @@
+"""The first visible GPU behind the back-end interface."""
+
+from typing import Any
+
+import numpy as np
+import pycuda.driver as cuda
+
+from gpulab.backends.compiler.source import Source
+from gpulab.backends.gpu import binary, nvrtc
+from gpulab.backends.gpu.context import Context, Owned
+from gpulab.backends.gpu.pool import Pool
+from gpulab.backends.gpu.program import LoadedProgram
+from gpulab.backends.interface import Allocation, Backend, Device, Program
+from gpulab.errors import Error
+
+
+class GPU(Backend):
+    def __init__(self, driver_version: tuple[int, int]) -> None:
+        try:
+            cuda.init()
+            card = cuda.Device(0)
+            major, minor = card.compute_capability()
+            self._architecture = 10 * major + minor
+            nvrtc.check_support(self._architecture, driver_version)
+            self._context = Context(card)
+        except cuda.Error as error:
+            raise Error(f"The GPU could not be opened ({error}). Check nvidia-smi.") from None
+        self._pool = Pool(self._context)
+        self.device = Device(
+            name=card.name(),
+            emulated=False,
+            compute_capability=(major, minor),
+            multiprocessors=card.multiprocessor_count,
+            total_memory=card.total_memory(),
+            l2_cache=card.l2_cache_size,
+            max_shared_per_block=card.max_shared_memory_per_block_optin,
+            max_threads_per_block=card.max_threads_per_block,
+            max_block=(card.max_block_dim_x, card.max_block_dim_y, card.max_block_dim_z),
+            max_grid=(card.max_grid_dim_x, card.max_grid_dim_y, card.max_grid_dim_z),
+            warp_size=card.warp_size,
+        )
+
+    def compile(self, source: Source, instance: str = "") -> Program:
+        built = binary.build(source, instance, self._architecture)
+        return LoadedProgram(self._context, built, self.device.max_shared_per_block)
+
+    def allocate(self, size: int) -> Allocation:
+        return self._pool.allocate(size)
+
+    def free_memory(self) -> int:
+        with self._context:
+            return int(cuda.mem_get_info()[0]) + self._pool.spare_bytes
+
+    def upload(self, address: int, data: np.ndarray) -> None:
+        with self._context:
+            cuda.memcpy_htod(address, data)
+
+    def download(self, data: np.ndarray, address: int) -> None:
+        with self._context:
+            cuda.memcpy_dtoh(data, address)
+
+    def copy(self, target: int, source: int, size: int) -> None:
+        with self._context:
+            cuda.memcpy_dtod(target, source, size)
+
+    def clear(self, address: int, size: int) -> None:
+        with self._context:
+            cuda.memset_d8(address, 0, size)
+
+    def synchronize(self, stream: Any = None) -> None:
+        with self._context:
+            (stream.value if stream else cuda.Context).synchronize()
+
+    def create_stream(self) -> object:
+        with self._context:
+            return Owned(self._context, cuda.Stream())
+
+    def record(self, stream: Any = None) -> object:
+        with self._context:
+            return Owned(self._context, cuda.Event().record(stream and stream.value))
+
+    def wait(self, stream: Any, event: Any) -> None:
+        with self._context:
+            stream.value.wait_for_event(event.value)
+
+    def seconds_between(self, start: Any, end: Any) -> float:
+        with self._context:
+            start.value.synchronize()
+            end.value.synchronize()
+            return float(end.value.time_since(start.value)) / 1000

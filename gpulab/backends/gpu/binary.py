@@ -1,0 +1,155 @@
+"""A source compiled by NVRTC, with the types of its kernels and variables.
+
+NVRTC tells no types. Clang does, with the names of parameters and members. For a source that only
+NVRTC can compile, gpulab/probe.h makes NVRTC spell the types out, without those names.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from gpulab.backends.compiler import clang, diagnostics, ptx
+from gpulab.backends.compiler.cache import cached
+from gpulab.backends.compiler.debug_info import DebugInfo, Prototype, Variable
+from gpulab.backends.compiler.host_code import DeviceCode
+from gpulab.backends.compiler.source import Source
+from gpulab.backends.compiler.types import CType, Pointer, Scalar, array_of, pointer_to
+from gpulab.backends.gpu import nvrtc
+from gpulab.backends.interface import Signature, by_name, signature
+
+_C_NAMES = {
+    "b1": "bool", "i1": "char", "u1": "unsigned char", "i2": "short", "u2": "unsigned short",
+    "i4": "int", "u4": "unsigned int", "i8": "long long", "u8": "unsigned long long",
+    "f2": "__half", "f4": "float", "f8": "double",
+}  # fmt: skip
+
+Types = tuple[
+    dict[str, Prototype], dict[str, Variable]
+]  # kernels and variables, by NVRTC's symbols
+
+
+@dataclass(frozen=True)
+class Binary:
+    cubin: bytes
+    kernels: dict[str, Signature]
+    variables: dict[str, Variable]  # by symbol
+    warnings: str
+    printing_kernels: set[str]  # the symbols of those that may call printf or assert
+
+
+def build(source: Source, instance: str, architecture: int) -> Binary:
+    code = source.device_code(instance)
+    try:
+        output = nvrtc.compile_code(code.text, architecture, [instance] if instance else [])
+        module = ptx.parse(output.ptx)
+        kernels = {
+            s: _plain_name(s) for s, function in module.functions.items() if function.is_kernel
+        }
+        kernels |= dict.fromkeys(output.symbols.values(), instance)
+        kernels = {symbol: name for symbol, name in kernels.items() if name}
+        variables = {
+            symbol: _plain_name(symbol)
+            for symbol, variable in module.variables.items()
+            if variable.space != "shared" and _plain_name(symbol).split("::")[-1] in code.variables
+        }
+        prototypes, typed = _ask_clang(code, instance, module, kernels) or _ask_nvrtc(
+            code, architecture, kernels, variables
+        )
+    except nvrtc.NvrtcFailed as failure:
+        raise diagnostics.compile_error(
+            diagnostics.errors_in(str(failure), source), code.host_names
+        ) from None
+    signatures = by_name(signature(prototypes[s], module.functions[s]) for s in prototypes)
+    printing = {symbol for symbol in prototypes if _prints(module, symbol)}
+    return Binary(
+        output.cubin, signatures, typed, diagnostics.warnings_in(output.log, source), printing
+    )
+
+
+def _plain_name(symbol: str) -> str:
+    """`ns::name` from a mangled symbol. Empty for the instance of a template."""
+    match = re.match(r"_Z(N?)L?", symbol)
+    if not match:
+        return symbol
+    names: list[str] = []
+    rest = symbol[match.end() :]
+    while (length := re.match(r"L?(\d+)", rest)) and (match[1] or not names):
+        end = length.end() + int(length[1])
+        names.append(rest[length.end() : end])
+        rest = rest[end:]
+    visible = (name for name in names if not name.startswith(("_GLOBAL__N_", "_INTERNAL_")))
+    return "" if rest.startswith("I") else "::".join(visible)
+
+
+def _ask_clang(
+    code: DeviceCode, instance: str, module: ptx.Module, kernels: dict[str, str]
+) -> Types | None:
+    """None unless clang compiles the source and sees the same kernels as NVRTC."""
+    try:
+        key = ["types", clang.version(), code.text, instance]
+        ir = cached(key, lambda: {"ir": clang.to_ir(code.text, instance)[0]})["ir"]
+    except (clang.ClangFailed, clang.ClangMissing):
+        return None
+    info = DebugInfo(ir)
+    by_symbol = info.kernels()
+    # The two compilers mangle names with internal linkage differently.
+    named = {prototype.name: prototype for prototype in by_symbol.values()}
+    prototypes = {}
+    for symbol, name in kernels.items():
+        found = by_symbol.get(symbol) or named.get(name)
+        found = by_symbol.get(clang.instance_symbol(ir) or "") if name == instance else found
+        sizes = [each.size for each in module.functions[symbol].parameters]
+        if found is None or [each.type.size for each in found.parameters] != sizes:
+            return None
+        prototypes[symbol] = replace(found, name=name)
+    settable = {variable.name: variable for variable in info.settable_variables().values()}
+    names = {symbol: _plain_name(symbol) for symbol in module.variables}
+    return prototypes, {
+        symbol: settable[name] for symbol, name in names.items() if name in settable
+    }
+
+
+def _ask_nvrtc(
+    code: DeviceCode, architecture: int, kernels: dict[str, str], variables: dict[str, str]
+) -> Types:
+    counts = Counter(kernels.values())  # C++ has no way to ask for the type of an overloaded name
+    names = {symbol: name for symbol, name in (kernels | variables).items() if counts[name] < 2}
+    probes = {
+        s: f"gpulab::probe<gpulab::describe<decltype(&{name})>::type>" for s, name in names.items()
+    }
+    header = "#include <gpulab/standard.h>"
+    text = code.text.replace(header, f"{header}\n#include <gpulab/probe.h>", 1)
+    mangled = nvrtc.compile_code(text, architecture, list(probes.values())).symbols
+
+    prototypes, typed = {}, {}
+    for symbol, name in names.items():
+        numbers = [int(each) for each in re.findall(r"Lx(\d+)E", mangled[probes[symbol]])]
+        types = [_decode(*numbers[start : start + 4]) for start in range(0, len(numbers), 4)]
+        if symbol in kernels:
+            parameters = (Variable(f"#{n}", type_) for n, type_ in enumerate(types, start=1))
+            prototypes[symbol] = Prototype(name, tuple(parameters))
+        elif isinstance(types[0], Pointer):
+            typed[symbol] = Variable(name, types[0].target)
+    return prototypes, typed
+
+
+def _decode(role: int, letter: int, size: int, count: int) -> CType:
+    """The inverse of `in_role` in probe.h."""
+    kind = chr(letter)
+    if name := _C_NAMES.get(f"{kind}{size}"):
+        type_: CType = Scalar(name, size, kind)
+    else:
+        type_ = CType(f"struct of {size} bytes" if size else "void", size)
+    type_ = array_of(type_, count) if count > 1 else type_
+    return pointer_to(type_, const=role == 2) if role else type_
+
+
+def _prints(module: ptx.Module, kernel: str) -> bool:
+    reached = [kernel]
+    for symbol in reached:
+        body = module.functions[symbol].body if symbol in module.functions else []
+        calls = (
+            each for each in body if isinstance(each, ptx.Instruction) and each.opcode == "call"
+        )
+        reached += {operand for call in calls for operand in call.operands} - set(reached)
+    return "vprintf" in reached or "__assertfail" in reached

@@ -1,0 +1,104 @@
+"""NVIDIA's run-time compiler. It needs no driver, so this file works on any machine."""
+
+import base64
+import functools
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cuda import pathfinder
+from cuda.bindings import nvrtc
+
+from gpulab.backends.compiler.cache import cached
+from gpulab.backends.compiler.source import INCLUDE_FOLDER
+from gpulab.errors import Error
+
+_INSTALL = 'Install it with: pip install "cuda-toolkit[cccl,crt,cudart,nvrtc]"'
+
+
+class NvrtcFailed(Exception):
+    """Carries NVRTC's log."""
+
+
+@dataclass(frozen=True)
+class Output:
+    cubin: bytes
+    ptx: str
+    log: str
+    symbols: dict[str, str]  # the mangled form of each name that was asked for
+
+
+@functools.cache
+def version() -> tuple[int, int]:
+    try:
+        _, major, minor = nvrtc.nvrtcVersion()
+    except (RuntimeError, OSError, pathfinder.DynamicLibNotFoundError) as error:
+        raise Error(f"NVRTC could not be loaded ({error}). {_INSTALL}") from None
+    return major, minor
+
+
+def check_support(architecture: int, driver: tuple[int, int]) -> None:
+    major, minor = version()
+    if major > driver[0]:
+        raise Error(
+            f"NVRTC {major}.{minor} is too new for a driver of CUDA {driver[0]}.{driver[1]}. "
+            f'Update the driver, or run: pip install "cuda-bindings=={driver[0]}.*" '
+            f'"cuda-toolkit[cccl,crt,cudart,nvrtc]=={driver[0]}.*"'
+        )
+    supported = nvrtc.nvrtcGetSupportedArchs()[1]
+    if architecture not in supported:
+        age = "an older" if architecture < min(supported) else "a newer"
+        raise Error(
+            f"NVRTC {major}.{minor} cannot compile for sm_{architecture}. Install {age} one."
+        )
+
+
+def compile_code(code: str, architecture: int, names: Sequence[str] = ()) -> Output:
+    """Machine code for this very architecture, so the driver never meets PTX newer than itself."""
+    options = [f"-arch=sm_{architecture}", "-std=c++17", "-default-device", "-lineinfo"]
+    options += ["-diag-suppress=177,550"]  # unused names: usually the host code used them
+    options += [f"-I{folder}" for folder in _include_folders()]
+    key = ["nvrtc", str(version()), code, *options, *names]
+    built = cached(key, lambda: _build(code, options, names))
+    cubin = base64.b64decode(built["cubin"])
+    return Output(cubin, built["ptx"], built["log"], json.loads(built["symbols"]))
+
+
+@functools.cache
+def _include_folders() -> list[Path]:
+    """Ours, and NVIDIA's for cuda_fp16.h, cooperative_groups.h, CUB and the like."""
+    # PyTorch installs only some of them. A whole toolkit, found by its nvcc, fills the gaps.
+    found = map(pathfinder.find_nvidia_header_directory, ("cudart", "cccl", "nvcc"))
+    return [INCLUDE_FOLDER, *(Path(folder) for folder in dict.fromkeys(found) if folder)]
+
+
+def _build(code: str, options: list[str], names: Sequence[str]) -> dict[str, str]:
+    _, program = nvrtc.nvrtcCreateProgram(code.encode(), b"gpulab.cu", 0, [], [])
+
+    def fetch(size_of: Callable[..., Any], copy_to: Callable[..., Any]) -> bytes:
+        buffer = bytearray(size_of(program)[1])
+        copy_to(program, buffer)
+        return bytes(buffer)
+
+    try:
+        for name in names:
+            nvrtc.nvrtcAddNameExpression(program, name.encode())
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
+        log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)[:-1].decode(
+            errors="replace"
+        )
+        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            raise NvrtcFailed(log or status.name)
+        symbols = {
+            name: nvrtc.nvrtcGetLoweredName(program, name.encode())[1].decode() for name in names
+        }
+        return {
+            "cubin": base64.b64encode(fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)).decode(),
+            "ptx": fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)[:-1].decode(errors="replace"),
+            "log": log,
+            "symbols": json.dumps(symbols),
+        }
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)

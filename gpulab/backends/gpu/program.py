@@ -1,0 +1,58 @@
+"""A compiled source, loaded on the GPU."""
+
+from typing import Any
+
+import pycuda.driver as cuda
+
+from gpulab.backends.gpu import output
+from gpulab.backends.gpu.binary import Binary
+from gpulab.backends.gpu.context import Context, Owned
+from gpulab.backends.interface import Launch, Program, Resources, Signature
+
+
+class LoadedProgram(Program):
+    def __init__(self, context: Context, binary: Binary, max_shared: int) -> None:
+        self._context = context
+        self._printing = binary.printing_kernels
+        self._symbol_of = {variable.name: symbol for symbol, variable in binary.variables.items()}
+        self.kernels = binary.kernels
+        self.variables = {variable.name: variable.type for variable in binary.variables.values()}
+        self.warnings = binary.warnings
+        self._functions: dict[str, Owned] = {}
+        self._resources: dict[str, Resources] = {}
+        with context:
+            self._module = Owned(context, cuda.module_from_buffer(binary.cubin))
+            for kernel in binary.kernels.values():
+                function = self._module.value.get_function(kernel.symbol)
+                function.prepare(f"{kernel.size}s")  # the arguments come already packed
+                static = function.shared_size_bytes
+                # More than 48 KiB must be asked for. Asking costs nothing until a launch uses it.
+                limit = cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
+                function.set_attribute(limit, max_shared - static)
+                self._functions[kernel.symbol] = Owned(context, function)
+                self._resources[kernel.symbol] = Resources(
+                    static, function.max_threads_per_block, function.num_regs
+                )
+
+    def address_of(self, variable: str) -> int:
+        with self._context:
+            return int(self._module.value.get_global(self._symbol_of[variable])[0])
+
+    def resources(self, kernel: Signature) -> Resources:
+        return self._resources[kernel.symbol]
+
+    def launch(self, kernel: Signature, arguments: bytes, shape: Launch, stream: Any) -> None:
+        if kernel.symbol in self._printing:
+            with output.forwarded(), self._context:
+                self._enqueue(kernel, arguments, shape, stream)
+                cuda.Context.synchronize()  # only then does the driver print
+        else:
+            with self._context:
+                self._enqueue(kernel, arguments, shape, stream)
+
+    def _enqueue(self, kernel: Signature, arguments: bytes, shape: Launch, stream: Any) -> None:
+        function, queue = self._functions[kernel.symbol].value, stream and stream.value
+        function.prepared_async_call(
+            shape.grid, shape.block, queue, arguments, shared_size=shape.shared
+        )
+        self._context.last_kernel = kernel.name

@@ -1,0 +1,158 @@
+"""What the rest of gpulab asks of a GPU or of the emulator."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from gpulab.backends.compiler import ptx
+from gpulab.backends.compiler.debug_info import Prototype
+from gpulab.backends.compiler.source import Source
+from gpulab.backends.compiler.types import CType, Field
+
+Dim3 = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Device:
+    """Where kernels run, and the limits of a launch there. Sizes are in bytes."""
+
+    name: str
+    emulated: bool
+    compute_capability: tuple[int, int]
+    multiprocessors: int
+    total_memory: int
+    l2_cache: int
+    max_shared_per_block: int
+    max_threads_per_block: int = 1024
+    max_block: Dim3 = (1024, 1024, 64)
+    max_grid: Dim3 = (2**31 - 1, 65535, 65535)
+    warp_size: int = 32
+
+    def __repr__(self) -> str:
+        major, minor = self.compute_capability
+        memory = f"{self.total_memory / 2**30:.1f} GiB"
+        return f"<Device: {self.name}, compute capability {major}.{minor}, {memory}>"
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str  # as the user wrote it
+    symbol: str  # as the compiler mangled it
+    parameters: tuple[Field, ...]
+    size: int  # of all parameters together
+    max_threads: int | None  # from __launch_bounds__
+
+    def __str__(self) -> str:
+        parameters = ", ".join(f"{each.type.name} {each.name}" for each in self.parameters)
+        return f"{self.name}({parameters})"
+
+
+@dataclass(frozen=True)
+class Launch:
+    grid: Dim3
+    block: Dim3
+    shared: int  # dynamic shared memory, in bytes
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a compiled kernel uses, as far as that limits its launches."""
+
+    static_shared: int
+    max_threads: int | None = None  # fewer than the device's if the registers run out
+    registers: int | None = None
+
+
+class Allocation(Protocol):
+    """Device memory, given back when the last reference to it goes. `int()` is its address."""
+
+    def __int__(self) -> int: ...
+
+
+class Program(ABC):
+    """A source compiled for one back end."""
+
+    kernels: dict[str, Signature]
+    variables: dict[str, CType]  # those that are __constant__ or __device__
+    warnings: str
+
+    @abstractmethod
+    def address_of(self, variable: str) -> int: ...
+
+    @abstractmethod
+    def resources(self, kernel: Signature) -> Resources: ...
+
+    @abstractmethod
+    def launch(
+        self, kernel: Signature, arguments: bytes, shape: Launch, stream: object
+    ) -> None: ...
+
+
+class Backend(ABC):
+    """Streams and events are whatever the back end likes. The stream None is the default one."""
+
+    device: Device
+
+    @abstractmethod
+    def compile(self, source: Source, instance: str = "") -> Program:
+        """`instance`, such as `gemm<32>`, becomes a kernel of exactly that name."""
+
+    @abstractmethod
+    def allocate(self, size: int) -> Allocation: ...
+
+    @abstractmethod
+    def free_memory(self) -> int: ...
+
+    @abstractmethod
+    def upload(self, address: int, data: np.ndarray) -> None:
+        """`data` is a flat array of bytes, here and in `download`."""
+
+    @abstractmethod
+    def download(self, data: np.ndarray, address: int) -> None: ...
+
+    @abstractmethod
+    def copy(self, target: int, source: int, size: int) -> None: ...
+
+    @abstractmethod
+    def clear(self, address: int, size: int) -> None: ...
+
+    @abstractmethod
+    def synchronize(self, stream: object = None) -> None:
+        """Waits for a stream, or for the whole device."""
+
+    @abstractmethod
+    def create_stream(self) -> object: ...
+
+    @abstractmethod
+    def record(self, stream: object = None) -> object:
+        """A new event, at the present end of the stream."""
+
+    @abstractmethod
+    def wait(self, stream: object, event: object) -> None:
+        """Holds back the stream's later work until the event has happened."""
+
+    @abstractmethod
+    def seconds_between(self, start: object, end: object) -> float: ...
+
+
+def signature(prototype: Prototype, entry: ptx.Function) -> Signature:
+    """Joins what the C++ says of a kernel's parameters with where the PTX wants them."""
+    offsets, size = ptx.parameter_offsets(entry)
+    placed = zip(prototype.parameters, offsets, strict=True)
+    parameters = tuple(Field(each.name, each.type, offset) for each, offset in placed)
+    return Signature(prototype.name, entry.name, parameters, size, entry.max_threads)
+
+
+def by_name(signatures: Iterable[Signature]) -> dict[str, Signature]:
+    """Overloaded kernels are told apart by their types, as in `scale(float*, int)`."""
+    signatures = list(signatures)
+    counts = Counter(each.name for each in signatures)
+    kernels = {}
+    for each in signatures:
+        types = ", ".join(parameter.type.name for parameter in each.parameters)
+        kernels[each.name if counts[each.name] == 1 else f"{each.name}({types})"] = each
+    return kernels

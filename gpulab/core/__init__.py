@@ -1,0 +1,1 @@
+"""Devices, memory, modules, kernels and timing, the same on both back ends."""

@@ -1,0 +1,165 @@
+"""Binds a call's arguments to a kernel's parameters, and moves NumPy arrays there and back."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gpulab.backends.compiler.types import Field, Pointer, Scalar
+from gpulab.backends.interface import Backend
+from gpulab.core.buffer import Buffer, View, as_bytes, view_of
+from gpulab.core.values import describe, holds, mismatch, write_value
+from gpulab.errors import ArgumentError
+
+_BYTE = np.dtype(np.uint8)
+
+
+@dataclass
+class _HostArray:
+    array: np.ndarray
+    name: str
+    is_written: bool = False
+    offsets: list[int] = field(default_factory=list)  # of the pointers to it
+    copy: View | None = None
+
+
+@dataclass
+class _DeviceArray:
+    address: int
+    nbytes: int
+    offset: int
+    is_written: bool
+
+
+class Arguments:
+    """Checks everything first. No memory is touched until `upload`."""
+
+    def __init__(
+        self, backend: Backend, fields: Sequence[Field], values: Sequence[Any], size: int
+    ) -> None:
+        self._backend = backend
+        self._host: dict[object, _HostArray] = {}
+        self._device: list[_DeviceArray] = []
+        self.buffers: list[Buffer] = []
+        self.packed = bytearray(size)
+        for each, value in zip(fields, values, strict=True):
+            write_value(each, value, self.packed, self._write_pointer)
+
+    @property
+    def has_host_arrays(self) -> bool:
+        return bool(self._host)
+
+    def upload(self) -> None:
+        for host in self._host.values():
+            host.copy = View.empty(self._backend, host.array.shape, host.array.dtype, host.name)
+            host.copy.write(host.array)
+            self.buffers.append(host.copy.buffer)
+            for offset in host.offsets:
+                self._point(offset, host.copy.address)
+                self._device.append(
+                    _DeviceArray(host.copy.address, host.copy.nbytes, offset, host.is_written)
+                )
+
+    def download(self) -> None:
+        results = [(h, h.copy.read()) for h in self._host.values() if h.is_written and h.copy]
+        for host, result in results:
+            is_frozen = not host.array.flags.writeable
+            if is_frozen and not np.array_equal(as_bytes(result), as_bytes(host.array.copy())):
+                raise ArgumentError(f"The kernel changed {host.name}, but that array is read-only.")
+        for host, result in results:
+            if host.array.flags.writeable:
+                host.array[...] = result
+
+    def use_scratch_copies(self) -> Callable[[], None]:
+        """Points the kernel at copies of what it may write. Returns a function that fills them."""
+        copies: dict[tuple[int, int], Buffer] = {}
+        for each in self._device:
+            if each.is_written and each.nbytes:
+                scratch = Buffer(self._backend, (each.nbytes,), _BYTE, "copy for timing")
+                copies.setdefault((each.address, each.nbytes), scratch)
+        for each in self._device:
+            if copy := copies.get((each.address, each.nbytes)):
+                self._point(each.offset, copy.address)
+
+        def refill() -> None:
+            for (address, size), copy in copies.items():
+                self._backend.copy(copy.address, address, size)
+
+        return refill
+
+    def _point(self, offset: int, address: int) -> None:
+        self.packed[offset : offset + 8] = address.to_bytes(8, "little")
+
+    def _write_pointer(self, parameter: Field, pointer: Pointer, value: Any) -> None:
+        if value is None:
+            return  # the null pointer
+        if view := view_of(value):
+            if view.buffer.backend is not self._backend:
+                there, here = view.buffer.backend.device.name, self._backend.device.name
+                advice = f"This launch is on {here}: pass its .get(), or gl.asarray() of it."
+                raise mismatch(parameter, f"an array on {there}", advice)
+            self.buffers.append(view.buffer)
+            address, dtype, nbytes = view.address, view.dtype, view.nbytes
+        elif isinstance(value, np.ndarray):
+            _check_elements(parameter, pointer, value.dtype, value.nbytes)
+            self._add_host_array(parameter, pointer, value)
+            return
+        else:
+            address, dtype, nbytes = self._foreign_array(parameter, pointer, value)
+        _check_elements(parameter, pointer, dtype, nbytes)
+        self._point(parameter.offset, address)
+        self._device.append(_DeviceArray(address, nbytes, parameter.offset, not pointer.const))
+
+    def _add_host_array(self, parameter: Field, pointer: Pointer, array: np.ndarray) -> None:
+        # An array that is passed twice is one buffer, as it would be in C.
+        layout = array.nbytes if array.flags.c_contiguous else (array.shape, array.strides)
+        host = self._host.setdefault((array.ctypes.data, layout), _HostArray(array, parameter.name))
+        host.offsets.append(parameter.offset)
+        if not pointer.const:
+            host.is_written, host.array = True, array if array.flags.writeable else host.array
+        for other in self._host.values():
+            is_contested = other is not host and (host.is_written or other.is_written)
+            if is_contested and np.shares_memory(array, other.array):
+                raise ArgumentError(
+                    f"{other.name} and {parameter.name} overlap in memory, so the kernel's changes "
+                    "could not be copied back. Pass a .copy() of one, or make both const."
+                )
+
+    def _foreign_array(
+        self, parameter: Field, pointer: Pointer, value: Any
+    ) -> tuple[int, np.dtype, int]:
+        """An array of PyTorch, CuPy, Numba or PyCUDA."""
+        try:
+            interface = value.__cuda_array_interface__
+        except (AttributeError, RuntimeError, TypeError) as error:
+            reason = "" if isinstance(error, AttributeError) else f" ({error})"
+            advice = "Pass a NumPy array or a gl.Array."
+            raise mismatch(parameter, describe(value) + reason, advice) from None
+        if self._backend.device.emulated:
+            raise mismatch(parameter, "an array on a GPU", "For the emulator, copy it to NumPy.")
+        shape, dtype = interface["shape"], np.dtype(interface["typestr"])
+        if dtype.kind == "V" and interface.get("descr"):
+            dtype = np.dtype(interface["descr"])
+        address, is_read_only = interface["data"]
+        in_c_order = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        steps = zip(shape, interface.get("strides") or in_c_order, in_c_order, strict=True)
+        if 0 not in shape and any(length > 1 and given != dense for length, given, dense in steps):
+            raise mismatch(parameter, "a strided array", "Make it contiguous, in C order.")
+        if is_read_only and not pointer.const:
+            raise mismatch(parameter, "a read-only array", "Make the parameter const.")
+        if interface.get("stream") not in (None, 1):  # 1 is the default stream, which is ours
+            self._backend.synchronize()
+        return address, dtype, math.prod(shape) * dtype.itemsize
+
+
+def _check_elements(parameter: Field, pointer: Pointer, dtype: np.dtype, nbytes: int) -> None:
+    target = pointer.target
+    if holds(dtype, nbytes, target):
+        return
+    if isinstance(target, Scalar):
+        advice = f"Convert it with .astype(np.{target.dtype}), or change the parameter's type."
+    else:
+        advice = f"It must hold a whole number of {target.name}, whose dtype is {target.dtype}."
+    raise mismatch(parameter, f"an array of {dtype} ({nbytes} bytes)", advice)

@@ -1,0 +1,158 @@
+"""Blocks of device memory, and the ledger of those that are alive."""
+
+import contextlib
+import itertools
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gpulab.backends.interface import Allocation, Backend
+from gpulab.core.formatting import format_bytes
+from gpulab.errors import ArgumentError, OutOfMemory
+
+
+@dataclass(frozen=True)
+class ArrayInfo:
+    """One line of a memory report."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    nbytes: int
+
+    def __str__(self) -> str:
+        return f"{self.name or 'an array'} {self.shape} {self.dtype}, {format_bytes(self.nbytes)}"
+
+
+@dataclass(eq=False)
+class Tally:
+    """Bytes allocated and freed since some moment."""
+
+    allocated: int = 0
+    freed: int = 0
+    peak: int = 0
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.live: dict[int, ArrayInfo] = {}  # by serial number
+        self.total = Tally()
+        self.tallies = [self.total]
+        self.serials = itertools.count()
+
+    def add(self, info: ArrayInfo) -> int:
+        serial = next(self.serials)
+        self.live[serial] = info
+        for tally in self.tallies:
+            tally.allocated += info.nbytes
+            tally.peak = max(tally.peak, tally.allocated - tally.freed)
+        return serial
+
+    def remove(self, serial: int) -> None:
+        size = self.live.pop(serial).nbytes
+        for tally in self.tallies:
+            tally.freed += size
+
+
+ledgers: defaultdict[Backend, Ledger] = defaultdict(Ledger)
+
+
+class Buffer:
+    """Device memory that is freed with its last reference, or earlier by `free`."""
+
+    _allocation: Allocation | None = None
+
+    def __init__(
+        self, backend: Backend, shape: tuple[int, ...], dtype: np.dtype, name: str = ""
+    ) -> None:
+        self.backend = backend
+        self.nbytes = math.prod(shape) * dtype.itemsize
+        self.is_on_a_stream = False
+        self._ledger = ledgers[backend]
+        if self.nbytes <= backend.device.total_memory:
+            with contextlib.suppress(MemoryError):
+                self._allocation = backend.allocate(self.nbytes)
+        if self._allocation is None:
+            raise OutOfMemory(self._shortage(ArrayInfo(name, shape, dtype, self.nbytes)))
+        self._address = int(self._allocation)
+        self.serial = self._ledger.add(ArrayInfo(name, shape, dtype, self.nbytes))
+
+    @property
+    def address(self) -> int:
+        if self._allocation is None:
+            raise ArgumentError("This array was freed, and cannot be used any more.")
+        return self._address
+
+    def rename(self, name: str) -> None:
+        self._ledger.live[self.serial] = replace(self._ledger.live[self.serial], name=name)
+
+    def free(self) -> None:
+        if self._allocation is None:
+            return
+        if self.is_on_a_stream:
+            # The pool could hand the block to another stream while this one still works on it.
+            with contextlib.suppress(Exception):  # a fault shows again at the next call
+                self.backend.synchronize()
+        self._allocation = None
+        self._ledger.remove(self.serial)
+
+    def __del__(self) -> None:
+        self.free()
+
+    def _shortage(self, wanted: ArrayInfo) -> str:
+        largest = sorted(self._ledger.live.values(), key=lambda each: -each.nbytes)[:5]
+        return "\n".join(
+            [
+                f"No room for {wanted}: {self.backend.device.name} has "
+                f"{format_bytes(self.backend.free_memory())} free. Work in smaller batches"
+                + (", or free some of these:" if largest else "."),
+                *(f"  {each}" for each in largest),
+            ]
+        )
+
+
+class View(NamedTuple):
+    """Elements that lie in a buffer in C order. This is all that `core` knows of a `gl.Array`."""
+
+    buffer: Buffer
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    offset: int = 0
+
+    @classmethod
+    def empty(
+        cls, backend: Backend, shape: tuple[int, ...], dtype: np.dtype, name: str = ""
+    ) -> "View":
+        return cls(Buffer(backend, shape, dtype, name), shape, dtype)
+
+    @property
+    def address(self) -> int:
+        return self.buffer.address + self.offset
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def write(self, values: np.ndarray) -> None:
+        address = self.address
+        if self.nbytes:
+            self.buffer.backend.upload(address, as_bytes(np.ascontiguousarray(values)))
+
+    def read(self) -> np.ndarray:
+        address, values = self.address, np.empty(self.shape, self.dtype)
+        if self.nbytes:
+            self.buffer.backend.download(as_bytes(values), address)
+        return values
+
+
+def as_bytes(contiguous: np.ndarray) -> np.ndarray:
+    return contiguous.reshape(-1).view(np.uint8)
+
+
+def view_of(value: object) -> View | None:
+    """The view behind a `gl.Array`, and None for anything else."""
+    view = getattr(value, "_gpulab_view", None)
+    return view if isinstance(view, View) else None

@@ -1,0 +1,68 @@
+"""Which back end is in use."""
+
+import contextlib
+import contextvars
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+
+from gpulab.backends.gpu.discovery import NoGPU, open_gpu
+from gpulab.backends.interface import Backend, Device
+from gpulab.errors import ArgumentError, Error
+
+_chosen: contextvars.ContextVar[Backend | None] = contextvars.ContextVar("backend", default=None)
+_opened: dict[str, Backend] = {}
+_opening = threading.RLock()
+
+
+def device() -> Device:
+    """The device that kernels run on now: a GPU if there is one, else the emulator."""
+    return current_backend().device
+
+
+@contextlib.contextmanager
+def use(name: str) -> Iterator[Device]:
+    """Runs a `with` block on the "emulator" or the "gpu". A GPU that is absent is an error."""
+    backend = backend_named(name)
+    token = _chosen.set(backend)
+    try:
+        yield backend.device
+    finally:
+        _chosen.reset(token)
+
+
+def synchronize() -> None:
+    """Waits until the device has done all that it was given."""
+    current_backend().synchronize()
+
+
+def current_backend() -> Backend:
+    return _chosen.get() or backend_named(os.environ.get("GPULAB_DEVICE") or "auto")
+
+
+def backend_named(name: str) -> Backend:
+    if name not in _opened:
+        with _opening:
+            _opened[name] = _opened.get(name) or _open(name)
+    return _opened[name]
+
+
+def _open(name: str) -> Backend:
+    if name == "emulator":
+        from gpulab.backends.emulator.backend import Emulator
+
+        return Emulator()
+    if name == "gpu":
+        return open_gpu()
+    if name != "auto":
+        raise ArgumentError(
+            f'There is no device {name!r}. gl.use() and GPULAB_DEVICE take "gpu" or "emulator".'
+        )
+    try:
+        return backend_named("gpu")
+    except NoGPU:
+        pass
+    except Error as problem:
+        warnings.warn(f"{problem}\nUntil then, kernels run on the emulator.", stacklevel=5)
+    return backend_named("emulator")

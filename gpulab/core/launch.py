@@ -1,0 +1,73 @@
+"""Checks a launch's shape against the device and the kernel, before anything runs."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from gpulab.backends.interface import Device, Dim3, Launch, Resources, Signature
+from gpulab.errors import ArgumentError, LaunchError
+
+Dimensions = SupportsIndex | Sequence[SupportsIndex]
+
+
+class _NotWhole(LaunchError, ArgumentError):
+    """A size is no integer, which is a fault of both the launch and an argument."""
+
+
+def checked_launch(
+    grid: Dimensions,
+    block: Dimensions,
+    shared: int,
+    device: Device,
+    kernel: Signature,
+    uses: Resources,
+) -> Launch:
+    shape = Launch(
+        _dimensions("grid", grid, device.max_grid),
+        _dimensions("block", block, device.max_block),
+        _whole("shared", shared),
+    )
+    threads = math.prod(shape.block)
+    limits = [
+        (device.max_threads_per_block, "the limit is {}"),
+        (kernel.max_threads, f"the __launch_bounds__ of {kernel.name} allow {{}}"),
+        (uses.max_threads, f"at {uses.registers} registers each, only {{}} fit"),
+    ]
+    for limit, reason in limits:
+        if limit is not None and threads > limit:
+            raise LaunchError(f"block={block} has {threads} threads, but {reason.format(limit)}.")
+    if shape.shared < 0:
+        raise LaunchError(f"shared is a number of bytes, and cannot be {shared}.")
+    if uses.static_shared + shape.shared > device.max_shared_per_block:
+        raise LaunchError(
+            f"{kernel.name} asks for {uses.static_shared + shape.shared} bytes of shared memory "
+            f"({uses.static_shared} static and shared={shared}), "
+            f"but the limit on {device.name} is {device.max_shared_per_block} per block."
+        )
+    return shape
+
+
+def _dimensions(name: str, value: Any, limits: Dim3) -> Dim3:
+    is_several = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim)
+    sizes = [_whole(name, each) for each in (value if is_several else [value])]
+    if not 1 <= len(sizes) <= 3:
+        raise LaunchError(f"{name} needs one to three sizes, not {len(sizes)}.")
+    for axis, size, limit in zip("xyz", sizes, limits, strict=False):
+        if size < 1:
+            advice = " To round up, use (n + block - 1) // block." if name == "grid" else ""
+            raise LaunchError(f"{name}.{axis} is {size}, but must be at least 1.{advice}")
+        if size > limit:
+            raise LaunchError(f"{name}.{axis} is {size}, but the limit is {limit}.")
+    x, y, z = [*sizes, 1, 1][:3]
+    return x, y, z
+
+
+def _whole(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        advice = " Divide with // instead of /." if isinstance(value, float | np.floating) else ""
+        raise _NotWhole(f"{name} needs integers, not {value!r}.{advice}") from None

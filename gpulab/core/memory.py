@@ -1,0 +1,129 @@
+"""Reports on device memory."""
+
+import contextlib
+import html
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from gpulab.backends.interface import Backend
+from gpulab.core.buffer import ArrayInfo, Tally, ledgers, view_of
+from gpulab.core.device import current_backend
+from gpulab.core.formatting import format_bytes, html_table, text_table
+
+_MOST_ROWS = 12
+
+
+@dataclass(frozen=True)
+class MemoryReport:
+    """Sizes are in bytes. What is neither used nor free belongs to the driver or other programs."""
+
+    device: str
+    used: int
+    free: int
+    total: int
+    peak: int
+    arrays: tuple[ArrayInfo, ...]  # the largest first
+
+    def __repr__(self) -> str:
+        return f"{self._summary()}\n{text_table(_rows(self.arrays))}".rstrip()
+
+    def _repr_html_(self) -> str:
+        others = max(0, self.total - self.free - self.used)
+        segments = "".join(
+            f'<div title="{label}: {format_bytes(size)}" '
+            f'style="width:{size / self.total:.2%};min-width:3px;background:{colour}"></div>'
+            for label, size, colour in (
+                ("gpulab", self.used, "#2a7de1"),
+                ("others", others, "#888"),
+            )
+            if size
+        )
+        bar = (
+            f'<div role="img" aria-label="{self.used / self.total:.0%} of memory used" '
+            'style="display:flex;height:14px;max-width:36em;margin:6px 0;background:#8883">'
+            f"{segments}</div>"
+        )
+        return f"<div>{html.escape(self._summary())}</div>{bar}{_html_rows(self.arrays)}"
+
+    def _summary(self) -> str:
+        used, peak, free, total = map(format_bytes, (self.used, self.peak, self.free, self.total))
+        return f"{self.device}: {used} used (peak {peak}), {free} free of {total}"
+
+
+@dataclass
+class MemoryUse:
+    """What a block of code did to device memory, in bytes. It is filled in when the block ends."""
+
+    allocated: int = 0
+    freed: int = 0
+    peak: int = 0  # above what was in use at the start
+    arrays: tuple[ArrayInfo, ...] = ()  # those that it made and that are still alive
+
+    def __repr__(self) -> str:
+        return f"{self._summary()}\n{text_table(_rows(self.arrays))}".rstrip()
+
+    def _repr_html_(self) -> str:
+        return f"<div>{self._summary()}</div>{_html_rows(self.arrays)}"
+
+    def _summary(self) -> str:
+        allocated, freed, peak = map(format_bytes, (self.allocated, self.freed, self.peak))
+        return f"Device memory: {allocated} allocated, {freed} freed, at most {peak} at one time"
+
+
+def memory() -> MemoryReport:
+    """The state of the current device's memory. Arrays are named after the caller's globals."""
+    backend = current_backend()
+    total = ledgers[backend].total
+    return MemoryReport(
+        device=backend.device.name,
+        used=total.allocated - total.freed,
+        free=backend.free_memory(),
+        total=backend.device.total_memory,
+        peak=total.peak,
+        arrays=_live_arrays(backend, sys._getframe(1).f_globals),
+    )
+
+
+@contextlib.contextmanager
+def track_memory() -> Iterator[MemoryUse]:
+    """`with gl.track_memory() as use:` reports what the block allocated."""
+    backend = current_backend()
+    ledger, tally, use = ledgers[backend], Tally(), MemoryUse()
+    start = next(ledger.serials)
+    ledger.tallies.append(tally)
+    try:
+        yield use
+    finally:
+        ledger.tallies.remove(tally)
+        use.allocated, use.freed, use.peak = tally.allocated, tally.freed, tally.peak
+        use.arrays = _live_arrays(backend, sys._getframe(2).f_globals, start)
+
+
+def _live_arrays(
+    backend: Backend, namespace: Mapping[str, object], start: int = 0
+) -> tuple[ArrayInfo, ...]:
+    names = {
+        view.buffer.serial: name
+        for name, value in list(namespace.items())
+        if not name.startswith("_") and (view := view_of(value)) and view.buffer.backend is backend
+    }
+    live = list(ledgers[backend].live.items())
+    arrays = (
+        replace(info, name=names.get(serial, info.name)) for serial, info in live if serial >= start
+    )
+    return tuple(sorted(arrays, key=lambda each: -each.nbytes))
+
+
+def _rows(arrays: tuple[ArrayInfo, ...]) -> list[list[str]]:
+    shown, rest = arrays[:_MOST_ROWS], arrays[_MOST_ROWS:]
+    rows = [
+        [a.name or "(unnamed)", str(a.shape), str(a.dtype), format_bytes(a.nbytes)] for a in shown
+    ]
+    if rest:
+        rows.append([f"{len(rest)} more", "", "", format_bytes(sum(a.nbytes for a in rest))])
+    return rows
+
+
+def _html_rows(arrays: tuple[ArrayInfo, ...]) -> str:
+    return html_table(["array", "shape", "dtype", "size"], _rows(arrays)) if arrays else ""

@@ -1,0 +1,184 @@
+"""Compiling a source, and finding the kernels and variables in it."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpulab.backends.compiler.source import MAX_SOURCE_BYTES, Source, read_source
+from gpulab.backends.compiler.types import Field, FixedArray, array_of
+from gpulab.backends.interface import Program
+from gpulab.core.arguments import Arguments
+from gpulab.core.buffer import Buffer, as_bytes
+from gpulab.core.compilation import Compilation
+from gpulab.core.device import current_backend
+from gpulab.core.kernel import Kernel
+from gpulab.errors import ArgumentError, CompileError, UnknownName
+
+LIBRARY = Path(__file__).resolve().parent.parent / "kernels"
+PathLike = str | os.PathLike[str]
+
+
+class Module:
+    """A compiled source. Its kernels are `module.name`, or `module["name<32>"]` for a template."""
+
+    def __init__(self, source: Source) -> None:
+        self._compilation = Compilation(source)
+        self._code = source.device_code()
+        self._pointed_to: dict[str, list[Buffer]] = {}
+        self._program()  # a mistake shows now, not at the first launch
+
+    @property
+    def kernels(self) -> dict[str, "Kernel | KernelTemplate"]:
+        """Every kernel and kernel template, by name."""
+        templates = {name: KernelTemplate(self, name) for name in sorted(self._code.templates)}
+        plain = (name for name in self._program().kernels if not name.endswith(">"))
+        return {**templates, **{name: Kernel(self._compilation, name) for name in plain}}
+
+    @property
+    def warnings(self) -> str:
+        """What the compiler found suspicious."""
+        return self._program().warnings
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name in self._program().kernels:
+            return Kernel(self._compilation, name)
+        if not re.fullmatch(r"[\w:]+\s*<[^;{}\n]*>", name):
+            raise self._unknown(name)
+        try:
+            self._program(name)
+        except CompileError as error:
+            raise CompileError(f"{name} does not compile.\n{error}", error.line) from None
+        return Kernel(self._compilation, name, instance=name)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or "_compilation" not in vars(self):
+            raise AttributeError(name)
+        if name in self._code.templates and name not in self._program().kernels:
+            return KernelTemplate(self, name)
+        return self[name]
+
+    def __dir__(self) -> Iterable[str]:
+        return [*super().__dir__(), *filter(str.isidentifier, self.kernels)]
+
+    def __repr__(self) -> str:
+        return f"<Module with {', '.join(self.kernels) or 'no kernels'}>"
+
+    def set_symbol(self, name: str, value: Any) -> None:
+        """Sets a `__constant__` or `__device__` variable. A shorter array fills its start."""
+        backend, program = current_backend(), self._program()
+        field = self._variable(name)
+        if isinstance(field.type, FixedArray) and isinstance(value, list | tuple | np.ndarray):
+            if isinstance(value, np.ndarray) and value.nbytes == field.type.size:
+                value = np.ascontiguousarray(value)  # a 3 x 3 mask may fill a float[9]
+            elif np.ndim(value) and 0 < len(value) < field.type.length:
+                field = Field(name, array_of(field.type.element, len(value)), 0)
+        bound = Arguments(backend, [field], [value], field.type.size)
+        if bound.has_host_arrays:
+            raise ArgumentError(f"A pointer in {name} outlasts this call, so it needs a gl.Array.")
+        self._pointed_to[name] = bound.buffers
+        self._compilation.activate(backend, program)
+        backend.upload(program.address_of(name), np.frombuffer(bound.packed, np.uint8))
+
+    def get_symbol(self, name: str) -> Any:
+        """The value of a `__constant__` or `__device__` variable, as a NumPy scalar or array."""
+        backend, program = current_backend(), self._program()
+        value = np.empty((), self._variable(name).type.dtype)
+        self._compilation.activate(backend, program)
+        backend.download(as_bytes(value), program.address_of(name))
+        return value[()]
+
+    def _program(self, instance: str = "") -> Program:
+        return self._compilation.program(current_backend(), instance)
+
+    def _variable(self, name: str) -> Field:
+        variables = self._program().variables
+        if name not in variables:
+            found = ", ".join(variables) or "none"
+            raise UnknownName(
+                f"There is no __constant__ or __device__ variable {name}. The source has: {found}."
+            )
+        return Field(name, variables[name], 0)
+
+    def _unknown(self, name: str) -> UnknownName:
+        if name in self._code.templates:
+            return UnknownName(
+                f'{name} is a template. Give its arguments, as in module["{name}<32>"].'
+            )
+        advice = f" {name} is host code: mark it __global__." * (name in self._code.host_names)
+        found = ", ".join(self.kernels) or "none"
+        return UnknownName(f"There is no kernel {name}. The source has: {found}.{advice}")
+
+
+class KernelTemplate:
+    """Give it its arguments to get a kernel: `gemm[32]`, or `fill["float", 4]`."""
+
+    def __init__(self, module: Module, name: str) -> None:
+        self.name = name
+        self._module = module
+
+    def __getitem__(self, arguments: Any) -> Kernel:
+        given = arguments if isinstance(arguments, tuple) else (arguments,)
+        spelled = (
+            str(each).lower() if isinstance(each, bool | np.bool_) else str(each) for each in given
+        )
+        return self._module[f"{self.name}<{', '.join(spelled)}>"]
+
+    def __call__(self, *arguments: Any, **options: Any) -> None:
+        raise ArgumentError(
+            f"{self.name} is a template. Give its arguments first, "
+            f'as in {self.name}[32](...) or {self.name}["float"](...).'
+        )
+
+    def __repr__(self) -> str:
+        return f"<KernelTemplate {self.name}>"
+
+
+def compile(
+    source: str,
+    defines: Mapping[str, object] | None = None,
+    *,
+    include_dirs: Sequence[PathLike] = (),
+) -> Module:
+    """Compiles CUDA C++. Local headers are looked for in `include_dirs` and the working folder."""
+    if not isinstance(source, str):
+        raise ArgumentError(
+            f"compile takes text, not a {type(source).__name__}. For a file, use gl.load."
+        )
+    if len(source) > MAX_SOURCE_BYTES:
+        raise ArgumentError("This source is larger than the 4 MiB that one may have.")
+    return Module(Source(source, defines or {}, [*_folders(include_dirs), Path.cwd()]))
+
+
+def load(
+    path: PathLike,
+    defines: Mapping[str, object] | None = None,
+    *,
+    include_dirs: Sequence[PathLike] = (),
+) -> Module:
+    """Compiles a file, or one of gpulab's own kernels by a name such as "matmul/tiled"."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        library = {
+            each.relative_to(LIBRARY).with_suffix("").as_posix(): each
+            for each in LIBRARY.rglob("*.cu")
+        }
+        name = Path(path).as_posix().removesuffix(".cu")
+        if name not in library:
+            raise FileNotFoundError(
+                f"There is no file {path}, and gpulab's own are: {', '.join(sorted(library))}."
+            )
+        file = library[name]
+    file = file.resolve()
+    is_ours = file.is_relative_to(LIBRARY)
+    return Module(
+        Source(read_source(file), defines or {}, _folders(include_dirs), file, trusted=is_ours)
+    )
+
+
+def _folders(include_dirs: Sequence[PathLike]) -> list[Path]:
+    several = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
+    return [Path(folder).expanduser() for folder in several]

@@ -1,0 +1,55 @@
+"""Everything that gpulab raises. Each message names the cause and what to do next."""
+
+
+class Error(Exception):
+    """The base of all gpulab errors."""
+
+
+class CompileError(Error):
+    """The source does not compile. `line` is the user's own line of the first error."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of Python's frames, which say nothing about the C++.
+        return [f"CompileError: {self}"]
+
+
+class ArgumentError(Error, TypeError):
+    """An argument does not fit its parameter."""
+
+
+class LaunchError(Error):
+    """The device cannot launch this grid, block or amount of shared memory."""
+
+
+class KernelFault(Error):
+    """A kernel went wrong while it ran. Only the emulator knows `line`, `thread` and `block`."""
+
+    def __init__(
+        self,
+        message: str,
+        kind: str | None = None,
+        line: int | None = None,
+        thread: tuple[int, int, int] | None = None,
+        block: tuple[int, int, int] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.line = line
+        self.thread = thread
+        self.block = block
+
+
+class OutOfMemory(Error, MemoryError):
+    """The device has no room for an allocation."""
+
+
+class DataError(Error, ValueError):
+    """A file or an array does not hold what was expected."""
+
+
+class UnknownName(Error, AttributeError, LookupError):
+    """A module has no kernel or variable of this name."""
