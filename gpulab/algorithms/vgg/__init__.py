@@ -1,0 +1,1 @@
+"""VGG-16 for 32 x 32 images."""

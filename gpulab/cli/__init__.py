@@ -1,0 +1,40 @@
+"""The `gpulab` command."""
+
+import argparse
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+
+import gpulab
+from gpulab.cli import classify, doctor, lab
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="gpulab", description="Learn CUDA, with a GPU or without."
+    )
+    parser.add_argument("--version", action="version", version=f"gpulab {gpulab.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in (("lab", lab), ("classify", classify), ("doctor", doctor)):
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.add_arguments(command)
+    options, unknown = parser.parse_known_args(arguments)
+    if unknown and options.run is not lab.run:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    options.jupyter_options = unknown
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may be in any script
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"gpulab: {message}", file=sys.stderr
+            )
+            return options.run(options)
+    except (gpulab.Error, OSError) as error:
+        print(f"gpulab: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,71 @@
+"""Images as VGG-16 takes them: uint8, (N, 32, 32, 3)."""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from gpulab.errors import DataError
+
+CIFAR10_CLASSES = (
+    "airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck",
+)  # fmt: skip
+SAMPLE_FILES = sorted((Path(__file__).parent / "cifar10").glob("*.png"))
+
+_SIDE = 32
+_RECORD_BYTES = 1 + 3 * _SIDE * _SIDE  # in a CIFAR-10 batch: the label, then three planes
+_MAX_BATCH_BYTES = 2**30
+
+
+def cifar10_sample() -> tuple[np.ndarray, np.ndarray]:
+    """The first 20 test images of CIFAR-10 (Krizhevsky, 2009), and their labels."""
+    images = np.concatenate([read_images(path)[0] for path in SAMPLE_FILES])
+    labels = [CIFAR10_CLASSES.index(path.stem.partition("_")[2]) for path in SAMPLE_FILES]
+    return images, np.array(labels)
+
+
+def read_images(path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray | None]:
+    """The images in a PNG, a JPEG or a CIFAR-10 binary batch, and for a batch its labels.
+
+    A picture is turned upright, laid on white if it is transparent, cropped to its central square
+    and resized.
+    """
+    file = Path(path).expanduser()
+    # Pillow warns of pictures that are merely large, and refuses those of over 178 million pixels.
+    quietly = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+    with file.open("rb") as stream, quietly:
+        try:
+            return _thumbnail(Image.open(stream, formats=["PNG", "JPEG"]))[None], None
+        except UnidentifiedImageError:
+            return _read_batch(file)
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+            raise DataError(f"{file} cannot be read as a picture: {error}") from None
+
+
+def _thumbnail(picture: Image.Image) -> np.ndarray:
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode.startswith("I"):  # 16-bit grey, which convert() would clip instead of scaling
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(
+            Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")
+        )
+    return np.array(ImageOps.fit(picture.convert("RGB"), (_SIDE, _SIDE), Image.Resampling.LANCZOS))
+
+
+def _read_batch(file: Path) -> tuple[np.ndarray, np.ndarray]:
+    size = file.stat().st_size
+    refusal = f"{file} is not a PNG, a JPEG or a CIFAR-10 binary batch"
+    if size % _RECORD_BYTES or not 0 < size <= _MAX_BATCH_BYTES:
+        raise DataError(
+            f"{refusal}: a batch has {_RECORD_BYTES:,} bytes per image, up to 1 GiB, "
+            f"and this has {size:,}."
+        )
+    records = np.fromfile(file, np.uint8).reshape(-1, _RECORD_BYTES)
+    labels = records[:, 0].astype(np.int64)
+    if labels.max() >= len(CIFAR10_CLASSES):
+        raise DataError(f"{refusal}: a batch has labels from 0 to 9, and this has {labels.max()}.")
+    planes = records[:, 1:].reshape(-1, 3, _SIDE, _SIDE)
+    return np.ascontiguousarray(planes.transpose(0, 2, 3, 1)), labels

@@ -1,0 +1,54 @@
+"""The `%%cuda` cell magic."""
+
+import shlex
+import sys
+
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, cell_magic, magics_class
+from IPython.core.magic_arguments import MagicArgumentParser
+
+from gpulab.core.module import compile
+
+_parser = MagicArgumentParser(prog="%%cuda")
+_parser.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE")
+_parser.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="FOLDER")
+_parser.add_argument("--module", metavar="VARIABLE")
+
+
+@magics_class
+class CudaMagics(Magics):
+    @cell_magic
+    def cuda(self, line: str, cell: str) -> None:
+        """Compiles the cell as CUDA C++, and makes each kernel a variable of the notebook.
+
+        %%cuda [-D NAME=VALUE]... [-I FOLDER]... [--module VARIABLE]
+
+        -D sets a define, and `-D TILE={tile}` takes its value from Python. -I adds a folder of
+        headers. --module also keeps the whole module, which has `set_symbol`.
+        """
+        words = shlex.shlex(line, posix=True)
+        words.whitespace_split, words.escape = True, ""  # a backslash is part of a Windows path
+        try:
+            options = _parser.parse_args(list(words))
+        except ValueError as error:
+            raise UsageError(f"%%cuda {line}: {error}") from None
+        if options.module and not options.module.isidentifier():
+            raise UsageError(f"--module needs the name of a variable, not {options.module!r}")
+        pairs = (text.partition("=") for text in options.defines)
+        defines = {name: value if equals else 1 for name, equals, value in pairs}
+
+        # The empty line stands for the magic's own, so that line numbers are those of the cell.
+        module = compile("\n" + cell, defines, include_dirs=options.include_dirs)
+        if module.warnings:
+            print(module.warnings, file=sys.stderr)
+        variables: dict[str, object] = {
+            name.rpartition("::")[2]: kernel for name, kernel in module.kernels.items()
+        }
+        if not variables:
+            print("This cell has no kernel. A kernel is marked __global__.", file=sys.stderr)
+        if options.module:
+            variables[options.module] = module
+        assert self.shell is not None
+        self.shell.user_ns.update(
+            {name: value for name, value in variables.items() if name.isidentifier()}
+        )
