@@ -1,0 +1,32 @@
+// With -DNAME, the line marked "NAME:" holds something that the emulator cannot run.
+#include <cooperative_groups.h>
+#include <cuda_bf16.h>
+#include <mma.h>
+#ifdef libraries
+#include <cub/block/block_reduce.cuh>  // libraries:
+#endif
+
+__global__ void child() {}
+__global__ void kernel(float* y, unsigned long long handle) {
+#if defined(tensor_cores)
+    nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> sums;  // tensor_cores:
+#elif defined(tensor_ptx)
+    asm volatile("wgmma.fence.sync.aligned;");  // tensor_ptx:
+#elif defined(textures)
+    y[0] = tex2D<float>(handle, 0.5f, 0.5f);  // textures:
+#elif defined(dynamic_parallelism)
+    child<<<1, 1>>>();  // dynamic_parallelism:
+#elif defined(grid_sync)
+    cooperative_groups::this_grid().sync();  // grid_sync:
+#elif defined(wide_tiles)
+    cooperative_groups::tiled_partition<64>(cooperative_groups::this_thread_block());  // wide_tiles:
+#elif defined(heap)
+    y = (float*)malloc(4);  // heap:
+#elif defined(operator_new)
+    y = new float[4];  // operator_new:
+#elif defined(brain_floats)
+    __nv_bfloat16 value;  // brain_floats:
+#elif defined(named_barrier)
+    asm volatile("bar.sync 1, 64;");  // named_barrier:
+#endif
+}

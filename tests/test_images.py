@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import gpulab as gl
+from gpulab.datasets import cifar10_sample, read_images
+
+
+@pytest.fixture
+def cat():
+    return cifar10_sample()[0][0]
+
+
+def read_back(picture, path, **options):
+    picture.save(path, **options)
+    images, labels = read_images(path)
+    assert (images.shape, images.dtype, labels) == ((1, 32, 32, 3), np.uint8, None)
+    return images[0].astype(int)
+
+
+def test_the_sample():
+    images, labels = cifar10_sample()
+    assert images.shape == (20, 32, 32, 3)
+    assert labels[:6].tolist() == [3, 8, 8, 0, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"),
+    [
+        ("RGB", "mon chat é.PNG"),
+        ("RGBA", "a.png"),
+        ("P", "a.png"),
+        ("RGB", "a.JPG"),
+        ("CMYK", "a.jpeg"),
+    ],
+)
+def test_colour_modes_and_sizes(tmp_path, cat, mode, name):
+    picture = Image.fromarray(cat).resize((320, 320), Image.Resampling.BICUBIC).convert(mode)
+    assert np.abs(read_back(picture, tmp_path / name) - cat).mean() < 4
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_grey(tmp_path, cat, dtype):
+    grey = cat[..., 1]
+    picture = Image.fromarray(grey.astype(dtype) * (np.iinfo(dtype).max // 255))
+    np.testing.assert_array_equal(read_back(picture, tmp_path / "a.png"), np.dstack([grey] * 3))
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_transparency_becomes_white(tmp_path, mode):
+    assert (read_back(Image.new(mode, (1, 7)), tmp_path / "a.png") == 255).all()
+
+
+def test_a_photo_is_turned_upright_and_cropped(tmp_path, cat):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # the camera was on its side
+    sideways = Image.fromarray(np.rot90(np.pad(cat, [(0, 0), (9, 9), (0, 0)])))
+    np.testing.assert_array_equal(read_back(sideways, tmp_path / "a.png", exif=exif), cat)
+
+
+def test_a_cifar_batch(tmp_path):
+    images, labels = cifar10_sample()
+    np.c_[labels, images.transpose(0, 3, 1, 2).reshape(20, -1)].astype(np.uint8).tofile(
+        tmp_path / "batch"
+    )
+    found_images, found_labels = read_images(tmp_path / "batch")
+    np.testing.assert_array_equal(found_images, images)
+    np.testing.assert_array_equal(found_labels, labels)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"", "this has 0"), (bytes(3000), "this has 3,000"), (b"a" * 3073, "labels from 0 to 9")],
+)
+def test_other_files(tmp_path, content, message):
+    (tmp_path / "a.png").write_bytes(content)
+    with pytest.raises(gl.DataError, match=message):
+        read_images(tmp_path / "a.png")
+
+
+def test_a_truncated_picture(tmp_path, cat):
+    Image.fromarray(cat).save(tmp_path / "a.png")
+    (tmp_path / "a.png").write_bytes((tmp_path / "a.png").read_bytes()[:500])
+    with pytest.raises(gl.DataError, match="truncated"):
+        read_images(tmp_path / "a.png")
