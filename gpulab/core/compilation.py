@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gpulab.backends.compiler.source import Source
+from gpulab.backends.compiler.types import FUNCTION, CType, pointers_in
 from gpulab.backends.interface import Backend, Program
 
 
@@ -27,7 +28,15 @@ class Compilation:
     def activate(self, backend: Backend, program: Program) -> None:
         """Gives `program` the variables' present values."""
         if self._holder and self._holder[1] is not program:
-            _write(backend, program, _read(*self._holder))
+            old_backend, old_program = self._holder
+            values = {
+                name: data
+                for name, data in _read(old_backend, old_program).items()
+                if name in program.variables
+                and program.variables[name].size == data.size
+                and _can_move(program.variables[name], is_same_device=backend is old_backend)
+            }
+            _write(backend, program, values)
         self._holder = (backend, program)
 
     def snapshot(self) -> Callable[[], None]:
@@ -47,7 +56,9 @@ def _read(backend: Backend, program: Program) -> dict[str, np.ndarray]:
 
 def _write(backend: Backend, program: Program, values: dict[str, np.ndarray]) -> None:
     for name, data in values.items():
-        type_ = program.variables.get(name)
-        # The address of a function means nothing in another program.
-        if type_ and type_.size == data.size and "function*" not in type_.name:
-            backend.upload(program.address_of(name), data)
+        backend.upload(program.address_of(name), data)
+
+
+def _can_move(type_: CType, is_same_device: bool) -> bool:
+    """An address means nothing on another device, nor that of a function in another program."""
+    return all(is_same_device and each.target != FUNCTION for each in pointers_in(type_))

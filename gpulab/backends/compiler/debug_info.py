@@ -8,7 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from gpulab.backends.compiler.clang import INSTANCE_SYMBOL
-from gpulab.backends.compiler.types import CType, Field, Scalar, Struct, array_of, pointer_to
+from gpulab.backends.compiler.types import (
+    FUNCTION,
+    CType,
+    Field,
+    Scalar,
+    Struct,
+    array_of,
+    pointer_to,
+)
 
 _KINDS = {"boolean": "b", "float": "f", "signed": "i", "signed_char": "i"}  # the rest is unsigned
 _TRANSPARENT = {"typedef", "const_type", "volatile_type", "restrict_type", "enumeration_type"}
@@ -107,7 +115,7 @@ class DebugInfo:
         if reference == "null":
             return _VOID
         if node["class"] == "DISubroutineType":
-            return CType("function", 0)
+            return FUNCTION
         if reference in within:  # a struct that points to its own kind
             return CType(name, size)
         if node["class"] == "DIBasicType":

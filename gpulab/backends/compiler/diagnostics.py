@@ -11,6 +11,7 @@ _MESSAGE = re.compile(
     r"(?P<label>\S.*?)(?::(?P<line>\d+):(?P<column>\d+)|\((?P<nvrtc_line>\d+)\)): "
     r"(?:fatal |catastrophic )?(?P<severity>error|warning|note)[^:]*: (?P<text>.*)"
 )
+_NVRTC_AT_END = "At end of source: error: "
 _NVRTC_INSTANTIATION = re.compile(r" at line (\d+) of (\S+)")
 _REMOVED_INTRINSIC = re.compile(r"\b(__shfl(?:_up|_down|_xor)?|__any|__all|__ballot)\s*\(")
 
@@ -44,6 +45,8 @@ def parse(log: str, source: Source) -> list[Diagnostic]:
             if message["severity"] != "note":
                 column = int(message["column"] or 0) if location else 0
                 found.append(Diagnostic(message["severity"], message["text"], location, column))
+        elif text.startswith(_NVRTC_AT_END):
+            found.append(Diagnostic("error", text.removeprefix(_NVRTC_AT_END), source.last_line()))
         elif context := _NVRTC_INSTANTIATION.search(text):
             location = source.locate(context[2], int(context[1]))
         # An error inside a header's template is blamed on the line that used the template.

@@ -91,6 +91,11 @@ class Source:
         name, lines = self._files.get(re.split(r"[/\\]", label)[-1], ("", []))
         return Location(name, line, lines[line - 1]) if 0 < line <= len(lines) else None
 
+    def last_line(self) -> Location:
+        name, lines = next(iter(self._files.values()))
+        number = max((n for n, line in enumerate(lines, start=1) if line.strip()), default=1)
+        return Location(name, number, lines[number - 1])
+
     def _expand(self, text: str, path: Path | None, parents: tuple[Path | None, ...]) -> str:
         # Compilers quote odd file names each in its own way, so they get plain labels.
         label = self._labels.setdefault(path, f"source{len(self._labels)}.cu")

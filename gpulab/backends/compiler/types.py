@@ -21,6 +21,9 @@ class CType:
         return np.dtype((np.void, self.size))
 
 
+FUNCTION = CType("function", 0)
+
+
 @dataclass(frozen=True)
 class Scalar(CType):
     kind: str  # as in NumPy: b, i, u or f
@@ -83,6 +86,17 @@ def array_of(element: CType, length: int) -> FixedArray:
     base, bracket, dimensions = element.name.partition("[")
     name = f"{base}[{length}]{bracket}{dimensions}"
     return FixedArray(name, element.size * length, element, length)
+
+
+def pointers_in(type_: CType) -> Iterator[Pointer]:
+    """The type of each pointer that a value of this type holds."""
+    if isinstance(type_, Pointer):
+        yield type_
+    elif isinstance(type_, FixedArray):
+        yield from pointers_in(type_.element)
+    elif isinstance(type_, Struct):
+        for field in type_.fields:
+            yield from pointers_in(field.type)
 
 
 def parts(field: Field) -> Iterator[Field]:
