@@ -14,6 +14,7 @@ from gpulab.core.memory import memory, track_memory
 from gpulab.core.module import Module, compile, load
 from gpulab.core.streams import Event, Stream
 from gpulab.core.timing import StageTimer, Timing, timeit
+from gpulab.core.tuning import tune
 from gpulab.errors import (
     ArgumentError,
     CompileError,
@@ -32,7 +33,7 @@ __all__ = [
     "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Kernel",
     "KernelFault", "LaunchError", "Module", "OutOfMemory", "StageTimer", "Stream", "Timing",
     "asarray", "compile", "device", "empty", "empty_like", "load", "memory", "synchronize",
-    "timeit", "track_memory", "use", "zeros", "zeros_like",
+    "timeit", "track_memory", "tune", "use", "zeros", "zeros_like",
 ]  # fmt: skip
 
 

@@ -31,7 +31,7 @@ def test_a_fault_says_that_the_context_is_lost(launch, expected):
             except gl.KernelFault as fault:
                 print(fault)
     """)
-    for text in [*expected, "context is lost", 'gl.use("emulator")', "An earlier kernel failed"]:
+    for text in [*expected, "context is lost", "kernel.check(...)", "An earlier kernel failed"]:
         assert text in result.stdout
     assert (result.returncode, result.stderr) == (0, "")
 

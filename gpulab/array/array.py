@@ -74,6 +74,7 @@ class Array:
         twin = View.empty(backend, self.shape, self.dtype)
         if self.nbytes:
             backend.copy(twin.address, address, self.nbytes)
+        twin.buffer.is_filled = self._gpulab_view.buffer.is_filled
         return Array(twin)
 
     def free(self) -> None:

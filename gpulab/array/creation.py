@@ -30,7 +30,7 @@ def asarray(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
 
 
 def empty(shape: Shape, dtype: DTypeLike = np.float64) -> Array:
-    """An array that holds leftovers. On the emulator those are NaN or -1, to make them plain."""
+    """An array that holds leftovers. On the emulator, floats are NaN, to make that plain."""
     element = np.dtype(dtype).newbyteorder("=")
     if element.hasobject or element.kind not in "biufcSV" or element.shape:
         raise ArgumentError(f"A device array holds numbers or records of numbers, not {element}.")
@@ -41,6 +41,7 @@ def zeros(shape: Shape, dtype: DTypeLike = np.float64) -> Array:
     array = empty(shape, dtype)
     if array.nbytes:
         current_backend().clear(array.ptr, array.nbytes)
+    array._gpulab_view.buffer.is_filled = True
     return array
 
 

@@ -39,6 +39,27 @@ class Device:
 
 
 @dataclass(frozen=True)
+class Hardware:
+    """What decides a GPU's occupancy and its best possible speed."""
+
+    name: str
+    architecture: int  # 90 for compute capability 9.0
+    multiprocessors: int
+    clock: float  # Hz
+    lanes: int  # float32 units per multiprocessor
+    bandwidth: float  # of device memory, in bytes per second
+    # What one multiprocessor holds at a time:
+    threads: int
+    blocks: int
+    shared: int
+    registers: int = 65536
+
+    @property
+    def peak_flops(self) -> float:
+        return 2 * self.lanes * self.multiprocessors * self.clock
+
+
+@dataclass(frozen=True)
 class Signature:
     name: str  # as the user wrote it
     symbol: str  # as the compiler mangled it
@@ -96,6 +117,7 @@ class Backend(ABC):
     """Streams and events are whatever the back end likes. The stream None is the default one."""
 
     device: Device
+    hardware: Hardware | None = None  # the emulator has none
 
     @abstractmethod
     def compile(self, source: Source, instance: str = "") -> Program:

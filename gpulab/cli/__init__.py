@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 import gpulab
-from gpulab.cli import classify, doctor, lab
+from gpulab.cli import check, classify, doctor, lab
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,7 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"gpulab {gpulab.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in (("lab", lab), ("classify", classify), ("doctor", doctor)):
+    for module in (lab, classify, check, doctor):
+        name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run)
         module.add_arguments(command)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gpulab.algorithms import VGG16
-from gpulab.core.formatting import format_bytes
+from gpulab.formatting import format_bytes
 from gpulab.datasets.images import CIFAR10_CLASSES, SAMPLE_FILES, cifar10_sample, read_images
 from gpulab.errors import DataError
 

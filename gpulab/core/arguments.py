@@ -10,6 +10,7 @@ import numpy as np
 from gpulab.backends.compiler.types import Field, Pointer, Scalar
 from gpulab.backends.interface import Backend
 from gpulab.core.buffer import Buffer, View, as_bytes, view_of
+from gpulab.core.device import backend_named
 from gpulab.core.values import describe, holds, mismatch, write_value
 from gpulab.errors import ArgumentError
 
@@ -31,6 +32,7 @@ class _DeviceArray:
     nbytes: int
     offset: int
     is_written: bool
+    dtype: np.dtype
 
 
 class Arguments:
@@ -59,7 +61,13 @@ class Arguments:
             for offset in host.offsets:
                 self._point(offset, host.copy.address)
                 self._device.append(
-                    _DeviceArray(host.copy.address, host.copy.nbytes, offset, host.is_written)
+                    _DeviceArray(
+                        host.copy.address,
+                        host.copy.nbytes,
+                        offset,
+                        host.is_written,
+                        host.array.dtype,
+                    )
                 )
 
     def download(self) -> None:
@@ -82,12 +90,22 @@ class Arguments:
         for each in self._device:
             if copy := copies.get((each.address, each.nbytes)):
                 self._point(each.offset, copy.address)
+        self.buffers += copies.values()
 
         def refill() -> None:
             for (address, size), copy in copies.items():
                 self._backend.copy(copy.address, address, size)
 
         return refill
+
+    def read(self, parameter: Field) -> np.ndarray:
+        """What a pointer points to now, as a flat array."""
+        array = next(each for each in self._device if each.offset == parameter.offset)
+        data = np.empty(array.nbytes, np.uint8)
+        if array.nbytes:
+            address = int.from_bytes(self.packed[array.offset : array.offset + 8], "little")
+            self._backend.download(data, address)
+        return data.view(array.dtype)
 
     def _point(self, offset: int, address: int) -> None:
         self.packed[offset : offset + 8] = address.to_bytes(8, "little")
@@ -107,10 +125,16 @@ class Arguments:
             self._add_host_array(parameter, pointer, value)
             return
         else:
-            address, dtype, nbytes = self._foreign_array(parameter, pointer, value)
+            address, dtype, nbytes = _foreign_array(parameter, pointer, value)
+            if self._backend.device.emulated:
+                raise mismatch(
+                    parameter, "an array on a GPU", "For the emulator, copy it to NumPy."
+                )
         _check_elements(parameter, pointer, dtype, nbytes)
         self._point(parameter.offset, address)
-        self._device.append(_DeviceArray(address, nbytes, parameter.offset, not pointer.const))
+        self._device.append(
+            _DeviceArray(address, nbytes, parameter.offset, not pointer.const, dtype)
+        )
 
     def _add_host_array(self, parameter: Field, pointer: Pointer, array: np.ndarray) -> None:
         # An array that is passed twice is one buffer, as it would be in C.
@@ -127,31 +151,58 @@ class Arguments:
                     "could not be copied back. Pass a .copy() of one, or make both const."
                 )
 
-    def _foreign_array(
-        self, parameter: Field, pointer: Pointer, value: Any
-    ) -> tuple[int, np.dtype, int]:
-        """An array of PyTorch, CuPy, Numba or PyCUDA."""
-        try:
-            interface = value.__cuda_array_interface__
-        except (AttributeError, RuntimeError, TypeError) as error:
-            reason = "" if isinstance(error, AttributeError) else f" ({error})"
-            advice = "Pass a NumPy array or a gl.Array."
-            raise mismatch(parameter, describe(value) + reason, advice) from None
-        if self._backend.device.emulated:
-            raise mismatch(parameter, "an array on a GPU", "For the emulator, copy it to NumPy.")
-        shape, dtype = interface["shape"], np.dtype(interface["typestr"])
-        if dtype.kind == "V" and interface.get("descr"):
-            dtype = np.dtype(interface["descr"])
-        address, is_read_only = interface["data"]
-        in_c_order = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        steps = zip(shape, interface.get("strides") or in_c_order, in_c_order, strict=True)
-        if 0 not in shape and any(length > 1 and given != dense for length, given, dense in steps):
-            raise mismatch(parameter, "a strided array", "Make it contiguous, in C order.")
-        if is_read_only and not pointer.const:
-            raise mismatch(parameter, "a read-only array", "Make the parameter const.")
-        if interface.get("stream") not in (None, 1):  # 1 is the default stream, which is ours
-            self._backend.synchronize()
-        return address, dtype, math.prod(shape) * dtype.itemsize
+
+class CopiedArguments(Arguments):
+    """For the emulator, wherever the arrays are. Those on a GPU are copied over."""
+
+    def __init__(
+        self, backend: Backend, fields: Sequence[Field], values: Sequence[Any], size: int
+    ) -> None:
+        self._copies: dict[object, View] = {}
+        super().__init__(backend, fields, values, size)
+
+    def _write_pointer(self, parameter: Field, pointer: Pointer, value: Any) -> None:
+        view = view_of(value)
+        if view and view.buffer.backend is not self._backend:
+            copy = self._copy((view.buffer, view.offset), view.shape, view.dtype)
+            if not view.buffer.is_untouched:
+                copy.write(view.read())
+            value = copy
+        elif view is None and not (value is None or isinstance(value, np.ndarray)):
+            address, dtype, nbytes = _foreign_array(parameter, pointer, value)
+            data = np.empty(nbytes, np.uint8)
+            backend_named("gpu").download(data, address)
+            value = self._copy(address, (nbytes // dtype.itemsize,), dtype)
+            value.write(data)
+        super()._write_pointer(parameter, pointer, value)
+
+    def _copy(self, key: object, shape: tuple[int, ...], dtype: np.dtype) -> View:
+        if (key, shape, dtype) not in self._copies:
+            self._copies[key, shape, dtype] = View.empty(self._backend, shape, dtype)
+        return self._copies[key, shape, dtype]
+
+
+def _foreign_array(parameter: Field, pointer: Pointer, value: Any) -> tuple[int, np.dtype, int]:
+    """An array of PyTorch, CuPy, Numba or PyCUDA."""
+    try:
+        interface = value.__cuda_array_interface__
+    except (AttributeError, RuntimeError, TypeError) as error:
+        reason = "" if isinstance(error, AttributeError) else f" ({error})"
+        advice = "Pass a NumPy array or a gl.Array."
+        raise mismatch(parameter, describe(value) + reason, advice) from None
+    shape, dtype = interface["shape"], np.dtype(interface["typestr"])
+    if dtype.kind == "V" and interface.get("descr"):
+        dtype = np.dtype(interface["descr"])
+    address, is_read_only = interface["data"]
+    in_c_order = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    steps = zip(shape, interface.get("strides") or in_c_order, in_c_order, strict=True)
+    if 0 not in shape and any(length > 1 and given != dense for length, given, dense in steps):
+        raise mismatch(parameter, "a strided array", "Make it contiguous, in C order.")
+    if is_read_only and not pointer.const:
+        raise mismatch(parameter, "a read-only array", "Make the parameter const.")
+    if interface.get("stream") not in (None, 1):  # 1 is the default stream, which is ours
+        backend_named("gpu").synchronize()
+    return address, dtype, math.prod(shape) * dtype.itemsize
 
 
 def _check_elements(parameter: Field, pointer: Pointer, dtype: np.dtype, nbytes: int) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpulab.backends.interface import Allocation, Backend
-from gpulab.core.formatting import format_bytes
+from gpulab.formatting import format_bytes
 from gpulab.errors import ArgumentError, OutOfMemory
 
 
@@ -71,6 +71,9 @@ class Buffer:
         self.backend = backend
         self.nbytes = math.prod(shape) * dtype.itemsize
         self.is_on_a_stream = False
+        # What `check` knows of its contents:
+        self.is_filled = False  # the host has written all of it
+        self.is_untouched = True  # nobody has even asked for its address
         self._ledger = ledgers[backend]
         if self.nbytes <= backend.device.total_memory:
             with contextlib.suppress(MemoryError):
@@ -84,6 +87,7 @@ class Buffer:
     def address(self) -> int:
         if self._allocation is None:
             raise ArgumentError("This array was freed, and cannot be used any more.")
+        self.is_untouched = False
         return self._address
 
     def rename(self, name: str) -> None:
@@ -140,6 +144,7 @@ class View(NamedTuple):
         address = self.address
         if self.nbytes:
             self.buffer.backend.upload(address, as_bytes(np.ascontiguousarray(values)))
+        self.buffer.is_filled |= self.nbytes == self.buffer.nbytes
 
     def read(self) -> np.ndarray:
         address, values = self.address, np.empty(self.shape, self.dtype)
@@ -154,5 +159,5 @@ def as_bytes(contiguous: np.ndarray) -> np.ndarray:
 
 def view_of(value: object) -> View | None:
     """The view behind a `gl.Array`, and None for anything else."""
-    view = getattr(value, "_gpulab_view", None)
+    view = getattr(value, "_gpulab_view", value)
     return view if isinstance(view, View) else None

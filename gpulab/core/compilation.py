@@ -1,6 +1,6 @@
 """One source, compiled on demand for each back end and each instance of a template."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -17,13 +17,24 @@ class Compilation:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._programs: dict[tuple[Backend, str], Program] = {}
+        self._programs: dict[tuple[Backend, str, bool], Program] = {}
         self._holder: tuple[Backend, Program] | None = None
 
-    def program(self, backend: Backend, instance: str = "") -> Program:
-        if (backend, instance) not in self._programs:
-            self._programs[backend, instance] = backend.compile(self.source, instance)
-        return self._programs[backend, instance]
+    def program(self, backend: Backend, instance: str = "", as_written: bool = False) -> Program:
+        key = (backend, instance, self.source.trusted and not as_written)
+        if key not in self._programs:
+            source = self.source.as_written() if as_written else self.source
+            self._programs[key] = backend.compile(source, instance)
+        return self._programs[key]
+
+    def with_defines(
+        self, backend: Backend, instance: str, defines: Mapping[str, object]
+    ) -> "Compilation":
+        """The source with more defines, starting from the variables' present values."""
+        variant = Compilation(self.source.with_defines(defines))
+        variant._holder = self._holder
+        variant.activate(backend, variant.program(backend, instance))
+        return variant
 
     def activate(self, backend: Backend, program: Program) -> None:
         """Gives `program` the variables' present values."""

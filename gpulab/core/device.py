@@ -32,6 +32,19 @@ def use(name: str) -> Iterator[Device]:
         _chosen.reset(token)
 
 
+@contextlib.contextmanager
+def pinned(name: str) -> Iterator[None]:
+    """Sends all work to one device, in every thread, even work that asks for another by name."""
+    with _opening:
+        backend, before = backend_named(name), dict(_opened)
+        _opened.update(dict.fromkeys(("auto", "gpu", "emulator"), backend))
+    try:
+        yield
+    finally:
+        _opened.clear()
+        _opened.update(before)
+
+
 def synchronize() -> None:
     """Waits until the device has done all that it was given."""
     current_backend().synchronize()

@@ -1,16 +1,26 @@
-"""A kernel, as the user launches and times it."""
+"""A kernel, as the user launches, times and studies it."""
 
-from collections.abc import Callable
-from typing import Any
+import numbers
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
-from gpulab.backends.interface import Signature
-from gpulab.core.arguments import Arguments
+from gpulab.backends.interface import Backend, Launch, Program, Signature
+from gpulab.core.arguments import Arguments, CopiedArguments
 from gpulab.core.compilation import Compilation
-from gpulab.core.device import current_backend, device
+from gpulab.core.device import backend_named, current_backend, device
 from gpulab.core.launch import Dimensions, checked_launch
 from gpulab.core.streams import Stream, handle_of
 from gpulab.core.timing import Timing, sample
 from gpulab.errors import ArgumentError, UnknownName
+
+if TYPE_CHECKING:  # these bring in the whole emulator, so they are imported when first used
+    from gpulab.analysis.profile import Profile
+    from gpulab.analysis.report import Report
+    from gpulab.analysis.study import Study
+    from gpulab.analysis.trace import Trace
+
+# Each is called before every launch, with the kernel and the launch's own arguments.
+launch_listeners: list[Callable[..., None]] = []
 
 
 class Kernel:
@@ -34,6 +44,8 @@ class Kernel:
         `grid` and `block` are a size or a tuple of up to three. `shared` is the number of bytes of
         dynamic shared memory. With device arrays alone, a GPU is still at work when this returns.
         """
+        for listener in launch_listeners:
+            listener(self, *arguments, grid=grid, block=block, shared=shared)
         bound, run = self._prepare(arguments, grid, block, shared, handle_of(stream))
         if stream is not None:
             for buffer in bound.buffers:
@@ -57,7 +69,7 @@ class Kernel:
 
         Every run starts from the same data, and the caller's arrays stay as they were.
         """
-        bound, run = self._prepare(arguments, grid, block, shared, None)
+        bound, run = self._prepare(arguments, grid, block, shared)
         refill_arrays, restore_variables = bound.use_scratch_copies(), self._compilation.snapshot()
 
         def reset() -> None:
@@ -69,39 +81,119 @@ class Kernel:
         finally:
             restore_variables()
 
-    def __repr__(self) -> str:
-        return f"<Kernel {self._signature()}>"
+    def check(
+        self,
+        *arguments: Any,
+        grid: Dimensions,
+        block: Dimensions,
+        shared: int = 0,
+        budget: float | None = None,
+    ) -> "Report":
+        """Looks for mistakes in this launch, on the emulator. The caller's arrays stay as they were.
 
-    def _signature(self) -> Signature:
-        kernels = self._compilation.program(current_backend(), self._instance).kernels
-        if self.name not in kernels:  # an #if may hide it from one back end
+        A kernel that gets nowhere for about `budget` seconds (10 by default) is said to hang.
+        """
+        from gpulab.analysis.check import check
+
+        if budget is not None and not (isinstance(budget, numbers.Real) and budget > 0):
+            raise ArgumentError(f"budget must be a positive number of seconds, not {budget!r}.")
+        bound, study = self._study(arguments, grid, block, shared)
+        return check(study, [each.address for each in bound.buffers if each.is_filled], budget)
+
+    def profile(
+        self,
+        *arguments: Any,
+        grid: Dimensions,
+        block: Dimensions,
+        shared: int = 0,
+        gpu: str | None = None,
+        registers: int | None = None,
+        sample: bool = True,
+    ) -> "Profile":
+        """Counts what each line asks of a GPU, on the emulator. The arrays stay as they were.
+
+        Occupancy is for `gpu` ("T4", "RTX 4090", "A100" or "H100"), by default the one in use or
+        else an H100. `registers` per thread are asked of NVRTC unless given. Of a large launch only
+        some blocks run, unless `sample` is false.
+        """
+        from gpulab.analysis import hardware
+        from gpulab.analysis.profile import Profile
+
+        chosen = hardware.choose(gpu, current_backend().hardware)
+        _keeps_memory_alive, study = self._study(arguments, grid, block, shared)
+        return Profile(study, chosen, registers, sample)
+
+    def trace(
+        self, *arguments: Any, grid: Dimensions, block: Dimensions, shared: int = 0
+    ) -> "Trace":
+        """Records every access of a small launch, on the emulator. The arrays stay as they were."""
+        from gpulab.analysis.trace import Trace
+
+        _keeps_memory_alive, study = self._study(arguments, grid, block, shared)
+        return Trace(study)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._signature(self._program())}>"
+
+    def _program(self) -> Program:
+        return self._compilation.program(current_backend(), self._instance)
+
+    def _signature(self, program: Program) -> Signature:
+        if self.name not in program.kernels:  # an #if may hide it from one back end
             raise UnknownName(
-                f"The source has no kernel {self.name} when compiled for {device().name}."
+                f"The source has no kernel {self.name} when compiled for this device."
             )
-        return kernels[self.name]
+        return program.kernels[self.name]
 
     def _prepare(
         self,
-        values: tuple[Any, ...],
+        values: Sequence[Any],
         grid: Dimensions,
         block: Dimensions,
         shared: int,
-        stream: object,
+        stream: object = None,
     ) -> tuple[Arguments, Callable[[], None]]:
-        backend, signature = current_backend(), self._signature()
-        program = self._compilation.program(backend, self._instance)
-        if len(values) != len(signature.parameters):
-            count = len(signature.parameters)
-            raise ArgumentError(
-                f"{signature} takes {count} argument{'s' * (count != 1)}, but got {len(values)}."
-            )
+        program = self._program()
+        signature = self._signature(program)
+        bound, shape = self._bind(
+            Arguments, current_backend(), program, values, grid, block, shared
+        )
+        return bound, lambda: program.launch(signature, bytes(bound.packed), shape, stream)
+
+    def _study(
+        self, values: Sequence[Any], grid: Dimensions, block: Dimensions, shared: int
+    ) -> tuple[Arguments, "Study"]:
+        from gpulab.analysis.study import Study
+
+        emulator, source = backend_named("emulator"), self._compilation.source
+        program: Any = self._compilation.program(emulator, self._instance, as_written=True)
+        bound, shape = self._bind(CopiedArguments, emulator, program, values, grid, block, shared)
+        return bound, Study(
+            source, self._instance, program, self._signature(program), bytes(bound.packed), shape
+        )
+
+    def _bind(
+        self,
+        kind: type[Arguments],
+        backend: Backend,
+        program: Program,
+        values: Sequence[Any],
+        grid: Dimensions,
+        block: Dimensions,
+        shared: int,
+    ) -> tuple[Arguments, Launch]:
+        signature = self._signature(program)
+        count = len(signature.parameters)
+        if len(values) != count:
+            wanted = f"{count} argument{'s' * (count != 1)}"
+            raise ArgumentError(f"{signature} takes {wanted}, but got {len(values)}.")
         try:
-            bound = Arguments(backend, signature.parameters, values, signature.size)
+            bound = kind(backend, signature.parameters, values, signature.size)
         except ArgumentError as error:
             raise ArgumentError(f"{error}\nThe kernel is {signature}.") from None
         shape = checked_launch(
-            grid, block, shared, backend.device, signature, program.resources(signature)
+            grid, block, shared, device(), signature, program.resources(signature)
         )
         self._compilation.activate(backend, program)
         bound.upload()
-        return bound, lambda: program.launch(signature, bytes(bound.packed), shape, stream)
+        return bound, shape

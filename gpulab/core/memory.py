@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from gpulab.backends.interface import Backend
 from gpulab.core.buffer import ArrayInfo, Tally, ledgers, view_of
 from gpulab.core.device import current_backend
-from gpulab.core.formatting import format_bytes, html_table, text_table
+from gpulab.formatting import format_bytes, html_table, text_table
 
 _MOST_ROWS = 12
 

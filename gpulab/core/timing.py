@@ -14,7 +14,7 @@ import numpy as np
 from gpulab.backends.interface import Device
 from gpulab.core.buffer import Buffer
 from gpulab.core.device import current_backend, device
-from gpulab.core.formatting import format_seconds, html_table, text_table
+from gpulab.formatting import format_seconds, html_table, text_table
 from gpulab.core.streams import Event
 from gpulab.errors import ArgumentError
 

@@ -1,5 +1,6 @@
 """A user's source with its defines and local headers, joined into one text for the compilers."""
 
+import copy
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -69,6 +70,7 @@ class Source:
         self._defines = {name: _spell_define(name, value) for name, value in defines.items()}
         self._folders = folders
         self._files: dict[str, tuple[str, list[str]]] = {}
+        self._given = (text, dict(defines), folders, path)
         self._labels: dict[Path | None, str] = {}
         text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
         self._body = self._expand(text, path, parents=())
@@ -85,6 +87,30 @@ class Source:
             self._body,
         ]
         return keep_device_code("\n".join(lines), instance)
+
+    def as_written(self) -> "Source":
+        """The same source, but never to be optimised."""
+        twin = copy.copy(self)
+        twin.trusted = False
+        return twin
+
+    def with_defines(self, more: Mapping[str, object]) -> "Source":
+        text, defines, folders, path = self._given
+        return Source(text, {**defines, **more}, folders, path, self.trusted)
+
+    def mentions(self, name: str) -> bool:
+        return any(
+            re.search(rf"\b{re.escape(name)}\b", "\n".join(lines))
+            for _, lines in self._files.values()
+        )
+
+    def lines_of(self, file: str) -> list[str]:
+        """The text of the file that a `Location` names."""
+        return next(lines for name, lines in self._files.values() if name == file)
+
+    @property
+    def name(self) -> str:
+        return next(iter(self._files.values()))[0]
 
     def locate(self, label: str, line: int) -> Location | None:
         """The user's line that a compiler means, or None if it is in one of our headers."""

@@ -99,6 +99,17 @@ def pointers_in(type_: CType) -> Iterator[Pointer]:
             yield from pointers_in(field.type)
 
 
+def has_padding(type_: CType) -> bool:
+    """Whether the elements of this array or pointer may have bytes that no member uses."""
+    if isinstance(type_, Pointer | FixedArray):
+        return has_padding(type_.target if isinstance(type_, Pointer) else type_.element)
+    if isinstance(type_, Struct):
+        members = [field.type for field in type_.fields if not isinstance(field.type, Pointer)]
+        used = sum(field.type.size for field in type_.fields)
+        return used < type_.size or any(map(has_padding, members))
+    return not isinstance(type_, Scalar)
+
+
 def parts(field: Field) -> Iterator[Field]:
     """`field` itself, or for a struct its members at any depth, named as in C++."""
     if not isinstance(field.type, Struct):

@@ -10,7 +10,7 @@ from gpulab.backends.emulator.batch import Batch, Frame
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Site:
     """An instruction that touches memory."""
 
@@ -20,6 +20,12 @@ class Site:
     dtype: np.dtype
     count: int  # 4 for a float4
     location: Location | None
+    modifiers: tuple[str, ...]  # of the instruction, such as volatile or cas
+    is_result_used: bool = True
+
+    @property
+    def width(self) -> int:
+        return self.dtype.itemsize * self.count
 
 
 # A region, the offset into it of each lane, and which lanes really point there.
@@ -29,19 +35,26 @@ Target = tuple[Region, np.ndarray, np.ndarray]
 def load(frame: Frame, site: Site) -> list[np.ndarray]:
     values: list[np.ndarray] = []
     for region, offsets, mask in targets(frame, site):
-        found = [region.load(each, site.dtype) for each in _elements(offsets, site)]
+        found = [region.load(each, site.dtype) for each in elements(offsets, site)]
         values = [*map(lanes.blend, [mask] * site.count, found, values)] if values else found
     return values
 
 
 def store(frame: Frame, site: Site, values: list[np.ndarray]) -> None:
-    for region, offsets, mask in targets(frame, site):
-        for each, value in zip(_elements(offsets, site), values, strict=True):
+    for region, offsets, mask in targets(frame, site, values):
+        for each, value in zip(elements(offsets, site), values, strict=True):
             region.store(each, value, mask)
 
 
-def targets(frame: Frame, site: Site) -> list[Target]:
+def targets(frame: Frame, site: Site, values: list[np.ndarray] | None = None) -> list[Target]:
     """Where the active lanes point. Raises if one of them may not go there."""
+    found = _resolve(frame, site)
+    if observer := frame.batch.job.observer:
+        observer.access(frame, site, found, values or [])
+    return found
+
+
+def _resolve(frame: Frame, site: Site) -> list[Target]:
     batch = frame.batch
     addresses = frame.registers[site.address].view(np.int64)
     # Usually all lanes point into one region, even the inactive ones, and no mask is needed.
@@ -72,12 +85,12 @@ def targets(frame: Frame, site: Site) -> list[Target]:
     return found
 
 
-def _elements(offsets: np.ndarray, site: Site) -> list[np.ndarray]:
+def elements(offsets: np.ndarray, site: Site) -> list[np.ndarray]:
     return [offsets + n * site.dtype.itemsize if n else offsets for n in range(site.count)]
 
 
 def _is_allowed(batch: Batch, site: Site, region: Region, offsets: np.ndarray) -> bool:
-    width = site.dtype.itemsize * site.count
+    width = site.width
     if offsets.size == 1:
         furthest = bits = offsets.item()
     else:
@@ -95,7 +108,7 @@ def _is_allowed(batch: Batch, site: Site, region: Region, offsets: np.ndarray) -
 def _fault(
     batch: Batch, site: Site, region: Region, offsets: np.ndarray, mask: np.ndarray
 ) -> Exception:
-    width = site.dtype.itemsize * site.count
+    width = site.width
     culprits = mask & ((offsets < 0) | (offsets > region.size - width) | (offsets % width != 0))
     if not culprits.any():
         what, cure = f"Invalid {site.verb} of constant memory", "A kernel can only read it."

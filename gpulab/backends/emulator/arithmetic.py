@@ -62,6 +62,12 @@ _FLOAT_COMPARISONS: dict[str, Function] = _COMPARISONS | {
 }  # fmt: skip
 
 
+_NOT_FLOPS = {
+    "abs", "ceil", "copysign", "cvt", "fabs", "floor", "fmax", "fmin", "max", "min", "mov", "neg",
+    "nearbyint", "rint", "round", "selp", "setp", "trunc",
+}  # fmt: skip
+
+
 class Formula(NamedTuple):
     function: Function
     result: np.dtype
@@ -87,6 +93,15 @@ def formula(instruction: Instruction) -> Formula:
         return _integer_formula(".".join([instruction.opcode, *flags]), dtype, count)
     except LookupError:
         raise UnknownInstruction from None
+
+
+def flops(instruction: Instruction) -> int:
+    """A multiply-add counts 2. Any other arithmetic on floats counts 1, a maths function too."""
+    opcode, modifiers = instruction.opcode, instruction.modifiers
+    is_on_floats = bool(modifiers) and modifiers[-1] in ("f16", "f32", "f64")
+    if not is_on_floats or (modifiers[0] if opcode == "math" else opcode) in _NOT_FLOPS:
+        return 0
+    return 2 if opcode in ("fma", "mad") else 1
 
 
 def _select(a: np.ndarray, b: np.ndarray, takes_a: np.ndarray) -> np.ndarray:

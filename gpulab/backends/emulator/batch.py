@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +11,12 @@ from gpulab.backends.compiler.debug_info import Variable
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import lanes
 from gpulab.backends.emulator.heap import Heap
+from gpulab.backends.emulator.observer import Observer
 from gpulab.backends.emulator.regions import CopiedRegion, Region
 from gpulab.backends.interface import Dim3, Launch
+
+if TYPE_CHECKING:
+    from gpulab.backends.emulator.flow import Block
 
 SPECIAL_REGISTERS = {
     *(f"%{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"),
@@ -29,22 +34,24 @@ class Job:
     heap: Heap
     budget: float  # estimated microseconds of work that may pass without progress
     describe: Callable[[Region], Variable | None]
+    observer: Observer | None = None
     printed: int = 0
 
 
 class Batch:
-    def __init__(self, job: Job, first_block: int, blocks: int, symbols: dict[str, Region]) -> None:
+    def __init__(self, job: Job, block_numbers: np.ndarray, symbols: dict[str, Region]) -> None:
         self.job = job
         self.threads = math.prod(job.shape.block)
-        self.blocks = blocks
+        self.block_numbers = block_numbers  # within the grid, with x counting fastest
+        self.blocks = len(block_numbers)
         self.symbols = dict(symbols)
         self.regions = {region.number: region for region in symbols.values()}
         self.variables_lent = 0
-        self.special = _special_registers(job.shape, first_block, blocks)
+        self.special = _special_registers(job.shape, block_numbers)
 
         # Work is estimated, not timed, so that a verdict of "never ends" is the same on every run.
         self.clock = 0.0
-        self.instruction_cost = 1 + self.threads * blocks / 4000
+        self.instruction_cost = 1 + self.threads * self.blocks / 4000
         self.last_progress = 0.0
         self.furthest: dict[int, int] = {}
 
@@ -84,7 +91,8 @@ class Batch:
 class Frame:
     batch: Batch
     registers: dict[str, np.ndarray]
-    mask: np.ndarray  # the threads that run the present instruction
+    block: "Block"  # the basic block that runs now
+    mask: np.ndarray  # the threads that run it
     variables: dict[str, Region] = field(default_factory=dict)
     depth: int = 0
 
@@ -101,13 +109,15 @@ class Operation:
     writes: set[str]
     location: Location | None
     cost: int = 1  # compared with an addition
+    flops: int = 0
+    stores: bool = False
     polls: bool = False  # may see what another thread has done in the meantime
     expected: str = ""  # the register that a compare-and-swap compares with
 
 
-def _special_registers(shape: Launch, first_block: int, blocks: int) -> dict[str, np.ndarray]:
+def _special_registers(shape: Launch, block_numbers: np.ndarray) -> dict[str, np.ndarray]:
     thread = np.arange(math.prod(shape.block))[:, None]
-    block = np.arange(first_block, first_block + blocks)[None, :]
+    block = block_numbers[None, :]
     own_bit = 1 << thread % lanes.WARP
     values = {
         "%laneid": thread % lanes.WARP,

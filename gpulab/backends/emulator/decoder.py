@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import access, atomics, collectives, faults, integers, lanes
-from gpulab.backends.emulator.arithmetic import BOOL, DTYPES, U32, formula
+from gpulab.backends.emulator.arithmetic import BOOL, DTYPES, U32, flops, formula
 from gpulab.backends.emulator.batch import Frame, Operation, Step
 from gpulab.backends.emulator.flow import Goto, Item, Wait
 from gpulab.backends.emulator.operands import Operand, Operands, computing
@@ -112,7 +113,9 @@ class Decoder:
         sources = [self._operands.get(text, dtype) for text, dtype in pairs]
         if isinstance(function, np.ufunc) and function.nin != len(sources):
             raise UnknownInstruction
-        yield self._operation(computing(function, result, sources), sources, [result], cost)
+        operation = self._operation(computing(function, result, sources), sources, [result], cost)
+        operation.flops = flops(instruction)
+        yield operation
 
     def _with_carry(self, instruction: ptx.Instruction) -> Operation:
         function = {"add": integers.add_with_carry, "sub": integers.subtract_with_borrow}[
@@ -162,7 +165,9 @@ class Decoder:
         base = self._operands.get(address["base"], _U64)
         count = next((int(each[1]) for each in instruction.modifiers if each in ("v2", "v4")), 1)
         dtype, offset = DTYPES[instruction.modifiers[-1]], int(address["offset"] or "0", 0)
-        return access.Site(verb, base.name, offset, dtype, count, self._location), base
+        return access.Site(
+            verb, base.name, offset, dtype, count, self._location, instruction.modifiers
+        ), base
 
     def _load(self, instruction: ptx.Instruction) -> Iterator[Item]:
         site, base = self._site(instruction, "read", instruction.operands[1])
@@ -174,17 +179,20 @@ class Decoder:
     def _store(self, instruction: ptx.Instruction) -> Iterator[Item]:
         site, base = self._site(instruction, "write", instruction.operands[0])
         sources = self._operands.several(instruction.operands[1], site.dtype)
-        yield self._operation(
+        operation = self._operation(
             lambda frame: access.store(frame, site, [each.read(frame) for each in sources]),
             [base, *sources],
             cost=10,
         )
+        operation.stores = True
+        yield operation
 
     def _atomic(self, instruction: ptx.Instruction) -> Iterator[Item]:
         texts = (
             instruction.operands if instruction.opcode == "atom" else ("_", *instruction.operands)
         )
         site, base = self._site(instruction, "atomic update", texts[1])
+        site = replace(site, is_result_used=texts[0] in self._read_later)
         (name,) = (each for each in instruction.modifiers if each in atomics.UPDATES)
         result, *sources = (self._operands.get(text, site.dtype) for text in (texts[0], *texts[2:]))
         operation = self._producing(
@@ -193,18 +201,20 @@ class Decoder:
             [base, *sources],
             cost=80,
         )
-        operation.polls = result.name in self._read_later
+        operation.polls = site.is_result_used
+        operation.flops = int(site.dtype.kind == "f")
         operation.expected = sources[0].name if name == "cas" else ""
         yield operation
 
     def _meeting(
         self, offered: Operand, members: Operand | None, collect: Operation
     ) -> Iterator[Item]:
-        wait = Wait(members.name if members else "")
+        wait = Wait(self._location, members.name if members else "", orders_memory=False)
         yield self._operation(
             lambda frame: collectives.offer(frame, offered.read(frame)), [offered]
         )
-        yield from (wait, collect, wait, self._operation(collectives.withdraw, []))
+        yield replace(wait, orders_memory=members is None)  # a counting barrier is still a barrier
+        yield from (collect, wait, self._operation(collectives.withdraw, []))
 
     def _shuffle(self, instruction: ptx.Instruction) -> Iterator[Item]:
         _, mode, _ = instruction.modifiers
@@ -241,9 +251,9 @@ class Decoder:
         modifiers = [each for each in instruction.modifiers if each not in ("cta", "aligned")]
         match modifiers, instruction.operands:
             case ["warp", "sync"], (members,):
-                yield Wait(self._operands.get(members, U32).name)
+                yield Wait(self._location, self._operands.get(members, U32).name)
             case ["sync"], ("0",):
-                yield Wait()
+                yield Wait(self._location)
             case ["red", mode, result_type], (target, "0", vote):
                 result = self._operands.get(target, DTYPES[result_type])
                 collect = self._producing(
@@ -273,7 +283,12 @@ class Decoder:
 
     def _pause(self, instruction: ptx.Instruction) -> Iterator[Item]:
         """Memory is always in order here. But a loop with a fence may be waiting for someone."""
-        yield Operation(lambda frame: None, set(), set(), self._location, polls=True)
+
+        def pause(frame: Frame) -> None:
+            if frame.batch.job.observer and instruction.opcode in ("membar", "fence"):
+                frame.batch.job.observer.fence(frame)
+
+        yield Operation(pause, set(), set(), self._location, polls=True)
 
 
 def _on_batch(function: Callable[..., list[np.ndarray]]) -> Callable[..., list[np.ndarray]]:

@@ -22,7 +22,7 @@ def fault(
     lane = lanes.first_of(culprits)
     thread, block = batch.position("tid", lane), batch.position("ctaid", lane)
     shape = batch.job.shape
-    who = f"thread {_spell(thread, shape.block)} of block {_spell(block, shape.grid)}"
+    who = f"thread {spell(thread, shape.block)} of block {spell(block, shape.grid)}"
     lines = [f"{what} in {batch.job.kernel}, {who}"]
     if location:
         lines.append(f"  {location}  {location.text.strip()}")
@@ -44,28 +44,26 @@ def bad_access(
 ) -> KernelFault:
     """An access that is misaligned, or not wholly inside its region."""
     variable = batch.job.describe(region)
-    name = variable.name if variable else ("a variable" if region.symbol else "an array")
-    element, inner = _layout(variable.type) if variable else (1, [])
-    space = _SPACES.get(region.space, "")
+    name, space = name_of(batch, region), _SPACES.get(region.space, "")
     if 0 <= offset <= region.size - width:
         what = f"Misaligned {verb} of {width} bytes at byte {offset} of {name}{space}"
         cure = f"The address must be a multiple of {width}. Check the index before a pointer cast."
         return fault(batch, "misaligned", culprits, location, what, cure)
 
     if variable:
+        element, inner = layout(variable.type)
         rows = region.size // element // math.prod(inner)
-        target = name + _subscripts(offset // element, inner)
         count = " x ".join(map(str, [rows, *inner]))
         extent = f"{name} has {count} element{'s' * (count != '1')}."
     else:
-        target, extent = f"byte {offset} of {name}", f"It has {region.size} bytes."
+        extent = f"It has {region.size} bytes."
     if 0 <= offset < region.size:
         extent += f" This access is {width} bytes wide, and ends beyond them."
     if variable and region.space == "shared" and variable.type.size == 0:
         cure = f"Its size comes from the launch, which gave shared={region.size} bytes."
     else:
         cure = "Check the index, or guard the access, as in `if (i < n)`."
-    what = f"Out-of-bounds {verb} of {target}{space}"
+    what = f"Out-of-bounds {verb} of {element_at(batch, region, offset)}"
     return fault(batch, "out-of-bounds", culprits, location, what, f"{extent} {cure}")
 
 
@@ -83,19 +81,34 @@ def bad_pointer(
 def hang(batch: Batch, culprits: np.ndarray, location: Location | None, what: str) -> KernelFault:
     cure = (
         "Check the condition that should end it: an unsigned counter is never below 0. If it only "
-        f"needs longer, raise the environment variable {BUDGET_VARIABLE}, "
-        f"which is now {batch.job.budget / 1e6:g}."
+        f"needs longer, raise its budget of {batch.job.budget / 1e6:g} seconds with "
+        f"the environment variable {BUDGET_VARIABLE}, or in check with budget=."
     )
     return fault(batch, "hang", culprits, location, f"A {what} that does not seem to end", cure)
 
 
-def _spell(position: Dim3, sizes: Dim3) -> str:
+def name_of(batch: Batch, region: Region) -> str:
+    variable = batch.job.describe(region)
+    return variable.name if variable else ("a variable" if region.symbol else "an array")
+
+
+def element_at(batch: Batch, region: Region, offset: int) -> str:
+    """Such as `tile[3][7] (shared memory)`."""
+    variable, space = batch.job.describe(region), _SPACES.get(region.space, "")
+    if variable is None:
+        return f"byte {offset} of {name_of(batch, region)}{space}"
+    element, inner = layout(variable.type)
+    is_single = not isinstance(variable.type, Pointer | FixedArray) and 0 <= offset < element
+    return f"{variable.name}{'' if is_single else _subscripts(offset // element, inner)}{space}"
+
+
+def spell(position: Dim3, sizes: Dim3) -> str:
     """Only the axes that the launch uses: 5, or (5, 2)."""
     axes = max(axis for axis in range(3) if axis == 0 or sizes[axis] > 1) + 1
     return str(position[0] if axes == 1 else position[:axes])
 
 
-def _layout(type_: CType) -> tuple[int, list[int]]:
+def layout(type_: CType) -> tuple[int, list[int]]:
     """The size of one element, and the lengths of all dimensions but the first."""
     lengths = []
     if isinstance(type_, Pointer):

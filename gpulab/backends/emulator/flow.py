@@ -25,7 +25,9 @@ class Goto:
 class Wait:
     """A barrier for the lanes of the warp that the register `members` names, or for the block."""
 
+    location: Location | None
     members: str = ""
+    orders_memory: bool = True  # the waits inside a shuffle or a vote do not
 
 
 Item = str | Operation | Goto | Wait
@@ -36,7 +38,8 @@ class Block:
     operations: list[Operation] = field(default_factory=list)
     successors: list["Block"] = field(default_factory=list)  # with two: if true, then if false
     condition: str = ""
-    wait: Wait | None = None
+    wait: Wait | None = None  # at its end
+    waited: Wait | None = None  # just before its start
     location: Location | None = None  # of the branch at its end
     repeats: "Loop | None" = None  # set in the empty block through which a loop starts again
     loops: list["Loop"] = field(default_factory=list)  # those around it, the outermost first
@@ -45,6 +48,12 @@ class Block:
     touched: frozenset[str] = frozenset()  # the registers that it overwrites or discards
     steps: list[tuple[Step, tuple[str, ...]]] = field(default_factory=list)  # with what dies there
     cost: int = 0
+
+    @property
+    def is_waiting_for_a_change(self) -> bool:
+        """Whether it is the test of a loop such as `while (*flag == 0) {}`."""
+        can_leave = any(len(each.loops) < len(self.loops) for each in self.successors)
+        return can_leave and not any(operation.stores for operation in self.operations)
 
 
 @dataclass(eq=False)
@@ -96,7 +105,7 @@ def _cut(items: list[Item]) -> Block:
         following = labelled[item] if isinstance(item, str) else Block()
         block.successors = [following]
         if isinstance(item, Wait):
-            block.wait = item
+            block.wait = following.waited = item
         elif isinstance(item, Goto):
             block.condition, block.location = item.condition, item.location
             block.successors = [labelled[item.label], *([following] if item.condition else [])]

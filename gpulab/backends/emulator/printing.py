@@ -41,6 +41,8 @@ class _Reader:
 
 def printf(frame: Frame, location: Location | None, texts: np.ndarray, values: np.ndarray) -> None:
     job = frame.batch.job
+    if job.observer:
+        return  # a launch that is only being studied prints nothing
     output = []
     for block, thread in np.argwhere(frame.batch.everyone(frame.mask).T).tolist():
         if job.printed > MAX_OUTPUT:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,6 +18,7 @@ from gpulab.backends.emulator.arithmetic import DTYPES
 from gpulab.backends.emulator.batch import Batch, Job
 from gpulab.backends.emulator.faults import BUDGET_VARIABLE
 from gpulab.backends.emulator.heap import Heap
+from gpulab.backends.emulator.observer import Observer
 from gpulab.backends.emulator.operands import literal
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
 from gpulab.backends.emulator.routines import MAX_CALL_DEPTH, Routine, Routines
@@ -61,6 +63,7 @@ class EmulatedProgram(Program):
             signature(prototypes[s], self._module.functions[s]) for s in prototypes
         )
         self._plans = {symbol: self._plan(symbol, prototypes[symbol].name) for symbol in prototypes}
+        self._known = self._info.variables()
         settable = self._info.settable_variables()
         self._symbol_of = {variable.name: symbol for symbol, variable in settable.items()}
         self.variables = {variable.name: variable.type for variable in settable.values()}
@@ -72,37 +75,47 @@ class EmulatedProgram(Program):
         return Resources(static_shared=sum(each.size for each in self._plans[kernel.symbol].shared))
 
     def launch(self, kernel: Signature, arguments: bytes, shape: Launch, stream: object) -> None:
+        self.run(kernel, arguments, shape)
+
+    def run(
+        self,
+        kernel: Signature,
+        arguments: bytes,
+        shape: Launch,
+        observer: Observer | None = None,
+        blocks: Sequence[int] | None = None,
+        budget: float | None = None,
+    ) -> None:
+        """A launch that may be watched, cut down to some `blocks`, or given `budget` seconds."""
         plan = self._plans[kernel.symbol]
         parameters = []
         for field, declared in zip(
             kernel.parameters, plan.routine.function.parameters, strict=True
         ):
             parameters.append(self._heap.allocate(declared.size, "param", declared.name))
-            parameters[-1].bytes[: declared.size] = np.frombuffer(
-                arguments, np.uint8, declared.size, field.offset
-            )
-        job = Job(
-            kernel.name, shape, self._heap, _budget(), partial(self._describe, kernel, arguments)
-        )
+            given = np.frombuffer(arguments, np.uint8, declared.size, field.offset)
+            parameters[-1].bytes[: declared.size] = given
+        describe = partial(self._describe, kernel, arguments)
+        job = Job(kernel.name, shape, self._heap, 1e6 * (budget or _budget()), describe, observer)
 
-        threads, blocks = math.prod(shape.block), math.prod(shape.grid)
-        block_bytes = (
-            threads * plan.bytes_per_thread + self.resources(kernel).static_shared + shape.shared
-        )
+        threads = math.prod(shape.block)
+        shared = self.resources(kernel).static_shared + shape.shared
         most_threads = _RETRYING_THREADS if plan.retries else BATCH_THREADS
-        at_once = max(1, min(most_threads // threads, _BATCH_BYTES // block_bytes))
+        most_blocks = _BATCH_BYTES // (threads * plan.bytes_per_thread + shared)
+        at_once = max(1, min(most_threads // threads, most_blocks))
+        blocks = range(math.prod(shape.grid)) if blocks is None else blocks
         with np.errstate(all="ignore"):  # a GPU overflows and divides by zero in silence
-            for first in range(0, blocks, at_once):
-                batch = Batch(job, first, min(at_once, blocks - first), self._regions)
-                dynamic = None  # all `extern __shared__` arrays start at one address
-                for variable in plan.shared:
-                    if variable.is_extern:
-                        dynamic = dynamic or batch.lend("shared", shape.shared, variable.name)
-                    region = dynamic if variable.is_extern else None
-                    batch.symbols[variable.name] = region or batch.lend(
-                        "shared", variable.size, variable.name
-                    )
+            for first in range(0, len(blocks), at_once):
+                batch = Batch(job, np.array(blocks[first : first + at_once]), self._regions)
+                _lend_shared_memory(batch, plan.shared)
+                if observer:
+                    observer.begin(batch)
                 plan.routine.run(batch, lanes.ALL, parameters)
+
+    def may_wait_for_other_blocks(self, kernel: Signature) -> bool:
+        blocks = self._plans[kernel.symbol].routine.flow.blocks
+        waits = (block for block in blocks if block.is_waiting_for_a_change)
+        return any(operation.polls for block in waits for operation in block.operations)
 
     def _locate(self, position: tuple[int, int]) -> Location | None:
         file, line = position
@@ -143,13 +156,22 @@ class EmulatedProgram(Program):
     def _describe(self, kernel: Signature, arguments: bytes, region: Region) -> Variable | None:
         """The name and type under which the kernel knows a region."""
         if region.symbol:
-            known = self._info.variables()
-            return known.get(region.symbol) or lowering.local_array(region.symbol, self._info)
+            return self._known.get(region.symbol) or lowering.local_array(region.symbol, self._info)
         for part in (part for parameter in kernel.parameters for part in parts(parameter)):
             address = int.from_bytes(arguments[part.offset : part.offset + 8], "little")
             if isinstance(part.type, Pointer) and address >> NUMBER_SHIFT == region.number:
                 return Variable(part.name, part.type)
         return None
+
+
+def _lend_shared_memory(batch: Batch, variables: list[ptx.Variable]) -> None:
+    dynamic = None  # all `extern __shared__` arrays start at one address
+    for variable in variables:
+        if variable.is_extern:
+            dynamic = dynamic or batch.lend("shared", batch.job.shape.shared, variable.name)
+            batch.symbols[variable.name] = dynamic
+        else:
+            batch.symbols[variable.name] = batch.lend("shared", variable.size, variable.name)
 
 
 def _with_addresses(text: str, regions: dict[str, Region]) -> str:
@@ -178,4 +200,4 @@ def _budget() -> float:
     text = os.environ.get(BUDGET_VARIABLE, "10")
     if not re.fullmatch(r"\d+(\.\d*)?|inf", text):
         raise Error(f"{BUDGET_VARIABLE} must be a number of seconds, not {text!r}.")
-    return float(text) * 1e6
+    return float(text)

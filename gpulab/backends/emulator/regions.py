@@ -9,8 +9,9 @@ import numpy as np
 from gpulab.backends.emulator import lanes
 
 NUMBER_SHIFT = 40
-# Memory that nothing has written reads as NaN or -1, not as a zero that would hide the mistake.
-POISON = 0xFF
+# Memory that nothing has written holds this word, not a zero that would hide the mistake. It is a
+# NaN as a float of any size, and 2147351973 as an int.
+POISON = 0x7FFDFDA5
 
 
 def base_address(number: int) -> int:
@@ -28,7 +29,7 @@ class Region:
         self.size = size
         self.symbol = symbol  # empty for an array that the host allocated
         self.read_only = space in ("const", "param")
-        self.bytes = np.full(copies * (size + -size % 8), POISON, np.uint8)
+        self.bytes = np.full(copies * ((size + 7) // 8) * 2, POISON, np.uint32).view(np.uint8)
 
     def __int__(self) -> int:
         return base_address(self.number)
@@ -60,14 +61,14 @@ class CopiedRegion(Region):
 
     def __init__(self, number: int, space: str, size: int, symbol: str, owners: np.ndarray) -> None:
         super().__init__(number, space, size, symbol, copies=owners.size)
-        self._owners = owners  # for each lane, the copy that it sees
+        self.owners = owners  # for each lane, the copy that it sees
         self._word = 4
 
     def index(self, offsets: np.ndarray, width: int) -> np.ndarray:
         if width > self._word:
             self._widen_words()
         row = offsets >> self._word.bit_length() - 1
-        index = row * self._owners.size + self._owners
+        index = row * self.owners.size + self.owners
         if width < self._word:
             index = index * (self._word // width) + (offsets & self._word - 1) // width
         return index
@@ -76,14 +77,14 @@ class CopiedRegion(Region):
         if dtype.itemsize != self._word or not self._same_for_all_owners(offsets):
             return super().load(offsets, dtype)
         rows = self._rows(dtype).take(offsets[:, 0] // self._word, axis=0)
-        return rows.reshape(-1, self._owners.shape[1])
+        return rows.reshape(-1, self.owners.shape[1])
 
     def store(self, offsets: np.ndarray, values: np.ndarray, mask: np.ndarray) -> None:
         if values.itemsize != self._word or not self._same_for_all_owners(offsets):
             super().store(offsets, values, mask)
         elif self.space != "shared":
             row = self._rows(values.dtype)[offsets.item() // self._word]
-            np.copyto(row.reshape(self._owners.shape), values, where=mask is lanes.ALL or mask)
+            np.copyto(row.reshape(self.owners.shape), values, where=mask is lanes.ALL or mask)
         elif mask.shape[1] == 1:
             threads = np.arange(max(len(offsets), len(values), len(mask)))
             threads = threads[mask[threads % len(mask), 0]]
@@ -93,17 +94,17 @@ class CopiedRegion(Region):
             super().store(offsets, values, mask)
 
     def seen_by(self, lane: tuple[int, int]) -> np.ndarray:
-        words = self.bytes.reshape(-1, self._owners.size, self._word)
-        return words[:, lanes.at(self._owners, lane)].ravel()[: self.size]
+        words = self.bytes.reshape(-1, self.owners.size, self._word)
+        return words[:, lanes.at(self.owners, lane)].ravel()[: self.size]
 
     def _same_for_all_owners(self, offsets: np.ndarray) -> bool:
         return offsets.shape[1] == 1 if self.space == "shared" else offsets.size == 1
 
     def _rows(self, dtype: np.dtype) -> np.ndarray:
-        return self.bytes.view(dtype).reshape(-1, self._owners.size)
+        return self.bytes.view(dtype).reshape(-1, self.owners.size)
 
     def _widen_words(self) -> None:
         """Interleaves by 8 bytes from now on, so that a double lies in one piece."""
-        pairs = self.bytes.view(np.uint32).reshape(-1, 2, self._owners.size)
+        pairs = self.bytes.view(np.uint32).reshape(-1, 2, self.owners.size)
         self.bytes = pairs.transpose(0, 2, 1).ravel().view(np.uint8)
         self._word = 8

@@ -44,7 +44,7 @@ class Routine:
             registers[name] = lanes.uniform(
                 int(variables.get(name) or batch.symbols[name]), np.uint64
             )
-        Scheduler(self.flow.blocks[0], Frame(batch, registers, mask, variables, depth)).run()
+        Scheduler(Frame(batch, registers, self.flow.blocks[0], mask, variables, depth)).run()
         batch.take_back(len(self.own_variables))
 
 

@@ -15,10 +15,11 @@ _PATIENCE = 2  # rounds of a polling loop that no thread leaves, before others g
 
 
 class Scheduler:
-    def __init__(self, entry: Block, frame: Frame) -> None:
+    def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._batch = frame.batch
-        self._ready: Groups = {entry: frame.mask}
+        self._observer = frame.batch.job.observer
+        self._ready: Groups = {frame.block: frame.mask}
         self._yielding: Groups = {}
         self._at_barrier: Groups = {}
         self._at_warp_barrier: Groups = {}
@@ -47,7 +48,9 @@ class Scheduler:
                 for other in groups:
                     saved |= {name: registers[name] for name in block.touched & other.live}
 
-        frame.mask = mask
+        frame.block, frame.mask = block, mask
+        if self._observer:
+            self._observer.basic_block(frame)
         for step, dead in block.steps:
             step(frame)
             for name in dead:
@@ -70,7 +73,7 @@ class Scheduler:
                 block.repeats.polls and not is_alone and self._is_idle(block.repeats, mask)
             )
             _join(self._yielding if should_yield else self._ready, following, mask)
-        elif block.wait is None or is_alone:
+        elif block.wait is None:
             _join(self._ready, following, mask)
         elif block.wait.members:
             members = self._frame.registers[block.wait.members].view(np.uint32)
@@ -80,6 +83,8 @@ class Scheduler:
             _join(self._at_warp_barrier, following, mask)
         else:
             _join(self._at_barrier, following, mask)
+        if block.wait and is_alone:
+            self._pass(following, (self._at_barrier or self._at_warp_barrier).pop(following))
         for successor in block.successors:
             if len(successor.loops) > len(block.loops):
                 self._loop_starts[successor.loops[-1]] = self._batch.clock
@@ -88,6 +93,8 @@ class Scheduler:
         if_true, if_false = block.successors
         condition = self._frame.registers[block.condition]
         taken = condition if mask is lanes.ALL else condition & mask
+        if self._observer:
+            self._observer.branch(self._frame, taken)
         count = np.count_nonzero(taken)
         if count == 0:
             _join(self._ready, if_false, mask)
@@ -147,10 +154,18 @@ class Scheduler:
         mask = waiting[block]
         staying = mask & ~may_go
         if not staying.any():
-            _join(self._ready, block, waiting.pop(block))
+            self._pass(block, waiting.pop(block))
         elif (going := mask & may_go).any():
-            _join(self._ready, block, going)
+            self._pass(block, going)
             waiting[block] = staying
+
+    def _pass(self, block: Block, mask: np.ndarray) -> None:
+        _join(self._ready, block, mask)
+        if self._observer and block.waited and block.waited.orders_memory:
+            if block.waited.members:
+                self._observer.warp_barrier(self._batch, mask, self._members[block])
+            else:
+                self._observer.barrier(self._batch, block.waited, mask)
 
 
 def _rank(block: Block) -> int:

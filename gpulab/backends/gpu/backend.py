@@ -10,7 +10,7 @@ from gpulab.backends.gpu import binary, nvrtc
 from gpulab.backends.gpu.context import Context, Owned
 from gpulab.backends.gpu.pool import Pool
 from gpulab.backends.gpu.program import LoadedProgram
-from gpulab.backends.interface import Allocation, Backend, Device, Program
+from gpulab.backends.interface import Allocation, Backend, Device, Hardware, Program
 from gpulab.errors import Error
 
 
@@ -38,6 +38,18 @@ class GPU(Backend):
             max_block=(card.max_block_dim_x, card.max_block_dim_y, card.max_block_dim_z),
             max_grid=(card.max_grid_dim_x, card.max_grid_dim_y, card.max_grid_dim_z),
             warp_size=card.warp_size,
+        )
+        self.hardware = Hardware(
+            name=card.name(),
+            architecture=self._architecture,
+            multiprocessors=card.multiprocessor_count,
+            clock=1e3 * card.clock_rate,
+            lanes=64 if self._architecture <= 80 else 128,
+            bandwidth=2e3 * card.memory_clock_rate * card.global_memory_bus_width / 8,
+            threads=card.max_threads_per_multiprocessor,
+            blocks=card.max_blocks_per_multiprocessor,
+            shared=card.max_shared_memory_per_multiprocessor,
+            registers=card.max_registers_per_multiprocessor,
         )
 
     def compile(self, source: Source, instance: str = "") -> Program:

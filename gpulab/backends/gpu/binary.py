@@ -34,6 +34,7 @@ class Binary:
     kernels: dict[str, Signature]
     variables: dict[str, Variable]  # by symbol
     warnings: str
+    registers: dict[str, int]  # per thread, by kernel's symbol
     printing_kernels: set[str]  # the symbols of those that may call printf or assert
 
 
@@ -61,8 +62,15 @@ def build(source: Source, instance: str, architecture: int) -> Binary:
         ) from None
     signatures = by_name(signature(prototypes[s], module.functions[s]) for s in prototypes)
     printing = {symbol for symbol in prototypes if _prints(module, symbol)}
+    used = re.findall(r"entry function '([^']+)'.*?Used (\d+) registers", output.log, re.S)
+    registers = {symbol: int(count) for symbol, count in used}
     return Binary(
-        output.cubin, signatures, typed, diagnostics.warnings_in(output.log, source), printing
+        output.cubin,
+        signatures,
+        typed,
+        diagnostics.warnings_in(output.log, source),
+        registers,
+        printing,
     )
 
 

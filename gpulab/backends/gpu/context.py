@@ -22,7 +22,8 @@ _FATAL = {
 }
 _AFTER_A_FAULT = (
     "The CUDA context is lost, with every array in it: restart Python (in Jupyter, the kernel).\n"
-    'To find the line and the thread, make the same launch inside `with gl.use("emulator"):`.'
+    "To find the line and the thread, call kernel.check(...) with the same arguments, "
+    "or run your script with `gpulab check`."
 )
 
 

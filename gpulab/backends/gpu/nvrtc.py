@@ -59,6 +59,7 @@ def compile_code(code: str, architecture: int, names: Sequence[str] = ()) -> Out
     """Machine code for this very architecture, so the driver never meets PTX newer than itself."""
     options = [f"-arch=sm_{architecture}", "-std=c++17", "-default-device", "-lineinfo"]
     options += ["-diag-suppress=177,550"]  # unused names: usually the host code used them
+    options += ["--ptxas-options=-v"]  # which puts the count of registers in the log
     options += [f"-I{folder}" for folder in _include_folders()]
     key = ["nvrtc", str(version()), code, *options, *names]
     built = cached(key, lambda: _build(code, options, names))

@@ -12,6 +12,13 @@ def format_bytes(count: float) -> str:
     return f"{count:,.1f} TiB"
 
 
+def format_count(count: float) -> str:
+    for letter, scale in (("G", 1e9), ("M", 1e6)):
+        if count >= scale:
+            return f"{count / scale:,.1f}{letter}"
+    return f"{count:,.0f}"
+
+
 def format_seconds(seconds: float) -> str:
     unit, scale = next(((u, s) for u, s in (("s", 1), ("ms", 1e-3)) if seconds >= s), ("us", 1e-6))
     value = seconds / scale

@@ -1,0 +1,81 @@
+"""How many warps of a kernel a multiprocessor holds at once, and what stops it holding more."""
+
+import math
+import numbers
+from dataclasses import dataclass
+
+from gpulab.analysis.study import Study
+from gpulab.backends.emulator.lanes import WARP
+from gpulab.backends.interface import Hardware
+from gpulab.errors import ArgumentError, Error
+
+_ASSUMED_REGISTERS = 32
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    gpu: str
+    blocks: int  # on one multiprocessor. With 0, the kernel cannot launch there.
+    warps: int
+    max_warps: int
+    limited_by: str  # threads, blocks, registers or shared memory
+    registers: int  # per thread
+    registers_from: str  # NVRTC, given or assumed
+
+    @property
+    def fraction(self) -> float:
+        return self.warps / self.max_warps
+
+    def __repr__(self) -> str:
+        return (
+            f"Occupancy on {self.gpu}: {self.fraction:.0%} ({self.warps} of {self.max_warps} "
+            f"warps), limited by {self.limited_by}. "
+            f"{self.registers} registers per thread ({self.registers_from})."
+        )
+
+
+def of_launch(study: Study, gpu: Hardware, registers: int | None) -> Occupancy:
+    if registers is None:
+        compiled = _registers_from_nvrtc(study, gpu)
+        registers, origin = compiled or _ASSUMED_REGISTERS, "NVRTC" if compiled else "assumed"
+    elif isinstance(registers, numbers.Integral) and 1 <= registers <= 255:
+        origin = "given"
+    else:
+        raise ArgumentError(f"registers must be a whole number from 1 to 255, not {registers!r}.")
+    shared = study.program.resources(study.kernel).static_shared + study.shape.shared
+    return occupancy(gpu, math.prod(study.shape.block), shared, int(registers), origin)
+
+
+def occupancy(gpu: Hardware, threads: int, shared: int, registers: int, origin: str) -> Occupancy:
+    """The units of allocation are those of NVIDIA's cuda_occupancy.h."""
+    warps = _round_up(threads, WARP) // WARP
+    # Each of a multiprocessor's four schedulers has a quarter of its registers.
+    warps_in_registers = 4 * (gpu.registers // 4 // _round_up(registers * WARP, 256))
+    # From Ampere on, the system keeps 1 KiB of shared memory in each block.
+    reserved, unit = (1024, 128) if gpu.architecture >= 80 else (0, 256)
+    limits = {
+        "threads": gpu.threads // WARP // warps,
+        "blocks": gpu.blocks,
+        "registers": warps_in_registers // warps,
+        "shared memory": gpu.shared // max(1, _round_up(shared + reserved, unit)),
+    }
+    limit = min(limits, key=limits.__getitem__)
+    blocks = limits[limit]
+    return Occupancy(
+        gpu.name, blocks, blocks * warps, gpu.threads // WARP, limit, registers, origin
+    )
+
+
+def _registers_from_nvrtc(study: Study, gpu: Hardware) -> int | None:
+    try:
+        from gpulab.backends.gpu import binary  # which needs NVRTC, but no driver
+
+        built = binary.build(study.source, study.instance, gpu.architecture)
+    except (ImportError, Error):
+        return None
+    kernel = next((each for each in built.kernels.values() if str(each) == str(study.kernel)), None)
+    return built.registers.get(kernel.symbol) if kernel else None
+
+
+def _round_up(value: int, unit: int) -> int:
+    return value + -value % unit

@@ -1,0 +1,164 @@
+"""What `Kernel.profile` returns: counters beside the source, occupancy, and a roofline."""
+
+import html
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from gpulab.analysis import cost, counters, hardware, occupancy
+from gpulab.analysis.roofline import draw_roofline
+from gpulab.analysis.study import Study
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.interface import Hardware
+from gpulab.formatting import format_bytes, format_count, format_seconds
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Counts = Mapping[str, float]
+_AS_WRITTEN = "Counts are of the code as written. A GPU's compiler may merge or remove accesses."
+
+
+class Profile:
+    """`totals` and `lines[n]` map the name of each counter to its value."""
+
+    def __init__(self, study: Study, gpu: Hardware, registers: int | None, sample: bool) -> None:
+        self.kernel = study.kernel.name
+        self.occupancy = occupancy.of_launch(study, gpu, registers)
+        self.blocks = math.prod(study.shape.grid)
+        counted, self.blocks_run = counters.count(study, sample)
+        totals = {name: sum(line[name] for line in counted.values()) for name in counters.NAMES}
+        self.totals = _with_intensity(totals)
+        self._by_place = {place: _with_intensity(line) for place, line in counted.items() if place}
+        self._source = study.source
+        self._gpu = gpu
+        nothing = _with_intensity(dict.fromkeys(counters.NAMES, 0))
+        main = self._source.name
+        self.lines = {
+            number: dict(self._by_place.get(Location(main, number, text), nothing))
+            for number, text in enumerate(self._source.lines_of(main), start=1)
+        }
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the counters are scaled up from some of the blocks."""
+        return self.blocks_run < self.blocks
+
+    @property
+    def estimated_seconds(self) -> float:
+        """By the cost model, for the GPU of `occupancy`. Infinite if it cannot launch there."""
+        return cost.combine(self._times()) if self.occupancy.blocks else math.inf
+
+    def roofline(
+        self, gpu: str | None = None, seconds: float | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Plots the kernel under the limits of a GPU. `seconds` adds a measured time."""
+        chosen = hardware.choose(gpu, self._gpu)
+        return draw_roofline(
+            self.kernel, self.totals["flops"], self.totals["bytes"], chosen, seconds, ax
+        )
+
+    def __repr__(self) -> str:
+        listing = []
+        for heading, rows in self._listing():
+            listing += ["", heading] if heading else [""]
+            for number, text, notes in rows:
+                listing.append(f"{number:>5} | {text}".rstrip())
+                listing += [
+                    f"      |     {'!' if is_bad else '>'} {note}" for note, is_bad in notes
+                ]
+        return "\n".join([self._title(), *listing, "", *self._summary()])
+
+    def _repr_html_(self) -> str:
+        cell = '<td style="text-align:left;padding:1px 8px;{}">{}</td>'.format
+        table = ""
+        for heading, rows in self._listing():
+            table += f'<tr><th colspan="3" style="text-align:left">{html.escape(heading)}</th></tr>'
+            for number, text, notes in rows:
+                remarks = "<br>".join(
+                    f'<b style="color:#d64545">{note}</b>' if is_bad else note
+                    for note, is_bad in notes
+                )
+                code = cell("white-space:pre;font-family:monospace", html.escape(text))
+                table += f"<tr>{cell('opacity:0.6', number)}{code}{cell('', remarks)}</tr>"
+        summary = "".join(f"<div>{html.escape(line)}</div>" for line in self._summary())
+        return f'<b>{html.escape(self._title())}</b><table style="margin-left:0">{table}</table>{summary}'
+
+    def _times(self) -> dict[str, float]:
+        return cost.times(self.totals, self.blocks, self.occupancy, self._gpu)
+
+    def _title(self) -> str:
+        sampled = f", scaled up from a sample of {self.blocks_run:,} of its {self.blocks:,} blocks"
+        return f"Profile of {self.kernel}{sampled * self.sampled}"
+
+    def _listing(self) -> list[tuple[str, list[tuple[str, str, list[tuple[str, bool]]]]]]:
+        """For each file, the lines that ran, with the short stretches between them."""
+        files = []
+        for file in dict.fromkeys(place.file for place in self._by_place):
+            ran = {place.line: line for place, line in self._by_place.items() if place.file == file}
+            lines, order = self._source.lines_of(file), sorted(ran)
+            rows = []
+            for previous, number in zip([order[0] - 1, *order], order, strict=False):
+                if number - previous > 6:
+                    rows.append(("...", "", []))
+                for shown in range(previous + 1 if number - previous <= 6 else number, number + 1):
+                    notes = _notes(ran[shown]) if shown in ran else []
+                    rows.append((str(shown), lines[shown - 1].expandtabs(4), notes))
+            files.append((file, rows))
+        return files
+
+    def _summary(self) -> list[str]:
+        totals = self.totals
+        work = f"{format_count(totals['flops'])} FLOPs on {format_bytes(totals['bytes'])} of global memory"
+        intensity = f": {totals['arithmetic_intensity']:.3g} FLOP/byte" * (totals["bytes"] > 0)
+        lines = [f"Total {note}" for note, _ in _notes({**totals, "flops": 0})]
+        lines += [work + intensity, repr(self.occupancy)]
+        if self.occupancy.blocks:
+            times = self._times()
+            lines.append(
+                f"Estimate for {self._gpu.name} (a model, not a measurement): "
+                f"{format_seconds(self.estimated_seconds)}, most of it for {max(times, key=times.__getitem__)}."
+            )
+        return [*lines, _AS_WRITTEN]
+
+
+def _with_intensity(counts: Counts) -> dict[str, float]:
+    flops, moved = counts["flops"], counts["bytes"]
+    return {
+        **counts,
+        "arithmetic_intensity": flops / moved if moved else (math.inf if flops else 0.0),
+    }
+
+
+def _notes(counts: Counts) -> list[tuple[str, bool]]:
+    """What is worth saying about some counters, and whether each is a waste."""
+    notes = []
+    show: Callable[[str], str] = lambda name: format_count(counts[name])  # noqa: E731
+    for kind in ("load", "store"):
+        name = f"global_{kind}"
+        if counts[f"{name}_requests"]:
+            waste = counts[f"{name}_sectors"] / counts[f"{name}_fewest_sectors"]
+            verdict = "coalesced" if waste < 1.05 else f"{waste:.1f}x the fewest possible"
+            text = f"{show(f'{name}_requests')} requests, {show(f'{name}_sectors')} sectors"
+            notes.append((f"global {kind}s: {text}, {verdict}", waste >= 1.5))
+        name = f"shared_{kind}"
+        if counts[f"{name}_requests"]:
+            conflicts = counts[f"{name}_bank_conflicts"]
+            verdict = f"{show(f'{name}_bank_conflicts') if conflicts else 'no'} bank conflicts"
+            text = f"{show(f'{name}_requests')} requests, {show(f'{name}_wavefronts')} wavefronts"
+            notes.append(
+                (f"shared {kind}s: {text}, {verdict}", conflicts >= counts[f"{name}_requests"] / 2)
+            )
+    if atomics := counts["global_atomics"] + counts["shared_atomics"]:
+        text = (
+            f"{format_count(atomics)}, of which {show('atomic_conflicts')} queue within their warp"
+        )
+        notes.append((f"atomics: {text}", counts["atomic_conflicts"] >= atomics / 2))
+    if counts["divergent_branches"]:
+        text = f"{show('divergent_branches')} of {show('branches')} branches split a warp"
+        notes.append(
+            (f"divergence: {text}", counts["divergent_branches"] >= counts["branches"] / 2)
+        )
+    if counts["flops"]:
+        notes.append((f"{show('flops')} FLOPs", False))
+    return notes

@@ -1,0 +1,73 @@
+"""What `Kernel.check` returns."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.interface import Dim3
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One mistake. `thread` and `block` are those of one of its victims."""
+
+    kind: str  # out-of-bounds, misaligned, race, uninitialized, barrier, hang or assert
+    lines: tuple[int, ...]
+    thread: Dim3
+    block: Dim3
+    message: str
+
+    def __repr__(self) -> str:
+        return self.message
+
+    def _repr_html_(self) -> str:
+        title, *quoted, cure = map(html.escape, self.message.split("\n"))
+        code = "\n".join(line.removeprefix("  ") for line in quoted)
+        return (
+            '<div style="border-left:4px solid #d64545;padding:2px 10px;margin:8px 0">'
+            f'<b>{title}</b><pre style="margin:6px 0;overflow-x:auto">{code}</pre>{cure}</div>'
+        )
+
+
+@dataclass(frozen=True)
+class Report:
+    kernel: str
+    problems: tuple[Problem, ...]
+    stopped_early: bool = False  # at a fault, so more problems may hide behind it
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        """`assert kernel.check(...)` means what it says."""
+        return self.ok
+
+    def __repr__(self) -> str:
+        return "\n\n".join([self._summary(), *(problem.message for problem in self.problems)])
+
+    def _repr_html_(self) -> str:
+        problems = "".join(problem._repr_html_() for problem in self.problems)
+        return f"<div>{html.escape(self._summary())}</div>{problems}"
+
+    def _summary(self) -> str:
+        count = len(self.problems)
+        found = f"{count} problem{'s' * (count > 1)}." if count else "no problems in this launch."
+        early = " The launch stopped at the last one, so check again after mending it."
+        return f"{self.kernel}: {found}{early * self.stopped_early}"
+
+
+def quote(rows: Sequence[tuple[Location | None, str]]) -> list[str]:
+    """Source lines, each with a remark, in aligned columns."""
+    cells = [
+        (str(location), location.text.partition("//")[0].strip(), remark)
+        for location, remark in rows
+        if location
+    ]
+    place, code = (max((len(row[column]) for row in cells), default=0) for column in (0, 1))
+    return [f"  {row[0]:<{place}}  {row[1]:<{code}}   {row[2]}".rstrip() for row in cells]
+
+
+def line_numbers(locations: Sequence[Location | None]) -> tuple[int, ...]:
+    return tuple(sorted({location.line for location in locations if location}))

@@ -1,0 +1,38 @@
+"""The roofline: the speed that a GPU's memory and arithmetic allow a kernel."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpulab.backends.interface import Hardware
+from gpulab.errors import DataError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def draw_roofline(
+    kernel: str, flops: float, moved: float, gpu: Hardware, seconds: float | None, ax: "Axes | None"
+) -> "Axes":
+    import matplotlib.pyplot as plt
+
+    if not (flops and moved):
+        raise DataError(f"A roofline needs FLOPs and bytes, but {kernel} has {flops} and {moved}.")
+    ax = ax or plt.subplots(figsize=(6, 4), layout="constrained")[1]
+    intensity, ridge = flops / moved, gpu.peak_flops / gpu.bandwidth
+
+    def roof(intensities: np.ndarray | float) -> np.ndarray:
+        return np.minimum(gpu.peak_flops, intensities * gpu.bandwidth) / 1e12
+
+    label = f"{gpu.name}: {gpu.bandwidth / 1e9:,.0f} GB/s, {gpu.peak_flops / 1e12:.1f} TFLOP/s"
+    if label not in (line.get_label() for line in ax.lines):  # several kernels may share a plot
+        corners = np.array([min(1 / 32, intensity / 2), ridge, max(512, 2 * intensity)])
+        ax.loglog(corners, roof(corners), color="grey", label=label)
+    bound = "memory" if intensity < ridge else "arithmetic"
+    (dot,) = ax.plot(intensity, roof(intensity), "o", label=f"{kernel}: limited by {bound}")
+    if seconds:
+        ax.plot(intensity, flops / seconds / 1e12, "x", color=dot.get_color(), label="as timed")
+    ax.set(xlabel="FLOPs per byte of global memory that threads ask for", ylabel="float32 TFLOP/s")
+    ax.grid(alpha=0.3)
+    ax.legend(loc="lower right")
+    return ax

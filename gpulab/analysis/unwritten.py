@@ -1,0 +1,121 @@
+"""Finds reads of shared memory, or of memory from `gl.empty`, that nothing has written."""
+
+import copy
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpulab.analysis.report import Problem, line_numbers, quote
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.compiler.types import has_padding
+from gpulab.backends.emulator import faults, lanes
+from gpulab.backends.emulator.access import Site, Target, elements
+from gpulab.backends.emulator.batch import Batch
+from gpulab.backends.emulator.regions import POISON, Region
+from gpulab.backends.interface import Dim3
+
+
+@dataclass
+class _Finding:
+    element: str
+    is_shared: bool
+    thread: Dim3
+    block: Dim3
+    who: str
+    locations: dict[Location | None, None]  # in order of appearance
+    count: int = 0
+
+
+@dataclass
+class _Marks:
+    """A twin of a region, in which every byte that is still unwritten has all its bits set."""
+
+    twin: Region
+    is_padded: bool
+    may_have_gaps: bool = True
+    has_changed: bool = True
+
+
+class UnwrittenFinder:
+    def __init__(self, filled: Collection[int]) -> None:
+        """`filled` are the numbers of the regions that the host has written in full."""
+        self._filled = filled
+        self._marks: dict[Region, _Marks | None] = {}
+        self._findings: dict[str | int, _Finding] = {}
+
+    def begin(self, batch: Batch) -> None:
+        self._batch = batch
+        self._marks = {region: m for region, m in self._marks.items() if region.space == "global"}
+
+    def access(self, site: Site, target: Target) -> None:
+        region, offsets, mask = target
+        if region not in self._marks:
+            self._marks[region] = self._first_marks(region)
+        marks = self._marks[region]
+        if marks is None or not marks.may_have_gaps:
+            return
+        bits = np.dtype(f"u{site.dtype.itemsize}")
+        if site.verb != "write" and marks.has_changed and region.space == "shared":
+            marks.may_have_gaps, marks.has_changed = bool(marks.twin.bytes.any()), False
+        if site.verb != "write" and marks.may_have_gaps:
+            pieces = np.broadcast_arrays(
+                *(marks.twin.load(o, bits) for o in elements(offsets, site))
+            )
+            # Copying a struct reads its padding too, which nobody need have written.
+            whole = np.all(np.equal(pieces, np.iinfo(bits).max), axis=0)
+            culprits = mask & (whole if marks.is_padded else np.any(pieces, axis=0))
+            if culprits.any():
+                self._note(site, target, culprits)
+        if site.verb != "read":
+            marks.has_changed = True
+            for each in elements(offsets, site):
+                marks.twin.store(each, lanes.uniform(0, bits), mask)
+
+    def problems(self) -> list[Problem]:
+        return [_problem(finding) for finding in self._findings.values()]
+
+    def _first_marks(self, region: Region) -> _Marks | None:
+        if region.space == "shared":
+            unwritten = np.ones(len(region.bytes) // 4, bool)
+        elif region.symbol or region.number in self._filled:
+            return None
+        else:
+            # An earlier launch may have written some of it. What it left still holds the poison.
+            unwritten = region.bytes.view(np.uint32) == POISON
+            if not unwritten[: region.size // 4].any() and not unwritten.all():
+                return None
+        twin = copy.copy(region)
+        twin.bytes = unwritten.repeat(4).view(np.uint8) * np.uint8(0xFF)
+        variable = self._batch.job.describe(region)
+        return _Marks(twin, is_padded=variable is None or has_padding(variable.type))
+
+    def _note(self, site: Site, target: Target, culprits: np.ndarray) -> None:
+        batch, (region, offsets, _) = self._batch, target
+        key = region.symbol or region.number
+        if key not in self._findings:
+            lane, shape = lanes.first_of(culprits), batch.job.shape
+            thread, block = batch.position("tid", lane), batch.position("ctaid", lane)
+            who = f"thread {faults.spell(thread, shape.block)} of block {faults.spell(block, shape.grid)}"
+            element = faults.element_at(batch, region, lanes.at(offsets, lane))
+            self._findings[key] = _Finding(
+                element, region.space == "shared", thread, block, who, {}
+            )
+        self._findings[key].locations[site.location] = None
+        self._findings[key].count += int(np.count_nonzero(batch.everyone(culprits)))
+
+
+def _problem(finding: _Finding) -> Problem:
+    first, *rest = finding.locations
+    rows = [(first, f"{finding.who} reads it"), *((each, "reads such memory too") for each in rest)]
+    cure = (
+        "Shared memory starts with leftovers. Write every element that is read: "
+        "a thread with nothing to load can store 0."
+        if finding.is_shared
+        else "gl.empty leaves leftovers. Use gl.zeros, or write the element first."
+    )
+    more = finding.count - 1
+    tally = f" {more:,} more {'read is' if more == 1 else 'reads are'} like it." * (more > 0)
+    text = [f"Read of {finding.element}, which nothing has written", *quote(rows), cure + tally]
+    lines = line_numbers(list(finding.locations))
+    return Problem("uninitialized", lines, finding.thread, finding.block, "\n".join(text))

@@ -1,0 +1,59 @@
+"""What one access of a warp costs a GPU. Each function takes a row of 32 addresses per request."""
+
+import numpy as np
+
+from gpulab.backends.emulator.batch import Batch
+from gpulab.backends.emulator.lanes import WARP
+
+IDLE = -1  # the address of a lane that takes no part
+SECTOR = 32  # bytes that global memory moves at a time
+CACHE_LINE = 128
+BANKS, BANK_WIDTH = 32, 4
+
+
+def by_warp(batch: Batch, values: np.ndarray, idle: int) -> tuple[np.ndarray, int]:
+    """A row for each warp, and how many blocks each row stands for."""
+    blocks = values.shape[1]
+    padded = np.full((blocks, batch.threads + -batch.threads % WARP), idle, values.dtype)
+    padded[:, : batch.threads] = values.T
+    return padded.reshape(-1, WARP), batch.blocks // blocks
+
+
+def distinct(addresses: np.ndarray, unit: int) -> np.ndarray:
+    """For each request, how many different pieces of `unit` bytes it starts in."""
+    return _firsts(np.sort(addresses // unit, axis=1)).sum(axis=1)
+
+
+def wavefronts(addresses: np.ndarray, width: int, is_load: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For each request to shared memory, how many passes it takes, and would without conflicts.
+
+    A pass serves one word from each bank. So 8-byte accesses go half a warp at a time, and 16-byte
+    ones a quarter. Loads go twice as many at a time if the lanes pair up on the same addresses.
+    """
+    lanes_per_pass = min(WARP, BANKS * BANK_WIDTH // width)
+    passes = _passes(addresses, width, lanes_per_pass)
+    if lanes_per_pass < WARP and is_load:
+        lane = np.arange(WARP)
+        pairs_up = np.zeros(len(addresses), bool)
+        for partner in (addresses[:, lane ^ 1], addresses[:, lane ^ 2]):
+            pairs_up |= ((addresses == partner) | (addresses == IDLE) | (partner == IDLE)).all(
+                axis=1
+            )
+        merged = _passes(addresses, width, 2 * lanes_per_pass)
+        return np.where(pairs_up, merged[0], passes[0]), np.where(pairs_up, merged[1], passes[1])
+    return passes
+
+
+def _passes(addresses: np.ndarray, width: int, group: int) -> tuple[np.ndarray, np.ndarray]:
+    unit = max(width, BANK_WIDTH)  # a wide access takes several banks, side by side
+    banks = BANKS * BANK_WIDTH // unit
+    pieces = np.sort(addresses.reshape(-1, group) // unit, axis=1)
+    rows, columns = np.nonzero(_firsts(pieces))
+    load = np.bincount(rows * banks + pieces[rows, columns] % banks, minlength=len(pieces) * banks)
+    per_group = load.reshape(len(addresses), -1, banks).max(axis=2)
+    return per_group.sum(axis=1), np.count_nonzero(per_group, axis=1)
+
+
+def _firsts(ordered: np.ndarray) -> np.ndarray:
+    """Where each value first appears in its sorted row. Idle lanes sort first, and do not count."""
+    return np.diff(ordered, axis=1, prepend=IDLE) != 0
