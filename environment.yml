@@ -14,9 +14,8 @@ dependencies:
   - cuda-bindings
   - cuda-pathfinder
   - cuda-nvrtc
-  - cuda-cudart-dev  # with the next two, the headers that kernels include
+  - cuda-cudart-dev  # with the next, the headers that kernels include. mma.h also needs cuda-crt.
   - cuda-cccl
-  - cuda-crt
   - libcublas
   - jupyterlab>=4.4,<5
   - matplotlib-base  # plain matplotlib would pull in Qt

@@ -12,7 +12,7 @@ from gpulab.core.module import LIBRARY
 ONE = {"grid": 1, "block": 1}
 needs_nvrtc = pytest.mark.skipif(not HAS_NVRTC, reason="needs NVRTC")
 MISTAKES = {
-    "undeclared": "missing|größe",
+    "undeclared": "missing",
     "in_a_template": "missing|class type",
     "forgotten_global": "uses threadIdx.*__global__",
     "host_function": "on_the_host is host code",
@@ -108,6 +108,7 @@ def test_host_code_is_left_out(device):
         11,
         13,
     ]
+    assert result_of(module.fill_doubled) == 6 + 16
     with pytest.raises(gl.Error, match="launch is host code"):
         module["launch"]
 
@@ -136,10 +137,10 @@ def test_nvrtc_blames_the_same_line(mistake):
     assert error.value.line == line_with("mistakes", f"// {mistake}:")
 
 
-@pytest.mark.parametrize("ending", ["", "}}", "int x = ; }"])
+@pytest.mark.parametrize("ending", ["", "}}", "int x = ; }", "int x = (1; }"])
 def test_broken_syntax_is_never_taken_for_host_code(device, ending):
-    with pytest.raises(gl.CompileError, match="line 2"):
-        gl.compile("\n__global__ void k() { " + ending)
+    with pytest.raises(gl.CompileError, match="^line 2"):
+        gl.compile("int main() { std::cout << 1; }\n__global__ void k() { " + ending)
 
 
 def test_an_error_in_a_header_names_that_file(device, tmp_path):
@@ -156,7 +157,9 @@ def test_a_suspicious_line_gets_a_warning(device):
 def test_files_as_people_save_them(device, tmp_path):
     folder = tmp_path / "mes données" / "headers"
     shutil.copytree(KERNELS / "headers", folder)
-    text = "// café\n" + (KERNELS / "whole_program.cu").read_text()
+    text = "// café\n" + (KERNELS / "whole_program.cu").read_text(encoding="utf-8").replace(
+        "größe", "n"
+    )
     for encoding in ("utf-8-sig", "cp1252"):
         path = folder.parent / 'le "programme" é.CU'.replace('"', "'")
         path.write_text(text, encoding=encoding, newline="\r\n")

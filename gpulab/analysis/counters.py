@@ -67,10 +67,10 @@ class _Counter(Watcher):
         (one_way, copies), (other_way, _) = (
             warps.by_warp(frame.batch, m, 0) for m in (taken, others)
         )
-        one_way, other_way = one_way.any(axis=1), other_way.any(axis=1)
+        ways = np.count_nonzero([one_way.any(axis=1), other_way.any(axis=1)], axis=0)
         counts = self.lines[frame.block.location]
-        counts["branches"] += copies * int(np.count_nonzero(one_way | other_way))
-        counts["divergent_branches"] += copies * int(np.count_nonzero(one_way & other_way))
+        counts["branches"] += copies * int(np.count_nonzero(ways))
+        counts["divergent_branches"] += copies * int(np.count_nonzero(ways == 2))
 
     def barrier(self, batch: Batch, wait: Wait, mask: np.ndarray) -> None:
         self.lines[wait.location]["barriers"] += _activity(batch, mask)[1]

@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gpulab.analysis import cost, counters, hardware, occupancy
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Counts = Mapping[str, float]
+_Note = tuple[str, bool]  # a remark, and whether it is about a waste
+_Row = tuple[str, str, list[_Note]]  # a line's number and text, and the notes on it
 _AS_WRITTEN = "Counts are of the code as written. A GPU's compiler may merge or remove accesses."
 
 
@@ -91,13 +93,13 @@ class Profile:
         sampled = f", scaled up from a sample of {self.blocks_run:,} of its {self.blocks:,} blocks"
         return f"Profile of {self.kernel}{sampled * self.sampled}"
 
-    def _listing(self) -> list[tuple[str, list[tuple[str, str, list[tuple[str, bool]]]]]]:
+    def _listing(self) -> list[tuple[str, list[_Row]]]:
         """For each file, the lines that ran, with the short stretches between them."""
         files = []
         for file in dict.fromkeys(place.file for place in self._by_place):
             ran = {place.line: line for place, line in self._by_place.items() if place.file == file}
             lines, order = self._source.lines_of(file), sorted(ran)
-            rows = []
+            rows: list[_Row] = []
             for previous, number in zip([order[0] - 1, *order], order, strict=False):
                 if number - previous > 6:
                     rows.append(("...", "", []))
@@ -130,10 +132,11 @@ def _with_intensity(counts: Counts) -> dict[str, float]:
     }
 
 
-def _notes(counts: Counts) -> list[tuple[str, bool]]:
-    """What is worth saying about some counters, and whether each is a waste."""
+def _notes(counts: Counts) -> list[_Note]:
+    def show(name: str) -> str:
+        return format_count(counts[name])
+
     notes = []
-    show: Callable[[str], str] = lambda name: format_count(counts[name])  # noqa: E731
     for kind in ("load", "store"):
         name = f"global_{kind}"
         if counts[f"{name}_requests"]:

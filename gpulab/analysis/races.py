@@ -90,7 +90,7 @@ class RaceFinder:
         self._sites.append(site)
         if is_atomic or (is_volatile and site.verb == "write"):
             self.ordering.release(mask)
-        if is_atomic and site.is_result_used:
+        if is_atomic and any(site.used):
             self.ordering.acquire(mask)
         if region.space == "global" or not self._defer(site, target):
             self._examine(site, self.ordering.now, target, values)
@@ -228,6 +228,11 @@ def _cure(race: _Race) -> str:
     is_one_line = earlier.location == later.location
     if is_one_line and verbs == {"write"}:
         return "Give each thread an element of its own, or combine the values with an atomic."
+    if is_one_line and race.distance == 2 and earlier.verb == "read":
+        return (
+            "Several threads update one element. Use an atomic such as atomicAdd, "
+            "or write the results to a separate array."
+        )
     if race.distance == 2:
         return (
             "__syncthreads() does not reach across blocks. Write to a separate array, "

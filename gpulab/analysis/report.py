@@ -54,7 +54,7 @@ class Report:
     def _summary(self) -> str:
         count = len(self.problems)
         found = f"{count} problem{'s' * (count > 1)}." if count else "no problems in this launch."
-        early = " The launch stopped at the last one, so check again after mending it."
+        early = f" The launch stopped {'there' if count == 1 else 'at the last'}: mend it and check again."
         return f"{self.kernel}: {found}{early * self.stopped_early}"
 
 

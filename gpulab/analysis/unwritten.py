@@ -8,7 +8,7 @@ import numpy as np
 
 from gpulab.analysis.report import Problem, line_numbers, quote
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.compiler.types import has_padding
+from gpulab.backends.compiler.types import Pointer, element_of, member_bytes
 from gpulab.backends.emulator import faults, lanes
 from gpulab.backends.emulator.access import Site, Target, elements
 from gpulab.backends.emulator.batch import Batch
@@ -32,7 +32,6 @@ class _Marks:
     """A twin of a region, in which every byte that is still unwritten has all its bits set."""
 
     twin: Region
-    is_padded: bool
     may_have_gaps: bool = True
     has_changed: bool = True
 
@@ -59,12 +58,10 @@ class UnwrittenFinder:
         if site.verb != "write" and marks.has_changed and region.space == "shared":
             marks.may_have_gaps, marks.has_changed = bool(marks.twin.bytes.any()), False
         if site.verb != "write" and marks.may_have_gaps:
-            pieces = np.broadcast_arrays(
-                *(marks.twin.load(o, bits) for o in elements(offsets, site))
-            )
-            # Copying a struct reads its padding too, which nobody need have written.
-            whole = np.all(np.equal(pieces, np.iinfo(bits).max), axis=0)
-            culprits = mask & (whole if marks.is_padded else np.any(pieces, axis=0))
+            culprits = ~lanes.ALL
+            for each, is_used in zip(elements(offsets, site), site.used, strict=True):
+                if is_used or site.verb != "read":  # a float4's unused w may hold anything
+                    culprits = culprits | mask & (marks.twin.load(each, bits) != 0)
             if culprits.any():
                 self._note(site, target, culprits)
         if site.verb != "read":
@@ -87,8 +84,14 @@ class UnwrittenFinder:
                 return None
         twin = copy.copy(region)
         twin.bytes = unwritten.repeat(4).view(np.uint8) * np.uint8(0xFF)
-        variable = self._batch.job.describe(region)
-        return _Marks(twin, is_padded=variable is None or has_padding(variable.type))
+        # Copying a struct reads its padding too, which nobody need have written.
+        if variable := self._batch.job.describe(region):
+            element = element_of(
+                variable.type.target if isinstance(variable.type, Pointer) else variable.type
+            )
+            if not (is_member := member_bytes(element)).all():
+                twin.clear_in_every_copy(np.resize(~is_member, region.size))
+        return _Marks(twin)
 
     def _note(self, site: Site, target: Target, culprits: np.ndarray) -> None:
         batch, (region, offsets, _) = self._batch, target

@@ -40,13 +40,13 @@ def run(options: argparse.Namespace) -> int:
         launches += 1
         report = kernel.check(*arguments, **shape)
         frames = (frame for frame in traceback.extract_stack() if frame.filename == str(script))
-        line = [frame.lineno for frame in frames][-1:] or ["?"]
+        place = "".join([f", line {frame.lineno}," for frame in frames][-1:])
         for problem in report.problems:
             key = (kernel._compilation, kernel.name, problem.kind, problem.lines)
             if key not in seen:  # a launch in a loop makes the same mistake each time
                 seen.add(key)
                 print(
-                    f"{script}, line {line[0]}, launches {kernel.name}:\n{problem}\n",
+                    f"{script}{place} launches {kernel.name}:\n{problem}\n",
                     file=sys.stderr,
                 )
         if report.stopped_early:

@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.backends.compiler.types import CType, Field, FixedArray, Pointer, Scalar, Struct
+from gpulab.backends.compiler.types import (
+    CType,
+    Field,
+    FixedArray,
+    Pointer,
+    Scalar,
+    Struct,
+    element_of,
+)
 from gpulab.errors import ArgumentError
 
 # Called for every pointer inside a value, to put an address at the field's offset.
@@ -33,7 +41,7 @@ def write_value(field: Field, value: Any, memory: bytearray, write_pointer: Poin
 
 def holds(dtype: np.dtype, nbytes: int, type_: CType) -> bool:
     """Whether `nbytes` bytes of `dtype` can stand for an array of `type_`."""
-    return _is_same_layout(dtype, type_) and nbytes % (_innermost(type_).size or 1) == 0
+    return _is_same_layout(dtype, type_) and nbytes % (element_of(type_).size or 1) == 0
 
 
 def mismatch(field: Field, found: str, advice: str = "") -> ArgumentError:
@@ -110,13 +118,9 @@ def _is_exact_image(value: np.ndarray | np.void, type_: CType) -> bool:
     return value.nbytes == type_.size and _is_same_layout(value.dtype, type_)
 
 
-def _innermost(type_: CType) -> CType:
-    return _innermost(type_.element) if isinstance(type_, FixedArray) else type_
-
-
 @functools.cache
 def _is_same_layout(dtype: np.dtype, type_: CType) -> bool:
-    type_ = _innermost(type_)
+    type_ = element_of(type_)
     if dtype.hasobject:
         return False
     if type(type_) is CType:  # void, or a type whose inside we do not know

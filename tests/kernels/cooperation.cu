@@ -1,11 +1,11 @@
 // Kernels whose threads work together.
+#define T threadIdx.x  // above the headers, whose templates have a T too
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cooperative_groups/scan.h>
 #include <cuda_fp16.h>
 namespace cg = cooperative_groups;
 
-#define T threadIdx.x
 #define I (blockIdx.x * blockDim.x + threadIdx.x)
 constexpr unsigned FULL = 0xffffffff;
 

@@ -15,16 +15,19 @@ INSTANCE_SYMBOL = "gpulab_instance"
 
 _CUDA_HEADERS = INCLUDE_FOLDER / "clang"
 _FRONT_END = [
-    *["-x", "cuda", "--cuda-device-only", f"--cuda-gpu-arch={ARCHITECTURE}", "-std=c++17"],
+    *["-x", "cuda", "--cuda-device-only", f"--cuda-gpu-arch={ARCHITECTURE}", "-std=c++20"],
     *["-nocudainc", "-nocudalib", "-nostdinc", "-fdeclspec", "-S", "-emit-llvm"],
     # Names and types come from the debug information.
     *["-g", "-Xclang", "-debug-info-kind=standalone", "-fdebug-compilation-dir=."],
     # An optimiser would erase the very mistakes that the emulator is there to show.
-    *["-O0", "-Xclang", "-disable-O0-optnone", "-fno-finite-loops", "-fno-strict-return"],
+    # So none runs. The -O1 only makes clang note the type of each struct that it copies.
+    *["-Xclang", "-O1", "-Xclang", "-disable-llvm-passes", "-Xclang", "-new-struct-path-tbaa"],
+    *["-Xclang", "-disable-lifetime-markers", "-fno-finite-loops", "-fno-strict-return"],
     *["-fwrapv", "-fno-delete-null-pointer-checks", "-ffp-contract=off", "-fno-jump-tables"],
     # Accept and refuse what NVIDIA's compilers do.
-    *["-Wno-c++11-narrowing", "-Wno-register", "-Wno-macro-redefined", "-Wno-writable-strings"],
+    *["-Wno-c++11-narrowing", "-Wno-macro-redefined", "-Wno-writable-strings"],
     *["-Werror=vla-cxx-extension", "-Werror=gnu-folding-constant", "-Wno-unused-value"],
+    *["-Werror=duplicate-decl-specifier", "-Wno-deprecated-volatile"],
     *["-Wuninitialized", "-fno-caret-diagnostics", "-fno-spell-checking"],
 ]
 
@@ -75,6 +78,10 @@ def to_ir(code: str, instance: str) -> tuple[str, str]:
     options = ["-isystem", str(INCLUDE_FOLDER), "-isystem", str(_CUDA_HEADERS)]
     for header in headers:
         options += ["-include", str(_CUDA_HEADERS / header)]
+    # In asm(), NVIDIA's compilers take %laneid as well as %%laneid.
+    code = re.sub(
+        r'\basm\b[^"]*"[^"]*', lambda asm: re.sub(r"(?<!%)%(?=[a-z]{3})", "%%", asm[0]), code
+    )
     if instance:
         code += f'\n#line 1 "instance"\nGPULAB_INSTANTIATE({INSTANCE_SYMBOL}, {instance})\n'
     return run([*_FRONT_END, *options], code)

@@ -59,8 +59,12 @@ class DebugInfo:
             found[symbol] = self.variable(self._node(reference)["var"])
         # Dynamic shared memory has no debug information, but the IR tells its name and element.
         for symbol, element in re.findall(r"^@([\w$]+) = external .* \[0 x (.*)\]", self._ir, re.M):
-            size = _IR_SIZES.get(element, 1)
-            found[symbol] = Variable(symbol, array_of(CType(element, size), 0))
+            name = element.rpartition(".")[2]
+            struct = re.search(
+                rf'^(!\d+) = .*_type, name: "{re.escape(name)}".* size:', self._ir, re.M
+            )
+            type_ = self._type(struct[1]) if struct else CType(name, _IR_SIZES.get(name, 1))
+            found[symbol] = Variable(symbol, array_of(type_, 0))
         return found
 
     def settable_variables(self) -> dict[str, Variable]:
@@ -78,6 +82,13 @@ class DebugInfo:
     def variable(self, reference: str) -> Variable:
         node = self._node(reference)
         return Variable(self._qualified_name(node), self._type(node["type"]))
+
+    def alignment_of_access(self, tag: str) -> int:
+        """The `alignas` of the struct that a type-based alias tag names, or else 1."""
+        accessed = self._texts[self._list(tag)[1]]
+        name = re.search(r'!"(_ZTS\w+)"', accessed)
+        declared = name and re.search(rf'align: (\d+),[^\n]*identifier: "{name[1]}"', self._ir)
+        return int(declared[1]) // 8 if declared else 1
 
     def _prototype(self, reference: str, body: str) -> Prototype:
         function = self._node(reference)

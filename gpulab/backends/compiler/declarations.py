@@ -1,5 +1,7 @@
 """Cuts a file into its declarations, without understanding what is inside them."""
 
+import itertools
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +14,26 @@ _ATTRIBUTES = {
     "__align__", "__attribute__", "__cluster_dims__", "__declspec", "__launch_bounds__",
     "alignas", "decltype", "sizeof", "static_assert",
 }  # fmt: skip
+_KEYWORDS = {
+    "bool",
+    "char",
+    "double",
+    "float",
+    "int",
+    "long",
+    "short",
+    "struct",
+    "unsigned",
+    "void",
+}
 
 
 class Unbalanced(Exception):
-    """The brackets do not pair up. The compiler will say where."""
+    """The bracket at `position` has no partner."""
+
+    def __init__(self, message: str, position: int) -> None:
+        super().__init__(message)
+        self.position = position
 
 
 @dataclass
@@ -33,22 +51,41 @@ Item = Token | Group
 
 
 def nest(tokens: list[Token]) -> list[Item]:
-    """Folds everything between a pair of brackets into a group."""
+    """Folds everything between a pair of brackets into a group, and leaves out directives."""
     stack = [Group("", [], 0)]
-    for token in tokens:
+    for token in _code_that_counts(tokens):
         if token.text in _CLOSER:
             stack.append(Group(token.text, [], token.start))
         elif token.text in _CLOSER.values():
-            group = stack.pop()
+            group = stack[-1]
             if _CLOSER.get(group.text) != token.text:
-                raise Unbalanced
-            group.end = token.end
+                if any(_CLOSER.get(each.text) == token.text for each in stack):
+                    break
+                raise Unbalanced(f"this '{token.text}' closes nothing", token.start)
+            stack.pop().end = token.end
             stack[-1].items.append(group)
         else:
             stack[-1].items.append(token)
     if len(stack) > 1:
-        raise Unbalanced
+        raise Unbalanced(f"this '{stack[-1].text}' is never closed", stack[-1].start)
     return stack[0].items
+
+
+def _code_that_counts(tokens: list[Token]) -> Iterator[Token]:
+    """Not what `#if 0` hides, nor an #else that opens the same brace as the branch before it."""
+    depth = 0
+    branches: list[tuple[int, bool]] = []  # the depth at each open #if, and whether to skip now
+    for token in tokens:
+        if token.kind != "directive":
+            if not any(is_skipped for _, is_skipped in branches):
+                depth += (token.text in _CLOSER) - (token.text in _CLOSER.values())
+                yield token
+        elif re.match(r"#\s*if", token.text):
+            branches.append((depth, bool(re.fullmatch(r"#\s*if\s+0\s*(/[/*].*)?", token.text))))
+        elif branches and re.match(r"#\s*el", token.text):
+            branches[-1] = (branches[-1][0], depth != branches[-1][0])
+        elif branches and re.match(r"#\s*endif", token.text):
+            branches.pop()
 
 
 def names_in(items: list[Item]) -> Iterator[str]:
@@ -59,9 +96,13 @@ def names_in(items: list[Item]) -> Iterator[str]:
             yield item.text
 
 
-@dataclass
+@dataclass(eq=False)
 class Declaration:
     items: list[Item]
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.items[0].start, self.items[-1].end
 
     @cached_property
     def head(self) -> list[Item]:
@@ -93,13 +134,34 @@ class Declaration:
     def function_name(self) -> str | None:
         if "operator" in self.words:
             return "operator"
-        for before, item in zip(self.head, self.head[1:], strict=False):
+        for before, item in itertools.pairwise(self.head):
             if item.text == "{":
                 break
             if isinstance(item, Group) and item.text == "(" and before.text not in _ATTRIBUTES:
                 is_pointer = [inner.text for inner in item.items[:1]] == ["*"]
                 return None if is_pointer else before.text
         return None
+
+    @cached_property
+    def declared_names(self) -> set[str]:
+        """The names that it introduces: each is followed by the end of a declarator."""
+        if self.function_name and not {"typedef", "const"} & set(self.words[:1]):
+            return {self.function_name}
+        ends = {",", ";", "[", "(", "{", ":", "final"}
+        texts = [item.text for item in self.head if item.text not in _ATTRIBUTES] + [";"]
+        names = {name for name, following in itertools.pairwise(texts) if following in ends}
+        for before, item in itertools.pairwise(self.items):
+            if before.text == "," and not any(each.text == "template" for each in self.head):
+                names.add(item.text)  # const int a = 1, b = 2;
+            if isinstance(item, Group) and [each.text for each in item.items[:1]] == ["*"]:
+                names.update(names_in(item.items))  # typedef float (*Operation)(float);
+        return {name for name in names if name.isidentifier()} - _KEYWORDS
+
+    @property
+    def holds_literals(self) -> bool:
+        """Whether its parentheses hold values, not parameters."""
+        groups = (item for item in self.head if isinstance(item, Group))
+        return any(each.kind == "literal" for group in groups for each in group.items)
 
     @property
     def body(self) -> Group | None:

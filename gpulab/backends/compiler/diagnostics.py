@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from gpulab.backends.compiler.host_code import DeviceCode
 from gpulab.backends.compiler.source import Location, Source
 from gpulab.errors import CompileError
 
@@ -11,7 +12,6 @@ _MESSAGE = re.compile(
     r"(?P<label>\S.*?)(?::(?P<line>\d+):(?P<column>\d+)|\((?P<nvrtc_line>\d+)\)): "
     r"(?:fatal |catastrophic )?(?P<severity>error|warning|note)[^:]*: (?P<text>.*)"
 )
-_NVRTC_AT_END = "At end of source: error: "
 _NVRTC_INSTANTIATION = re.compile(r" at line (\d+) of (\S+)")
 _REMOVED_INTRINSIC = re.compile(r"\b(__shfl(?:_up|_down|_xor)?|__any|__all|__ballot)\s*\(")
 
@@ -45,8 +45,6 @@ def parse(log: str, source: Source) -> list[Diagnostic]:
             if message["severity"] != "note":
                 column = int(message["column"] or 0) if location else 0
                 found.append(Diagnostic(message["severity"], message["text"], location, column))
-        elif text.startswith(_NVRTC_AT_END):
-            found.append(Diagnostic("error", text.removeprefix(_NVRTC_AT_END), source.last_line()))
         elif context := _NVRTC_INSTANTIATION.search(text):
             location = source.locate(context[2], int(context[1]))
         # An error inside a header's template is blamed on the line that used the template.
@@ -60,12 +58,16 @@ def warnings_in(log: str, source: Source) -> str:
     return "\n".join(dict.fromkeys(f"Warning: {each}" for each in warnings))
 
 
-def errors_in(log: str, source: Source) -> list[Diagnostic]:
+def errors_in(log: str, source: Source, code: DeviceCode) -> list[Diagnostic]:
+    if code.unbalanced:  # the compiler then saw the host code too, and complains of that first
+        location = source.locate_in(code.text, code.unbalanced.position)
+        return [Diagnostic("error", f"brackets do not pair up: {code.unbalanced}", location)]
     errors = [each for each in parse(log, source) if each.severity == "error"]
     return errors or [Diagnostic("error", log.strip(), None)]
 
 
 def compile_error(errors: list[Diagnostic], host_names: set[str]) -> CompileError:
+    errors = [each for each in errors if "cudaConfigureCall" not in each.text] or errors
     shown = errors[:_MOST_SHOWN]
     paragraphs = [str(error) for error in shown]
     if len(errors) > len(shown):

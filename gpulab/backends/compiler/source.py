@@ -22,14 +22,18 @@ _STANDARD_HEADER = re.compile(
          |stdio|stdlib|string|time)(\.h)?
     | algorithm|array|chrono|exception|filesystem|fstream|functional|initializer_list|iomanip
     | iostream|iterator|list|map|memory|mutex|new|numeric|optional|random|set|sstream|stdexcept
+    | bits/stdc\+\+\.h|deque|queue|stack|thrust/(?!complex|functional|pair|tuple)[\w/]+\.h
     | string_view|thread|tuple|type_traits|unordered_map|utility|vector
     | (conio|getopt|malloc|memory|omp|pthread|unistd|[wW]indows|sys/\w+)\.h
     | (cuda|cuda_runtime|cuda_runtime_api|cuda_profiler_api|builtin_types|device_functions
        |device_atomic_functions|device_launch_parameters|driver_types|math_functions|sm_\d+_\w+
-       |vector_functions|vector_types|cublas|cublas_v2|cufft|curand|cusparse)\.h
+       |vector_functions|vector_types|cublas|cublas_v2|cublasLt|cufft|curand|cusparse)\.h
     | helper_(cuda|functions|image|string|timer)\.h
     """,
     re.VERBOSE,
+)
+_NVIDIA_HEADER = re.compile(
+    r'#\s*include\s*[<"]((?:cuda_fp16|cuComplex|cooperative_groups(?:/reduce|/scan)?)\.h)[>"]'
 )
 _STANDARD_TYPE = r"u?int(?:\d+|ptr)_t|uint|ushort|ulong"
 _OWN_TYPEDEF = re.compile(
@@ -78,10 +82,13 @@ class Source:
     def device_code(self, instance: str = "") -> DeviceCode:
         """What the compilers see. `instance` is a template kernel that will be asked for."""
         own_types = sorted({"".join(match) for match in _OWN_TYPEDEF.findall(self._body)})
+        # These headers go first, out of reach of a macro called T or N, unless macros set them up.
+        is_hoisted = not re.search(r"#\s*define\s+(__CUDA_NO_|_CG_)", self._body)
         lines = [
             # Code written for NVRTC defines `uint64_t` itself. Ours then steps aside.
             *(f"#define {name} gpulab_{name}" for name in own_types),
             "#include <gpulab/standard.h>",
+            *(f"#include <{name}>" for name in _NVIDIA_HEADER.findall(self._body) if is_hoisted),
             *(f"#undef {name}" for name in own_types),
             *(f"#undef {name}\n#define {name} {value}" for name, value in self._defines.items()),
             self._body,
@@ -117,17 +124,23 @@ class Source:
         name, lines = self._files.get(re.split(r"[/\\]", label)[-1], ("", []))
         return Location(name, line, lines[line - 1]) if 0 < line <= len(lines) else None
 
-    def last_line(self) -> Location:
-        name, lines = next(iter(self._files.values()))
-        number = max((n for n, line in enumerate(lines, start=1) if line.strip()), default=1)
-        return Location(name, number, lines[number - 1])
+    def locate_in(self, code: str, position: int) -> Location | None:
+        """The user's line at a position in what `device_code` made."""
+        marks = list(re.finditer(r'#line (\d+) "(.*)"\n', code[:position]))
+        if not marks:
+            return None
+        return self.locate(
+            marks[-1][2], int(marks[-1][1]) + code.count("\n", marks[-1].end(), position)
+        )
 
     def _expand(self, text: str, path: Path | None, parents: tuple[Path | None, ...]) -> str:
         # Compilers quote odd file names each in its own way, so they get plain labels.
         label = self._labels.setdefault(path, f"source{len(self._labels)}.cu")
         self._files[label] = (path.name if path else "", text.split("\n"))
         pieces, position, is_once = [f'#line 1 "{label}"\n'], 0, False
-        for token in tokenize(text):
+        text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from slides
+        tokens = tokenize(text)
+        for token, following in zip(tokens, [*tokens[1:], *tokens[-1:]], strict=True):
             if token.kind != "directive":
                 continue
             pieces.append(text[position : token.start])
@@ -145,6 +158,9 @@ class Source:
                     replacement = blank(token.text)
             elif re.match(r"#\s*pragma\s+once", token.text):
                 replacement, is_once = blank(token.text), True
+            elif re.match(r"#\s*pragma\s+unroll", token.text):
+                is_before_a_loop = following.text in ("for", "while", "do")
+                replacement = token.text if is_before_a_loop else blank(token.text)
             elif re.match(r"#\s*(else|elif|endif)", token.text):
                 replacement += resume  # a #line inside a skipped branch is skipped too
             elif (macro := re.match(r"#\s*define\s+(\w+)", token.text)) and (

@@ -99,15 +99,19 @@ def pointers_in(type_: CType) -> Iterator[Pointer]:
             yield from pointers_in(field.type)
 
 
-def has_padding(type_: CType) -> bool:
-    """Whether the elements of this array or pointer may have bytes that no member uses."""
-    if isinstance(type_, Pointer | FixedArray):
-        return has_padding(type_.target if isinstance(type_, Pointer) else type_.element)
-    if isinstance(type_, Struct):
-        members = [field.type for field in type_.fields if not isinstance(field.type, Pointer)]
-        used = sum(field.type.size for field in type_.fields)
-        return used < type_.size or any(map(has_padding, members))
-    return not isinstance(type_, Scalar)
+def member_bytes(type_: CType) -> np.ndarray:
+    """For each byte of a value, whether it belongs to a member and is not padding."""
+    if isinstance(type_, FixedArray):
+        return np.tile(member_bytes(type_.element), type_.length)
+    is_member = np.full(type_.size, not isinstance(type_, Struct))
+    for field in type_.fields if isinstance(type_, Struct) else ():
+        is_member[field.offset : field.offset + field.type.size] |= member_bytes(field.type)
+    return is_member
+
+
+def element_of(type_: CType) -> CType:
+    """What an array of any number of dimensions is made of."""
+    return element_of(type_.element) if isinstance(type_, FixedArray) else type_
 
 
 def parts(field: Field) -> Iterator[Field]:

@@ -21,7 +21,7 @@ class Site:
     count: int  # 4 for a float4
     location: Location | None
     modifiers: tuple[str, ...]  # of the instruction, such as volatile or cas
-    is_result_used: bool = True
+    used: tuple[bool, ...] = ()  # for each element that it returns, whether anything looks at it
 
     @property
     def width(self) -> int:

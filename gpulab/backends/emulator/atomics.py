@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpulab.backends.emulator import access
+from gpulab.backends.emulator import access, faults
 from gpulab.backends.emulator.batch import Frame
 
 Update = Callable[..., np.ndarray]
@@ -32,6 +32,12 @@ def apply(
     batch = frame.batch
     found = np.zeros((batch.blocks, batch.threads), site.dtype)
     for region, offsets, mask in access.targets(frame, site):
+        if region.space == "local":
+            what, cure = (
+                "Atomic update of a thread's own variable",
+                "It needs global or shared memory.",
+            )
+            raise faults.fault(batch, "out-of-bounds", mask, site.location, what, cure)
         index = region.index(offsets, site.dtype.itemsize)
         active = batch.everyone(mask).T  # block by block, as a reader would expect
         cells, *values = (batch.everyone(each).T[active] for each in (index, *operands))

@@ -42,7 +42,7 @@ class Emulator(Backend):
                 ["emulator", clang.version(), code.text, instance, str(source.trusted)], build
             )
         except clang.ClangFailed as failure:
-            errors = diagnostics.errors_in(str(failure), source)
+            errors = diagnostics.errors_in(str(failure), source, code)
             raise unsupported.explain(errors) or diagnostics.compile_error(
                 errors, code.host_names
             ) from None

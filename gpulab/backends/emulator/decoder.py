@@ -35,7 +35,7 @@ class Decoder:
             name
             for item in function.body
             if isinstance(item, ptx.Instruction)
-            for text in (item.operands[1:] if item.opcode == "atom" else item.operands)
+            for text in (item.operands[1:] if item.opcode in ("atom", "ld") else item.operands)
             for name in re.findall(r"[%\w]+", text)
         }
         self._handlers: dict[str, Callable[[ptx.Instruction], Iterator[Item]]] = {
@@ -172,6 +172,7 @@ class Decoder:
     def _load(self, instruction: ptx.Instruction) -> Iterator[Item]:
         site, base = self._site(instruction, "read", instruction.operands[1])
         results = self._operands.several(instruction.operands[0], site.dtype)
+        site = replace(site, used=tuple(each.name in self._read_later for each in results))
         operation = self._producing(lambda frame, _: access.load(frame, site), results, [base], 6)
         operation.polls = not {"volatile", "relaxed", "acquire"}.isdisjoint(instruction.modifiers)
         yield operation
@@ -192,7 +193,7 @@ class Decoder:
             instruction.operands if instruction.opcode == "atom" else ("_", *instruction.operands)
         )
         site, base = self._site(instruction, "atomic update", texts[1])
-        site = replace(site, is_result_used=texts[0] in self._read_later)
+        site = replace(site, used=(texts[0] in self._read_later,))
         (name,) = (each for each in instruction.modifiers if each in atomics.UPDATES)
         result, *sources = (self._operands.get(text, site.dtype) for text in (texts[0], *texts[2:]))
         operation = self._producing(
@@ -201,7 +202,7 @@ class Decoder:
             [base, *sources],
             cost=80,
         )
-        operation.polls = site.is_result_used
+        operation.polls = any(site.used)
         operation.flops = int(site.dtype.kind == "f")
         operation.expected = sources[0].name if name == "cas" else ""
         yield operation

@@ -80,7 +80,7 @@ def bad_pointer(
 
 def hang(batch: Batch, culprits: np.ndarray, location: Location | None, what: str) -> KernelFault:
     cure = (
-        "Check the condition that should end it: an unsigned counter is never below 0. If it only "
+        "Check the condition that should end it, for instance `i >= 0` on an unsigned. If it only "
         f"needs longer, raise its budget of {batch.job.budget / 1e6:g} seconds with "
         f"the environment variable {BUDGET_VARIABLE}, or in check with budget=."
     )

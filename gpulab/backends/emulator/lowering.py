@@ -14,6 +14,7 @@ _AS_WRITTEN = [
 _OPTIMISED = ["-O2", "-fno-vectorize", "-fno-slp-vectorize"]
 
 _FUNCTION = re.compile(r"^define .*?^\}", re.M | re.S)
+_ATTRIBUTES = re.compile(r'^(attributes #\d+ = \{)(.*"target-cpu".*)', re.M)
 _COPY = re.compile(
     r"call void @llvm\.memcpy\.p0\.p0\.i64\(ptr align (?P<to_alignment>\d+) (?P<to>.*), "
     r"ptr align (?P<from_alignment>\d+) (?P<from>.*), i64 (?P<size>\d+), i1 false\)(?P<line>.*)"
@@ -21,13 +22,16 @@ _COPY = re.compile(
 
 
 def to_ptx(ir: str, optimise: bool) -> str:
-    ir = _COPY.sub(_copy_in_one_access, _give_warp_size(ir)).replace("noinline", "alwaysinline")
+    info = DebugInfo(ir)
+    ir = _COPY.sub(lambda copy: _copy_in_one_access(copy, info), _give_warp_size(ir))
+    ir = re.sub(r", !tbaa(\.struct)? !\d+", "", ir)  # kernels do reinterpret memory, and may
+    ir = _ATTRIBUTES.sub(_inline_always, ir)
     # The host may change even a static __constant__, so its first value must not be folded in.
     ir = ir.replace(
         "internal addrspace(4) constant", "internal addrspace(4) externally_initialized constant"
     )
     if not optimise:
-        ir = _separate_arrays(ir)
+        ir = _separate_arrays(ir, info)
         ir, _ = clang.run([*_BACK_END, "-O0", "-emit-llvm"], ir)  # only inlines
     ir = ir.replace("emissionKind: FullDebug", "emissionKind: DebugDirectivesOnly")
     return clang.run([*_BACK_END, *(_OPTIMISED if optimise else _AS_WRITTEN)], ir)[0]
@@ -48,10 +52,17 @@ def _give_warp_size(ir: str) -> str:
     )
 
 
-def _copy_in_one_access(copy: re.Match[str]) -> str:
+def _inline_always(attributes: re.Match[str]) -> str:
+    return f"{attributes[1]} alwaysinline{re.sub(' (no|always)inline', '', attributes[2])}"
+
+
+def _copy_in_one_access(copy: re.Match[str], info: DebugInfo) -> str:
     """Clang copies a float4 with memcpy, which would be split. A GPU moves it whole."""
-    size = int(copy["size"])
-    if size not in (8, 16) or min(int(copy["to_alignment"]), int(copy["from_alignment"])) < size:
+    size, alignment = int(copy["size"]), min(int(copy["to_alignment"]), int(copy["from_alignment"]))
+    # After a cast such as (float4*)&tile[i], clang trusts only the array's alignment, not the type's.
+    if tag := re.search(r"!tbaa (!\d+)", copy["line"]):
+        alignment = max(alignment, info.alignment_of_access(tag[1]))
+    if size not in (8, 16) or alignment < size:
         return copy.group()
     vector, value, rest = f"<{size // 4} x i32>", f"%copy{copy.start()}", copy["line"]
     return (
@@ -60,12 +71,11 @@ def _copy_in_one_access(copy: re.Match[str]) -> str:
     )
 
 
-def _separate_arrays(ir: str) -> str:
+def _separate_arrays(ir: str, info: DebugInfo) -> str:
     """Makes each per-thread array a symbol, so that it keeps its own name and bounds.
 
     Otherwise PTX merges a thread's arrays into one block, where an overrun goes unseen.
     """
-    info = DebugInfo(ir)
     symbols = []
 
     def rewrite(match: re.Match[str]) -> str:

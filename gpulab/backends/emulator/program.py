@@ -29,8 +29,8 @@ BATCH_THREADS = 2**16
 _BATCH_BYTES = 2**28
 # When threads retry a compare-and-swap on one address, each round lets one through.
 _RETRYING_THREADS = 2**11
-# A GPU's limits for each kind of variable, in bytes.
-_LIMITS = {"shared": 48 * 1024, "const": 64 * 1024, "local": 512 * 1024}
+# The most bytes of each kind of variable. All but the last are a GPU's limits.
+_LIMITS = {"shared": 48 * 1024, "const": 64 * 1024, "local": 512 * 1024, "global": 2**31}
 
 
 @dataclass
@@ -124,6 +124,9 @@ class EmulatedProgram(Program):
     def _allocate_symbols(self) -> dict[str, Region]:
         variables = [v for v in self._module.variables.values() if v.space in ("global", "const")]
         _check_size("const", sum(v.size for v in variables if v.space == "const"), "This source")
+        _check_size("global", sum(v.size for v in variables), "This source")
+        if undefined := [v.name for v in variables if v.is_extern]:
+            raise CompileError(f"{undefined[0]} is declared extern, but never defined.")
         regions = {v.name: self._heap.allocate(v.size, v.space, v.name) for v in variables}
         # A function has no bytes, but a pointer to it needs an address.
         regions |= {name: self._heap.allocate(0, "const", name) for name in self._module.functions}
@@ -190,9 +193,11 @@ def _with_addresses(text: str, regions: dict[str, Region]) -> str:
 
 def _check_size(space: str, size: int, owner: str) -> None:
     if size > _LIMITS[space]:
-        kind = {"shared": "static shared", "const": "constant", "local": "per-thread"}[space]
+        kind = {"shared": "static shared", "const": "constant", "local": "per-thread"}.get(
+            space, space
+        )
         raise CompileError(
-            f"{owner} declares {size:,} bytes of {kind} memory. A GPU allows {_LIMITS[space]:,}."
+            f"{owner} declares {size:,} bytes of {kind} memory. The limit is {_LIMITS[space]:,}."
         )
 
 

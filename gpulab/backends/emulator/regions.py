@@ -51,6 +51,9 @@ class Region:
     def seen_by(self, lane: tuple[int, int]) -> np.ndarray:
         return self.bytes[: self.size]
 
+    def clear_in_every_copy(self, chosen: np.ndarray) -> None:
+        self.bytes[: self.size][chosen] = 0
+
 
 class CopiedRegion(Region):
     """A variable with one copy per block (shared memory) or per thread (local memory).
@@ -96,6 +99,10 @@ class CopiedRegion(Region):
     def seen_by(self, lane: tuple[int, int]) -> np.ndarray:
         words = self.bytes.reshape(-1, self.owners.size, self._word)
         return words[:, lanes.at(self.owners, lane)].ravel()[: self.size]
+
+    def clear_in_every_copy(self, chosen: np.ndarray) -> None:
+        rows, places = np.divmod(np.flatnonzero(chosen), self._word)
+        self.bytes.reshape(-1, self.owners.size, self._word)[rows, :, places] = 0
 
     def _same_for_all_owners(self, offsets: np.ndarray) -> bool:
         return offsets.shape[1] == 1 if self.space == "shared" else offsets.size == 1

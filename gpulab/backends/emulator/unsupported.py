@@ -6,18 +6,20 @@ from gpulab.backends.compiler.diagnostics import Diagnostic
 from gpulab.backends.compiler.source import Location
 from gpulab.errors import CompileError
 
-# Each pattern is looked for in a line that failed to compile, or in an unknown instruction.
+# Each pattern is looked for in an error, in the code of its line, or in an unknown instruction.
 _CONSTRUCTS = {
-    "tensor cores": r"\bwmma\b|\bwgmma\b|\bmma\.|\bldmatrix\b|\bfragment\s*<",
+    "tensor cores": r"\bwmma\b|\bwgmma\b|\bmma\.|\bldmatrix\b|template named 'fragment'",
     "textures and surfaces": r"\b(tex|surf)([123]D|Cubemap)\w*|cuda(Texture|Surface)Object_t"
-    r"|\b(texture|surface)\s*<|^(tex|suld|sust)\.",
+    r"|template named '(texture|surface)'|^(tex|suld|sust)\.",
     "dynamic parallelism": r"<<<|\bcudaDeviceSynchronize\b",
     "grid-wide synchronisation or clusters": r"grid_group'|this_cluster|__cluster_dims__",
-    "memory allocation in a kernel": r"\b(malloc|free)\s*\(|\bnew\s+\w|\bdelete\b|^_Z(n[wa]|d[la])",
+    "memory allocation in a kernel": r"'(malloc|free|operator new|operator delete)\b|^_Z(n[wa]|d[la])",
     "bfloat16 or 8-bit floats": r"bfloat16|\bbf16|cuda_fp8|__nv_fp8",
     "asynchronous copies": r"memcpy_async|\bcp\.async|__pipeline_|cuda_pipeline|\bmbarrier\.",
     "warp reductions of compute capability 8.0": r"\b__reduce_\w+_sync|^redux\.",
-    "NVIDIA's device libraries": r"[<\"](cub/|cuda/|thrust/|curand_kernel)",
+    "NVIDIA's device libraries": r"'(cub/|cuda/|thrust/|curand_kernel)",
+    "a __shared__ variable whose type has a constructor": r"not supported for __shared__",
+    "this intrinsic": r"undeclared identifier '__(v[a-z]+[24]|fns|is[A-Z]\w+|cvta_\w+|d[a-z]+_r[zud])'",
 }
 
 
@@ -28,9 +30,12 @@ class UnknownInstruction(Exception):
 def explain(errors: list[Diagnostic]) -> CompileError | None:
     """A better error, if the first of clang's comes from something that only a GPU runs."""
     first = errors[0]
-    if first.location is None or first.text.startswith("expected"):  # a mere slip of syntax
+    if first.location is None or first.text.startswith(("expected", "brackets")):  # mere slips
         return None
-    construct = _construct_in(first.location.text.partition("//")[0]) or _construct_in(first.text)
+    code = re.sub(r'"(\\.|[^"])*"|//.*|/\*.*?\*/', "", first.location.text)
+    if re.search(r"__shared__[^;]*=", code):  # a GPU refuses an initial value too
+        return None
+    construct = _construct_in(first.text) or _construct_in(code)
     return _refusal(construct, first.location) if construct else None
 
 
@@ -39,7 +44,7 @@ def refuse_instruction(name: str, location: Location | None) -> CompileError:
 
 
 def refuse_call(symbol: str, location: Location | None) -> CompileError:
-    if construct := _construct_in(symbol) or _construct_in(f"{symbol}("):
+    if construct := _construct_in(symbol) or _construct_in(f"'{symbol}'"):
         return _refusal(construct, location)
     problem = Diagnostic(
         "error", "this calls a function that is declared but not defined", location
@@ -53,4 +58,8 @@ def _construct_in(text: str) -> str | None:
 
 def _refusal(construct: str, location: Location | None) -> CompileError:
     problem = Diagnostic("error", f"the emulator cannot run {construct}", location)
-    return CompileError(f"{problem}\nThis kernel needs a GPU.", location.line if location else None)
+    # NVRTC does not link the device runtime, which launches from a kernel need.
+    on_a_gpu = (
+        "gpulab cannot do so on a GPU either." if "dynamic" in construct else "Try it on a GPU."
+    )
+    return CompileError(f"{problem}\n{on_a_gpu}", location.line if location else None)

@@ -58,7 +58,7 @@ def build(source: Source, instance: str, architecture: int) -> Binary:
         )
     except nvrtc.NvrtcFailed as failure:
         raise diagnostics.compile_error(
-            diagnostics.errors_in(str(failure), source), code.host_names
+            diagnostics.errors_in(str(failure), source, code), code.host_names
         ) from None
     signatures = by_name(signature(prototypes[s], module.functions[s]) for s in prototypes)
     printing = {symbol for symbol in prototypes if _prints(module, symbol)}

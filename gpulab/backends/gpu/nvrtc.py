@@ -57,8 +57,10 @@ def check_support(architecture: int, driver: tuple[int, int]) -> None:
 
 def compile_code(code: str, architecture: int, names: Sequence[str] = ()) -> Output:
     """Machine code for this very architecture, so the driver never meets PTX newer than itself."""
-    options = [f"-arch=sm_{architecture}", "-std=c++17", "-default-device", "-lineinfo"]
-    options += ["-diag-suppress=177,550"]  # unused names: usually the host code used them
+    options = [f"-arch=sm_{architecture}", "-std=c++20", "-default-device", "-lineinfo"]
+    # Unused names, which usually the host code used, and `+=` on a volatile.
+    options += ["-diag-suppress=177,550,3012,3013"]
+    options += ["--device-int128"] * ("__int128" in code)
     options += ["--ptxas-options=-v"]  # which puts the count of registers in the log
     options += [f"-I{folder}" for folder in _include_folders()]
     key = ["nvrtc", str(version()), code, *options, *names]
@@ -71,7 +73,7 @@ def compile_code(code: str, architecture: int, names: Sequence[str] = ()) -> Out
 def _include_folders() -> list[Path]:
     """Ours, and NVIDIA's for cuda_fp16.h, cooperative_groups.h, CUB and the like."""
     # PyTorch installs only some of them. A whole toolkit, found by its nvcc, fills the gaps.
-    found = map(pathfinder.find_nvidia_header_directory, ("cudart", "cccl", "nvcc"))
+    found = map(pathfinder.find_nvidia_header_directory, ("cudart", "cccl", "curand", "nvcc"))
     return [INCLUDE_FOLDER, *(Path(folder) for folder in dict.fromkeys(found) if folder)]
 
 

@@ -119,6 +119,10 @@ GPULAB_INLINE half2 __hmax2(half2 a, half2 b) { return {__hmax(a.x, b.x), __hmax
 GPULAB_INLINE half __hfma(half a, half b, half c) {
     return __ushort_as_half(gpulab::half_fma(a.bits, b.bits, c.bits));
 }
+GPULAB_INLINE half __hadd_rn(half a, half b) { return a + b; }
+GPULAB_INLINE half __hsub_rn(half a, half b) { return a - b; }
+GPULAB_INLINE half __hmul_rn(half a, half b) { return a * b; }
+GPULAB_INLINE half __hfma_sat(half a, half b, half c) { return __saturatef(__hfma(a, b, c)); }
 GPULAB_INLINE half2 __hfma2(half2 a, half2 b, half2 c) {
     return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
 }

@@ -27,7 +27,11 @@ typedef unsigned long ulong;
 #define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
 #endif
 
-// <limits.h>, <stdint.h>
+#define register  // gone since C++17, but common in older kernels
+#define CUDA_VERSION CUDART_VERSION
+
+// <limits.h>, <stdint.h>, <stdlib.h>
+#define RAND_MAX 2147483647
 #define CHAR_BIT 8
 #define SCHAR_MAX 127
 #define SCHAR_MIN (-128)
@@ -68,6 +72,7 @@ typedef unsigned long ulong;
 #define FLT_RADIX 2
 #define FLT_DIG 6
 #define FLT_MANT_DIG 24
+#define FLT_MAX_EXP 128
 #define FLT_MAX 0x1.fffffep+127f
 #define FLT_MIN 0x1p-126f
 #define FLT_EPSILON 0x1p-23f
@@ -104,9 +109,13 @@ template <bool B, class T = void> using enable_if_t = typename enable_if<B, T>::
 template <bool, class T, class F> struct conditional { using type = T; };
 template <class T, class F> struct conditional<false, T, F> { using type = F; };
 template <bool B, class T, class F> using conditional_t = typename conditional<B, T, F>::type;
-template <class T, T V> struct integral_constant { static constexpr T value = V; };
-using true_type = integral_constant<bool, true>;
-using false_type = integral_constant<bool, false>;
+template <class T, T V> struct integral_constant {
+    static constexpr T value = V;
+    GPULAB_INLINE constexpr operator T() const { return V; }
+};
+template <bool B> using bool_constant = integral_constant<bool, B>;
+using true_type = bool_constant<true>;
+using false_type = bool_constant<false>;
 template <class, class> struct is_same : false_type {};
 template <class T> struct is_same<T, T> : true_type {};
 template <class A, class B> constexpr bool is_same_v = is_same<A, B>::value;
@@ -143,9 +152,10 @@ template <class T> struct numeric_limits {
     GPULAB_INLINE static constexpr T infinity() { return INFINITY; }
     GPULAB_INLINE static constexpr T quiet_NaN() { return NAN; }
 };
-template <class T> GPULAB_INLINE constexpr T min(T a, T b) { return b < a ? b : a; }
-template <class T> GPULAB_INLINE constexpr T max(T a, T b) { return a < b ? b : a; }
-template <class T> GPULAB_INLINE constexpr T clamp(T x, T low, T high) {
+// With a type for each argument, these yield to a user's own templates of the same name.
+template <class A, class B> GPULAB_INLINE constexpr auto min(A a, B b) { return b < a ? b : a; }
+template <class A, class B> GPULAB_INLINE constexpr auto max(A a, B b) { return a < b ? b : a; }
+template <class T, class Low, class High> GPULAB_INLINE constexpr T clamp(T x, Low low, High high) {
     return x < low ? low : high < x ? high : x;
 }
 
@@ -153,8 +163,7 @@ using ::int16_t, ::int32_t, ::int64_t, ::int8_t, ::intptr_t, ::ptrdiff_t, ::size
 using ::uint16_t, ::uint32_t, ::uint64_t, ::uint8_t, ::uintptr_t;
 using ::abs, ::frexp, ::isfinite, ::isinf, ::isnan, ::ldexp, ::modf, ::signbit;
 using ::memcpy, ::memset, ::printf;
-using ::fma, ::fmaf;
-namespace chrono {}  // for the `using namespace` of host code
+using ::fma, ::fmaf, ::llround, ::lrint, ::lround;
 }  // namespace std
 
 // <cmath> takes integers and mixed types as double, as in sqrt(2) and pow(x, 0.5).

@@ -26,7 +26,11 @@ GPULAB_VECTORS(double, double)
 
 struct dim3 {
     unsigned x, y, z;
-    GPULAB_INLINE constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+    __host__ GPULAB_INLINE constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1)
+        : x(x), y(y), z(z) {}
     GPULAB_INLINE constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
     GPULAB_INLINE constexpr operator uint3() const { return {x, y, z}; }
 };
+
+struct cudaExtent { size_t width, height, depth; };
+struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };

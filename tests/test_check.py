@@ -1,0 +1,257 @@
+import re
+
+import numpy as np
+import pytest
+from conftest import KERNELS, kernels, line_with
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gpulab as gl
+from gpulab.cli import main
+from gpulab.core.module import LIBRARY
+
+CASES = [
+    pytest.param(file, name, body, id=name)
+    for file in ("faults", "races")
+    for name, body in re.findall(
+        r"^KERNEL\((\w+)\) \{(.*?)^\}", (KERNELS / f"{file}.cu").read_text(), re.M | re.S
+    )
+]
+
+
+def arguments():
+    return np.random.default_rng(0).random(128, np.float32), np.zeros(128, np.float32), 100
+
+
+@pytest.mark.parametrize(("file", "name", "body"), CASES)
+def test_each_mistake_is_one_problem_at_its_line(emulator, file, name, body):
+    report = kernels(file)[name].check(*arguments(), grid=2, block=64, budget=0.5)
+    marked = re.search(r"(.*)// fault: ([\w-]+)", body)
+    assert report.ok == bool(report) == name.startswith("ok_") == (marked is None), report
+    if marked:
+        (problem,) = report.problems
+        first = line_with(file, f"KERNEL({name})")
+        assert problem.kind == marked[2]
+        assert first + body.count("\n", 0, marked.end()) in problem.lines
+        assert marked[1].strip() in problem.message
+
+
+def test_the_wording_of_a_race(device):
+    report = kernels("faults").missing_barrier.check(*arguments(), grid=2, block=64)
+    assert report.problems[0].message == (
+        "Race on s[63] (shared memory) in block 0\n"
+        "  faults.cu, line 35  s[T] = x[I];        thread 63 writes it\n"
+        "  faults.cu, line 36  y[I] = s[63 - T];   thread 0 reads it, with no barrier in between\n"
+        "Put __syncthreads() between the two lines. 127 more accesses race in the same way."
+    )
+    assert (report.problems[0].thread, report.problems[0].block) == ((0, 0, 0), (0, 0, 0))
+
+
+def test_source_stays_text_in_html(emulator):
+    report = kernels("races").vector_overlaps_its_neighbour.check(*arguments(), grid=2, block=64)
+    assert "if (T &lt; 16)" in report._repr_html_()
+    assert "if (T < 16)" not in report._repr_html_()
+
+
+@pytest.mark.parametrize("put", [np.array, gl.asarray])
+@pytest.mark.parametrize("method", ["check", "profile", "trace"])
+def test_studying_a_kernel_changes_nothing(device, capsys, put, method):
+    module, out = gl.load(KERNELS / "module.cu"), put(np.array([5], np.int32))
+    getattr(module["fill<int, 2>"], method)(out, grid=1, block=1)
+    getattr(module.count_aloud, method)(out, grid=1, block=1)
+    assert np.asarray(out).tolist() == [5]
+    assert module.get_symbol("counts::launches") == 0
+    assert capsys.readouterr().out == ""
+
+
+def test_reads_of_empty_arrays(device):
+    saxpy, x, launch = kernels("arguments").saxpy, gl.zeros(8, np.float32), {"grid": 1, "block": 8}
+    (problem,) = saxpy.check(x, gl.empty(8, np.float32), 1, 8, **launch).problems
+    assert (problem.kind, problem.lines) == ("uninitialized", (line_with("arguments", "y[i] +="),))
+    assert "y[0]" in problem.message and "gl.zeros" in problem.message
+    assert saxpy.check(x, gl.zeros(8, np.float32), 1, 8, **launch).ok
+
+
+def test_what_an_earlier_launch_wrote_counts_as_written(emulator):
+    module, x, y = kernels("arguments"), gl.empty(8, np.float32), gl.zeros(8, np.float32)
+    module.double_it((5, y), (5, x), grid=1, block=8)
+    assert module.saxpy.check(x, y, 1, 5, grid=1, block=8).ok
+    assert "x[5]" in module.saxpy.check(x, y, 1, 6, grid=1, block=8).problems[0].message
+
+
+def test_data_that_looks_like_the_poison_is_no_problem(emulator):
+    x = gl.empty(8, np.float32).get()
+    for put in (np.array, gl.asarray):
+        assert kernels("arguments").saxpy.check(put(x), put(x), 1, 8, grid=1, block=8).ok
+
+
+def test_an_array_passed_twice_can_race_with_itself(device):
+    x = gl.asarray(np.arange(4, dtype=np.int32))
+    kernel = kernels("cooperation").add_to_bins["int"]
+    assert kernel.check(x.get()[::-1].copy(), x, gl.zeros_like(x), grid=1, block=4).ok
+    assert not kernel.check(x.get()[::-1].copy(), x, x, grid=1, block=4).ok
+
+
+def test_a_race_between_batches_of_blocks(emulator):
+    scripted, reads, writes = (
+        kernels("scripted").far_apart,
+        np.arange(80 * 1024),
+        np.arange(80 * 1024),
+    )
+    reads[0] = writes[-1]  # read long before anything is written there
+    report = scripted.check(reads, writes, np.zeros(len(reads), np.int32), grid=80, block=1024)
+    assert [(each.kind, each.block) for each in report.problems] == [("race", (79, 0, 0))]
+
+
+def races_by_definition(steps, threads):
+    """Every pair of accesses is compared, which the checker cannot afford."""
+    accesses, phase, warp_phase = [], 0, 0
+    for number, (action, width, places) in enumerate(steps):
+        phase, warp_phase = phase + (action == "sync"), warp_phase + action.startswith("sync")
+        for thread, place in places.items() if not action.startswith("sync") else ():
+            cells = set(range(place * width, (place + 1) * width))
+            accesses.append((thread, action, cells, phase, warp_phase, number))
+    for a in accesses:
+        for b in accesses:
+            is_conflict = a[0] != b[0] and a[2] & b[2] and (a[1] != b[1] or a[1] == "write")
+            same_block, same_warp = a[0] // threads == b[0] // threads, a[0] // 32 == b[0] // 32
+            if (
+                is_conflict
+                and not (same_block and a[3] != b[3])
+                and not (same_warp and a[4] != b[4])
+            ):
+                yield same_block
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+@given(st.integers(0, 2**32 - 1))
+def test_random_programs_race_exactly_when_the_definition_says(emulator, is_shared, seed):
+    rng, actions = np.random.default_rng(seed), ["read", "write", "atomic", "sync", "syncwarp"]
+    for _ in range(12):
+        pool = rng.choice([0, 1, 2, 31, 32, 33, 64, 65], 3, replace=False).tolist()
+        steps, table = [], np.full((8, 128), -1, np.int32)
+        for row in table:
+            action = rng.choice(actions, p=[0.35, 0.15, 0.05, 0.25, 0.2])
+            width = 4 if action == "atomic" else int(rng.choice([1, 4, 8]))
+            count = rng.integers(1, 4) if action == "read" else 1 + (rng.random() < 0.2)
+            places = {int(t): int(rng.integers(24 // width)) for t in rng.choice(pool, count)}
+            row[list(places)] = list(places.values())
+            steps.append((action, width, places))
+        script = np.array([(actions.index(action), width) for action, width, _ in steps], np.int32)
+        report = kernels("scripted").scripted.check(
+            script, table, len(steps), np.zeros(3), is_shared, grid=2, block=64
+        )
+        expected = any(within or not is_shared for within in races_by_definition(steps, 64))
+        assert report.ok != expected, (steps, report)
+
+
+def ragged_launches():
+    """For every kernel of the library: its file, defines, arguments and launch."""
+    rng = np.random.default_rng(0)
+
+    def floats(*shape):
+        return rng.normal(size=shape).astype(np.float32)
+
+    def out(*shape, dtype=np.float32):
+        return gl.empty(shape, dtype)
+
+    tiles, line = {"block": (16, 16)}, {"grid": 2, "block": 64}
+    convolution = (
+        floats(1, 5, 7, 4),
+        floats(20, 3, 3, 4),
+        floats(20),
+        out(35, 20),
+        (1, 5, 7, 4, 20, 3, 1),
+    )
+    pixels = rng.integers(0, 256, (70, 3), np.uint8)
+    return {
+        "matmul_tiled": (
+            "matmul/tiled",
+            (floats(19, 37), floats(37, 21), out(19, 21), 19, 21, 37),
+            tiles | {"grid": (2, 2)},
+        ),
+        "dense": (
+            "layers/dense",
+            (floats(19, 37), floats(21, 37), floats(21), out(19, 21), 19, 37, 21, True),
+            tiles | {"grid": (2, 2)},
+        ),
+        "max_pool": ("layers/max_pool", (floats(2, 5, 7, 7), out(2, 2, 3, 7), 2, 5, 7, 7, 2), line),
+        "softmax": (
+            "layers/softmax",
+            (floats(70, 3), out(70, 3), out(70, dtype=np.int64), out(70), 70, 3),
+            line,
+        ),
+        "from_bytes": ("images/to_nhwc", (pixels, out(70, 4), 70, (0, 0, 0), (1, 1, 1)), line),
+        "from_planes": ("images/to_nhwc", (floats(2, 3, 35), out(70, 4), 70, 35), line),
+        "conv_relu_implicit_gemm": ("conv/implicit_gemm", convolution, {"grid": 1, "block": 256}),
+    }
+
+
+def test_every_library_kernel_is_clean_on_ragged_sizes(emulator):
+    launches = ragged_launches()
+    assert {name for path in LIBRARY.rglob("*.cu") for name in gl.load(path).kernels} == set(
+        launches
+    )
+    for name, (file, values, launch) in launches.items():
+        report = gl.load(file)[name].check(*values, **launch)
+        assert report.ok, report
+
+
+# Every barrier, and every comparison with a size that guards an access or an early return.
+GUARD = re.compile(
+    r"__syncthreads\(\);"
+    r"|\b(?:row|col|i|k|start \+ [xy]|(?:first_)?output(?: \+ ty)?|pixel|filter) (?:<|>=) "
+    r"(?:[mnk]|rows|inputs|outputs|pixels|patch_size|c\.filters|size_t\(images\)[\w *]+)(?= *(?:[)?]|&&|\|\|))"
+)
+MUTATIONS = [
+    pytest.param(
+        path,
+        match,
+        id=f"{path.stem}:{match.string.count(chr(10), 0, match.start()) + 1}:{match[0]}",
+    )
+    for path in sorted(LIBRARY.rglob("*.cu"))
+    for match in GUARD.finditer(path.read_text())
+    # This one only keeps a NaN in the image from meeting a weight of 0. It is no matter of bounds.
+    if not match.string.startswith("k < patch_size && ", match.start())
+]
+
+
+@pytest.mark.parametrize(("path", "guard"), MUTATIONS)
+def test_no_barrier_or_guard_of_the_library_can_go_unnoticed(emulator, path, guard):
+    always = "" if "sync" in guard[0] else str(" < " in guard[0]).lower()
+    module = gl.compile(guard.string[: guard.start()] + always + guard.string[guard.end() :])
+    launches = ragged_launches()
+    reports = [
+        kernel.check(*launches[name][1], **launches[name][2])
+        for name, kernel in module.kernels.items()
+    ]
+    kinds = {problem.kind for report in reports for problem in report.problems}
+    assert kinds == {"race"} if "sync" in guard[0] else kinds
+
+
+@pytest.mark.parametrize(
+    ("name", "ending", "status", "message"),
+    [
+        ("ok_reverse", "", 0, "no problems in 3 launches"),
+        ("ok_reverse", "sys.exit(int(sys.argv[2]))", 4, "no problems"),
+        ("ok_reverse", "1 / 0", 1, "ZeroDivisionError"),
+        ("missing_barrier", "", 1, "line 5, launches missing_barrier:\nRace on s[63]"),
+        ("missing_barrier", "sys.exit(0)", 1, "1 problem in 3 launches"),
+        ("left_halo", "", 1, "stopped at that launch"),
+    ],
+)
+def test_checking_a_script(tmp_path, capsys, monkeypatch, name, ending, status, message):
+    monkeypatch.setattr("sys.argv", [])
+    monkeypatch.syspath_prepend(tmp_path)
+    script = tmp_path / "mon exercice é.PY"
+    lines = [
+        "import sys, numpy as np, gpulab as gl",
+        f"kernel = gl.load({str(KERNELS / 'faults.cu')!r}).{name}",
+        "x, y = np.ones((2, 128), np.float32)",
+        "for _ in range(3):",
+        "    with gl.use('gpu'): kernel(x, y, 100, grid=2, block=64)",
+        ending,
+    ]
+    script.write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
+    assert main(["check", str(script), "--status", "4"]) == status
+    assert message in capsys.readouterr().err
