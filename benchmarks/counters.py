@@ -84,9 +84,7 @@ def main():
         for key, value in record.items()
     )
     Path(sys.argv[1]).write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    print(
-        f"All {len(METRICS)} counters agree in {agree} of {len(rows)} launches on {gl.device().name}"
-    )
+    print(f"All {len(METRICS)} counters agree in {agree} of {len(rows)} on {gl.device().name}")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
 """How well the emulator's cost model ranks configurations, against times measured on a GPU.
 
-    python benchmarks/tuning.py measure times.json    on the GPU
-    python benchmarks/tuning.py compare times.json    anywhere
-
-The model's constants were chosen on the first five sweeps. The last two were held out.
+python benchmarks/tuning.py measure times.json    on the GPU
+python benchmarks/tuning.py compare times.json    anywhere
 """
 
 import argparse
@@ -65,9 +63,7 @@ def measure(path):
         arguments = [gl.asarray(each) if np.ndim(each) else each for each in arguments]
         sweep = gl.tune(module[name], arguments, space, launch, expected, progress=False)
         record[name] = [(trial.config, trial.seconds) for trial in sweep.ranked]
-        print(
-            f"{name}: {len(sweep.ranked)} ran, {len(sweep.skipped)} skipped, best {sweep.best.label}"
-        )
+        print(f"{name}: {len(sweep.ranked)} ran, {len(sweep.skipped)} not, best {sweep.best.label}")
     path.write_text(json.dumps(record))
 
 

@@ -201,7 +201,8 @@ def test_every_library_kernel_is_clean_on_ragged_sizes(emulator):
 GUARD = re.compile(
     r"__syncthreads\(\);"
     r"|\b(?:row|col|i|k|start \+ [xy]|(?:first_)?output(?: \+ ty)?|pixel|filter) (?:<|>=) "
-    r"(?:[mnk]|rows|inputs|outputs|pixels|patch_size|c\.filters|size_t\(images\)[\w *]+)(?= *(?:[)?]|&&|\|\|))"
+    r"(?:[mnk]|rows|inputs|outputs|pixels|patch_size|c\.filters|size_t\(images\)[\w *]+)"
+    r"(?= *(?:[)?]|&&|\|\|))"
 )
 MUTATIONS = [
     pytest.param(

@@ -139,7 +139,7 @@ def test_nvrtc_blames_the_same_line(mistake):
 
 @pytest.mark.parametrize("ending", ["", "}}", "int x = ; }", "int x = (1; }"])
 def test_broken_syntax_is_never_taken_for_host_code(device, ending):
-    with pytest.raises(gl.CompileError, match="^line 2"):
+    with pytest.raises(gl.CompileError, match=r"^line 2"):
         gl.compile("int main() { std::cout << 1; }\n__global__ void k() { " + ending)
 
 

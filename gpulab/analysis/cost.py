@@ -1,4 +1,7 @@
-"""Estimates a kernel's time on a GPU from its counters. It is made to rank, not to predict."""
+"""Estimates a kernel's time on a GPU from its counters. It is made to rank, not to predict.
+
+Five things take time, and largely overlap. The constants are round numbers for an H100.
+"""
 
 import math
 from collections.abc import Mapping
@@ -7,12 +10,38 @@ from gpulab.analysis.occupancy import Occupancy
 from gpulab.analysis.warps import SECTOR
 from gpulab.backends.interface import Hardware
 
+INSTRUCTIONS_PER_CYCLE = 8  # 4 schedulers, and a real compiler needs about half of those as written
+LOAD_LATENCY = 200  # cycles for which a warp waits for global memory, per request
+BARRIER_LATENCY = 30
+CYCLES_PER_BLOCK = 150  # to start a block on a multiprocessor
+CACHED_SHARE = 0.75  # of the loads of data that was loaded before
+
 
 def times(
-    counts: Mapping[str, float], blocks: int, occupancy: Occupancy, gpu: Hardware
+    counts: Mapping[str, float], blocks: int, input_bytes: int, occupancy: Occupancy, gpu: Hardware
 ) -> dict[str, float]:
-    return {"instructions": counts["instructions"] / 4 / gpu.multiprocessors / gpu.clock}
+    """The seconds that each resource would need by itself."""
+    busy = min(blocks, gpu.multiprocessors)
+    seconds_per_cycle = 1 / gpu.clock / busy  # of work that is shared out among the busy ones
+    resident_blocks = min(occupancy.blocks, math.ceil(blocks / busy))
+    resident_warps = resident_blocks * occupancy.warps / occupancy.blocks
+
+    passes = counts["shared_load_wavefronts"] + counts["shared_store_wavefronts"]
+    passes += counts["global_cache_lines"] + counts["shared_atomics"] / 8
+    sectors = counts["global_store_sectors"] + counts["global_atomics"]
+    loaded_again = max(0, counts["global_load_sectors"] - input_bytes / SECTOR)
+    sectors += counts["global_load_sectors"] - CACHED_SHARE * loaded_again
+    # A warp does one thing after another. Only other warps can fill its waits.
+    waits = LOAD_LATENCY * counts["global_load_requests"] + BARRIER_LATENCY * counts["barriers"]
+    return {
+        "instructions": counts["instructions"] / INSTRUCTIONS_PER_CYCLE * seconds_per_cycle,
+        "shared memory and L1": passes * seconds_per_cycle,
+        "global memory": sectors * SECTOR / gpu.bandwidth,
+        "latency": (waits + counts["instructions"]) / resident_warps * seconds_per_cycle,
+        "starting blocks": blocks * CYCLES_PER_BLOCK * seconds_per_cycle,
+    }
 
 
 def combine(parts: Mapping[str, float]) -> float:
-    return sum(parts.values())
+    """The largest part rules, but the others never hide behind it completely."""
+    return math.hypot(*parts.values())

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from gpulab.backends.emulator.access import Site, Target
 from gpulab.backends.emulator.batch import Batch, Frame
 from gpulab.backends.emulator.flow import Wait
 from gpulab.backends.emulator.lanes import WARP
+from gpulab.backends.emulator.regions import Region
 
 NAMES = (
     *(
@@ -30,8 +32,13 @@ NAMES = (
 _SAMPLE_ABOVE, _SAMPLE_THREADS = 2**16, 2**13
 
 
-def count(study: Study, sample: bool) -> tuple[dict[Location | None, dict[str, int]], int]:
-    """The counters of each line, and the number of blocks that were run to get them."""
+class Counts(NamedTuple):
+    lines: dict[Location | None, dict[str, int]]
+    blocks_run: int
+    input_bytes: int  # the size of the global arrays that were read
+
+
+def count(study: Study, sample: bool) -> Counts:
     blocks, threads = math.prod(study.shape.grid), math.prod(study.shape.block)
     chosen = None
     # A block that waits for another would wait for ever if that one were left out.
@@ -47,13 +54,14 @@ def count(study: Study, sample: bool) -> tuple[dict[Location | None, dict[str, i
         location: {name: round(int(counts[name]) * blocks / ran) for name in NAMES}
         for location, counts in counter.lines.items()
     }
-    return lines, ran
+    return Counts(lines, ran, sum(region.size for region in counter.inputs))
 
 
 class _Counter(Watcher):
     def __init__(self) -> None:
         super().__init__()
         self.lines: defaultdict[Location | None, Counter[str]] = defaultdict(Counter)
+        self.inputs: set[Region] = set()
 
     def basic_block(self, frame: Frame) -> None:
         threads, active_warps = _activity(frame.batch, frame.mask)
@@ -79,6 +87,8 @@ class _Counter(Watcher):
         self, frame: Frame, site: Site, targets: list[Target], values: list[np.ndarray]
     ) -> None:
         super().access(frame, site, targets, values)
+        if site.verb == "read":
+            self.inputs.update(region for region, _, _ in targets if region.space == "global")
         for space in ("global", "shared"):
             addresses = np.full((1, 1), warps.IDLE)
             for region, offsets, mask in targets:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Counts = Mapping[str, float]
 _Note = tuple[str, bool]  # a remark, and whether it is about a waste
 _Row = tuple[str, str, list[_Note]]  # a line's number and text, and the notes on it
+_CODE_STYLE = "white-space:pre;font-family:monospace"
 _AS_WRITTEN = "Counts are of the code as written. A GPU's compiler may merge or remove accesses."
 
 
@@ -28,7 +29,7 @@ class Profile:
         self.kernel = study.kernel.name
         self.occupancy = occupancy.of_launch(study, gpu, registers)
         self.blocks = math.prod(study.shape.grid)
-        counted, self.blocks_run = counters.count(study, sample)
+        counted, self.blocks_run, self._input_bytes = counters.count(study, sample)
         totals = {name: sum(line[name] for line in counted.values()) for name in counters.NAMES}
         self.totals = _with_intensity(totals)
         self._by_place = {place: _with_intensity(line) for place, line in counted.items() if place}
@@ -72,22 +73,19 @@ class Profile:
         return "\n".join([self._title(), *listing, "", *self._summary()])
 
     def _repr_html_(self) -> str:
-        cell = '<td style="text-align:left;padding:1px 8px;{}">{}</td>'.format
-        table = ""
+        lines = [f"<b>{html.escape(self._title())}</b>"]
         for heading, rows in self._listing():
-            table += f'<tr><th colspan="3" style="text-align:left">{html.escape(heading)}</th></tr>'
+            lines.append(f"<div>{html.escape(heading)}</div>")
             for number, text, notes in rows:
-                remarks = "<br>".join(
-                    f'<b style="color:#d64545">{note}</b>' if is_bad else note
-                    for note, is_bad in notes
-                )
-                code = cell("white-space:pre;font-family:monospace", html.escape(text))
-                table += f"<tr>{cell('opacity:0.6', number)}{code}{cell('', remarks)}</tr>"
-        summary = "".join(f"<div>{html.escape(line)}</div>" for line in self._summary())
-        return f'<b>{html.escape(self._title())}</b><table style="margin-left:0">{table}</table>{summary}'
+                lines.append(f'<div style="{_CODE_STYLE}">{number:>4}  {html.escape(text)}</div>')
+                for note, is_bad in notes:
+                    colour = "color:#d64545;font-weight:bold" if is_bad else "color:#2a7de1"
+                    lines.append(f'<div style="margin-left:7em;{colour}">{note}</div>')
+        summary = "<br>".join(map(html.escape, self._summary()))
+        return f'<div style="overflow-x:auto">{"".join(lines)}</div><p>{summary}</p>'
 
     def _times(self) -> dict[str, float]:
-        return cost.times(self.totals, self.blocks, self.occupancy, self._gpu)
+        return cost.times(self.totals, self.blocks, self._input_bytes, self.occupancy, self._gpu)
 
     def _title(self) -> str:
         sampled = f", scaled up from a sample of {self.blocks_run:,} of its {self.blocks:,} blocks"
@@ -111,15 +109,16 @@ class Profile:
 
     def _summary(self) -> list[str]:
         totals = self.totals
-        work = f"{format_count(totals['flops'])} FLOPs on {format_bytes(totals['bytes'])} of global memory"
+        flops, moved = format_count(totals["flops"]), format_bytes(totals["bytes"])
+        work = f"{flops} FLOPs on {moved} of global memory"
         intensity = f": {totals['arithmetic_intensity']:.3g} FLOP/byte" * (totals["bytes"] > 0)
         lines = [f"Total {note}" for note, _ in _notes({**totals, "flops": 0})]
         lines += [work + intensity, repr(self.occupancy)]
         if self.occupancy.blocks:
-            times = self._times()
+            largest, _ = max(self._times().items(), key=lambda item: item[1])
             lines.append(
                 f"Estimate for {self._gpu.name} (a model, not a measurement): "
-                f"{format_seconds(self.estimated_seconds)}, most of it for {max(times, key=times.__getitem__)}."
+                f"{format_seconds(self.estimated_seconds)}, most of it for {largest}."
             )
         return [*lines, _AS_WRITTEN]
 

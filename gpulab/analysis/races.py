@@ -77,7 +77,7 @@ class RaceFinder:
         self.ordering.warp_barrier(mask, members)
 
     def access(self, frame: Frame, site: Site, target: Target, values: list[np.ndarray]) -> None:
-        region, offsets, mask = target
+        region, _, mask = target
         is_volatile, is_atomic = "volatile" in site.modifiers, site.verb == "atomic update"
         if is_volatile and site.verb == "read" and frame.block.is_waiting_for_a_change:
             self.ordering.acquire(mask)  # reading a flag while another sets it is the whole point

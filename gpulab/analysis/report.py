@@ -26,7 +26,8 @@ class Problem:
         code = "\n".join(line.removeprefix("  ") for line in quoted)
         return (
             '<div style="border-left:4px solid #d64545;padding:2px 10px;margin:8px 0">'
-            f'<b>{title}</b><pre style="margin:6px 0;overflow-x:auto">{code}</pre>{cure}</div>'
+            f'<b>{title}</b><pre style="margin:6px 0;overflow-x:auto;font-family:monospace">'
+            f"{code}</pre>{cure}</div>"
         )
 
 
@@ -54,7 +55,8 @@ class Report:
     def _summary(self) -> str:
         count = len(self.problems)
         found = f"{count} problem{'s' * (count > 1)}." if count else "no problems in this launch."
-        early = f" The launch stopped {'there' if count == 1 else 'at the last'}: mend it and check again."
+        where = "there" if count == 1 else "at the last"
+        early = f" The launch stopped {where}: mend it and check again."
         return f"{self.kernel}: {found}{early * self.stopped_early}"
 
 

@@ -97,9 +97,9 @@ class UnwrittenFinder:
         batch, (region, offsets, _) = self._batch, target
         key = region.symbol or region.number
         if key not in self._findings:
-            lane, shape = lanes.first_of(culprits), batch.job.shape
+            lane = lanes.first_of(culprits)
             thread, block = batch.position("tid", lane), batch.position("ctaid", lane)
-            who = f"thread {faults.spell(thread, shape.block)} of block {faults.spell(block, shape.grid)}"
+            who = faults.who(batch, lane)
             element = faults.element_at(batch, region, lanes.at(offsets, lane))
             self._findings[key] = _Finding(
                 element, region.space == "shared", thread, block, who, {}

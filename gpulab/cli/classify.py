@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from gpulab.algorithms import VGG16
-from gpulab.formatting import format_bytes
 from gpulab.datasets.images import CIFAR10_CLASSES, SAMPLE_FILES, cifar10_sample, read_images
 from gpulab.errors import DataError
+from gpulab.formatting import format_bytes
 
 # An image's name, its pixels, and its true label if the file tells that.
 Entry = tuple[str, np.ndarray, int | None]

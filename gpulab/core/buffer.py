@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpulab.backends.interface import Allocation, Backend
-from gpulab.formatting import format_bytes
 from gpulab.errors import ArgumentError, OutOfMemory
+from gpulab.formatting import format_bytes
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ class Kernel:
         shared: int = 0,
         budget: float | None = None,
     ) -> "Report":
-        """Looks for mistakes in this launch, on the emulator. The caller's arrays stay as they were.
+        """Looks for mistakes in this launch, on the emulator. The arrays stay as they were.
 
         A kernel that gets nowhere for about `budget` seconds (10 by default) is said to hang.
         """

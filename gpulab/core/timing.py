@@ -14,9 +14,9 @@ import numpy as np
 from gpulab.backends.interface import Device
 from gpulab.core.buffer import Buffer
 from gpulab.core.device import current_backend, device
-from gpulab.formatting import format_seconds, html_table, text_table
 from gpulab.core.streams import Event
 from gpulab.errors import ArgumentError
+from gpulab.formatting import format_seconds, html_table, text_table
 
 _FEWEST_RUNS, _MOST_RUNS = 3, 200
 _ENOUGH_SECONDS = 0.2

@@ -170,4 +170,4 @@ def _rate(trial: Trial, kernel: Kernel, args: Sequence[Any], gpu: str | None) ->
     if profile.occupancy.blocks:
         trial.seconds = profile.estimated_seconds
     else:
-        trial.reason = f"a block needs more {profile.occupancy.limited_by} than the {profile.occupancy.gpu} has"
+        trial.reason = f"the {profile.occupancy.gpu} lacks the {profile.occupancy.limited_by}"

@@ -209,5 +209,5 @@ class _Sorter:
         use = _USES_A_THREAD.search(self._spelled(declaration))
         if use and "__device__" not in declaration.mentions:
             # Left to the compiler, which knows whether this part is switched off by an #if.
-            advice = f"this uses {use[1] or use[2]}, so it belongs in a __global__ or __device__ function"
+            advice = f"this uses {use[1] or use[2]}, but is not marked __global__ or __device__"
             self.insertions.append((declaration.span[0], f'static_assert(false, "{advice}");'))

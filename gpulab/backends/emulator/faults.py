@@ -21,9 +21,7 @@ def fault(
 ) -> KernelFault:
     lane = lanes.first_of(culprits)
     thread, block = batch.position("tid", lane), batch.position("ctaid", lane)
-    shape = batch.job.shape
-    who = f"thread {spell(thread, shape.block)} of block {spell(block, shape.grid)}"
-    lines = [f"{what} in {batch.job.kernel}, {who}"]
+    lines = [f"{what} in {batch.job.kernel}, {who(batch, lane)}"]
     if location:
         lines.append(f"  {location}  {location.text.strip()}")
     others = np.count_nonzero(batch.everyone(culprits)) - 1
@@ -85,6 +83,11 @@ def hang(batch: Batch, culprits: np.ndarray, location: Location | None, what: st
         f"the environment variable {BUDGET_VARIABLE}, or in check with budget=."
     )
     return fault(batch, "hang", culprits, location, f"A {what} that does not seem to end", cure)
+
+
+def who(batch: Batch, lane: tuple[int, int]) -> str:
+    thread = spell(batch.position("tid", lane), batch.job.shape.block)
+    return f"thread {thread} of block {spell(batch.position('ctaid', lane), batch.job.shape.grid)}"
 
 
 def name_of(batch: Batch, region: Region) -> str:

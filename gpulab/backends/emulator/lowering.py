@@ -59,7 +59,7 @@ def _inline_always(attributes: re.Match[str]) -> str:
 def _copy_in_one_access(copy: re.Match[str], info: DebugInfo) -> str:
     """Clang copies a float4 with memcpy, which would be split. A GPU moves it whole."""
     size, alignment = int(copy["size"]), min(int(copy["to_alignment"]), int(copy["from_alignment"]))
-    # After a cast such as (float4*)&tile[i], clang trusts only the array's alignment, not the type's.
+    # After a cast such as (float4*)&tile[i], clang trusts the array's alignment, not the type's.
     if tag := re.search(r"!tbaa (!\d+)", copy["line"]):
         alignment = max(alignment, info.alignment_of_access(tag[1]))
     if size not in (8, 16) or alignment < size:

@@ -13,13 +13,13 @@ _CONSTRUCTS = {
     r"|template named '(texture|surface)'|^(tex|suld|sust)\.",
     "dynamic parallelism": r"<<<|\bcudaDeviceSynchronize\b",
     "grid-wide synchronisation or clusters": r"grid_group'|this_cluster|__cluster_dims__",
-    "memory allocation in a kernel": r"'(malloc|free|operator new|operator delete)\b|^_Z(n[wa]|d[la])",
+    "memory allocation in a kernel": r"'(malloc|free|operator (new|delete))\b|^_Z(n[wa]|d[la])",
     "bfloat16 or 8-bit floats": r"bfloat16|\bbf16|cuda_fp8|__nv_fp8",
     "asynchronous copies": r"memcpy_async|\bcp\.async|__pipeline_|cuda_pipeline|\bmbarrier\.",
     "warp reductions of compute capability 8.0": r"\b__reduce_\w+_sync|^redux\.",
     "NVIDIA's device libraries": r"'(cub/|cuda/|thrust/|curand_kernel)",
     "a __shared__ variable whose type has a constructor": r"not supported for __shared__",
-    "this intrinsic": r"undeclared identifier '__(v[a-z]+[24]|fns|is[A-Z]\w+|cvta_\w+|d[a-z]+_r[zud])'",
+    "this intrinsic": r"identifier '__(v[a-z]+[24]|fns|is[A-Z]\w+|cvta_\w+|d[a-z]+_r[zud])'",
 }
 
 

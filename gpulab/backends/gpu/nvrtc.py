@@ -61,7 +61,8 @@ def compile_code(code: str, architecture: int, names: Sequence[str] = ()) -> Out
     # Unused names, which usually the host code used, and `+=` on a volatile.
     options += ["-diag-suppress=177,550,3012,3013"]
     options += ["--device-int128"] * ("__int128" in code)
-    options += ["--ptxas-options=-v"]  # which puts the count of registers in the log
+    # This puts the count of registers in the log, unless NVRTC answers from a cache of its own.
+    options += ["--ptxas-options=-v", "--no-cache"]
     options += [f"-I{folder}" for folder in _include_folders()]
     key = ["nvrtc", str(version()), code, *options, *names]
     built = cached(key, lambda: _build(code, options, names))
