@@ -2,8 +2,8 @@
 
     uv run --with numba python benchmarks/emulator.py
 
-The simulator would need hours for a matrix of real size. So each runs a size that suits it, and
-they are compared by multiply-adds per second. The ratio at the simulator's size is shown too.
+Both multiply the same small matrices, which takes the simulator minutes. It would need hours for
+larger ones, so there the emulator runs alone, and is compared by multiply-adds per second.
 """
 
 import os
@@ -19,7 +19,7 @@ os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 from numba import cuda, float32
 
 TILE = 16
-SMALL, LARGE = 64, 512
+SMALL, LARGE = 128, 512
 
 
 @cuda.jit
@@ -59,4 +59,4 @@ with gl.use("emulator"):
     ours = gl.compile((files("gpulab") / "kernels/matmul/tiled.cu").read_text()).matmul_tiled
     peer = rate("Numba's simulator", lambda *xs, grid, block: numba_matmul[grid, block](*xs), SMALL)
     small, large = rate("gpulab's emulator", ours, SMALL), rate("gpulab's emulator", ours, LARGE)
-print(f"Work per second, gpulab / Numba: {large / peer:,.0f} ({small / peer:,.0f} at equal size)")
+print(f"gpulab's speed / Numba's: {small / peer:,.0f} ({large / peer:,.0f} at the larger size)")
