@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import gpulab as gl
 from gpulab.cli import main
-from gpulab.core.module import LIBRARY
 
 CASES = [
     pytest.param(file, name, body, id=name)
@@ -143,91 +142,6 @@ def test_random_programs_race_exactly_when_the_definition_says(emulator, is_shar
         )
         expected = any(within or not is_shared for within in races_by_definition(steps, 64))
         assert report.ok != expected, (steps, report)
-
-
-def ragged_launches():
-    """For every kernel of the library: its file, defines, arguments and launch."""
-    rng = np.random.default_rng(0)
-
-    def floats(*shape):
-        return rng.normal(size=shape).astype(np.float32)
-
-    def out(*shape, dtype=np.float32):
-        return gl.empty(shape, dtype)
-
-    tiles, line = {"block": (16, 16)}, {"grid": 2, "block": 64}
-    convolution = (
-        floats(1, 5, 7, 4),
-        floats(20, 3, 3, 4),
-        floats(20),
-        out(35, 20),
-        (1, 5, 7, 4, 20, 3, 1),
-    )
-    pixels = rng.integers(0, 256, (70, 3), np.uint8)
-    return {
-        "matmul_tiled": (
-            "matmul/tiled",
-            (floats(19, 37), floats(37, 21), out(19, 21), 19, 21, 37),
-            tiles | {"grid": (2, 2)},
-        ),
-        "dense": (
-            "layers/dense",
-            (floats(19, 37), floats(21, 37), floats(21), out(19, 21), 19, 37, 21, True),
-            tiles | {"grid": (2, 2)},
-        ),
-        "max_pool": ("layers/max_pool", (floats(2, 5, 7, 7), out(2, 2, 3, 7), 2, 5, 7, 7, 2), line),
-        "softmax": (
-            "layers/softmax",
-            (floats(70, 3), out(70, 3), out(70, dtype=np.int64), out(70), 70, 3),
-            line,
-        ),
-        "from_bytes": ("images/to_nhwc", (pixels, out(70, 4), 70, (0, 0, 0), (1, 1, 1)), line),
-        "from_planes": ("images/to_nhwc", (floats(2, 3, 35), out(70, 4), 70, 35), line),
-        "conv_relu_implicit_gemm": ("conv/implicit_gemm", convolution, {"grid": 1, "block": 256}),
-    }
-
-
-def test_every_library_kernel_is_clean_on_ragged_sizes(emulator):
-    launches = ragged_launches()
-    assert {name for path in LIBRARY.rglob("*.cu") for name in gl.load(path).kernels} == set(
-        launches
-    )
-    for name, (file, values, launch) in launches.items():
-        report = gl.load(file)[name].check(*values, **launch)
-        assert report.ok, report
-
-
-# Every barrier, and every comparison with a size that guards an access or an early return.
-GUARD = re.compile(
-    r"__syncthreads\(\);"
-    r"|\b(?:row|col|i|k|start \+ [xy]|(?:first_)?output(?: \+ ty)?|pixel|filter) (?:<|>=) "
-    r"(?:[mnk]|rows|inputs|outputs|pixels|patch_size|c\.filters|size_t\(images\)[\w *]+)"
-    r"(?= *(?:[)?]|&&|\|\|))"
-)
-MUTATIONS = [
-    pytest.param(
-        path,
-        match,
-        id=f"{path.stem}:{match.string.count(chr(10), 0, match.start()) + 1}:{match[0]}",
-    )
-    for path in sorted(LIBRARY.rglob("*.cu"))
-    for match in GUARD.finditer(path.read_text())
-    # This one only keeps a NaN in the image from meeting a weight of 0. It is no matter of bounds.
-    if not match.string.startswith("k < patch_size && ", match.start())
-]
-
-
-@pytest.mark.parametrize(("path", "guard"), MUTATIONS)
-def test_no_barrier_or_guard_of_the_library_can_go_unnoticed(emulator, path, guard):
-    always = "" if "sync" in guard[0] else str(" < " in guard[0]).lower()
-    module = gl.compile(guard.string[: guard.start()] + always + guard.string[guard.end() :])
-    launches = ragged_launches()
-    reports = [
-        kernel.check(*launches[name][1], **launches[name][2])
-        for name, kernel in module.kernels.items()
-    ]
-    kinds = {problem.kind for report in reports for problem in report.problems}
-    assert kinds == {"race"} if "sync" in guard[0] else kinds
 
 
 @pytest.mark.parametrize(

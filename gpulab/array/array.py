@@ -1,5 +1,6 @@
 """The array itself: its storage, and transfers to and from the host."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from gpulab.backends.interface import Device
 from gpulab.core.buffer import View
+from gpulab.core.device import using
 from gpulab.errors import ArgumentError
 
 
@@ -113,6 +115,17 @@ class Array:
 
     def __repr__(self) -> str:
         return f"<gl.Array {self.shape} {self.dtype} on {self.device.name}>"
+
+
+def on_device_of(*arrays: Array) -> contextlib.AbstractContextManager[object]:
+    """Runs a block on the device that all the arrays are on."""
+    backends = {each._gpulab_view.buffer.backend for each in arrays}
+    if len(backends) > 1:
+        first, second = sorted(each.device.name for each in backends)
+        raise ArgumentError(
+            f"One array is on {first} and another on {second}. Move one with gl.asarray()."
+        )
+    return using(backends.pop()) if backends else contextlib.nullcontext()
 
 
 def rows(array: Array, start: int, stop: int) -> Array:

@@ -15,7 +15,7 @@ from gpulab.errors import ArgumentError
 Shape = SupportsIndex | Sequence[SupportsIndex]
 
 
-def asarray(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+def asarray(values: ArrayLike, dtype: DTypeLike | None = None, order: str | None = None) -> Array:
     """`values` on the current device. An array that is already there, of that type, is returned."""
     if (
         isinstance(values, Array)

@@ -1,13 +1,15 @@
 """The `gpulab` command."""
 
 import argparse
+import importlib
 import io
+import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
 
 import gpulab
-from gpulab.cli import check, classify, doctor, lab
+from gpulab.cli import lab
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,8 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"gpulab {gpulab.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (lab, classify, check, doctor):
-        name = module.__name__.rpartition(".")[2]
+    for _, name, _ in pkgutil.iter_modules(__path__):  # each module here is a command
+        module = importlib.import_module(f"{__name__}.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run)
         module.add_arguments(command)

@@ -21,10 +21,13 @@ def device() -> Device:
     return current_backend().device
 
 
-@contextlib.contextmanager
-def use(name: str) -> Iterator[Device]:
+def use(name: str) -> contextlib.AbstractContextManager[Device]:
     """Runs a `with` block on the "emulator" or the "gpu". A GPU that is absent is an error."""
-    backend = backend_named(name)
+    return using(backend_named(name))
+
+
+@contextlib.contextmanager
+def using(backend: Backend) -> Iterator[Device]:
     token = _chosen.set(backend)
     try:
         yield backend.device

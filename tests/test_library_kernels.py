@@ -1,0 +1,83 @@
+"""Every kernel of the library is free of mistakes, and would not be without a barrier or guard."""
+
+import importlib
+import pkgutil
+import re
+
+import launches
+import pytest
+from conftest import HAS_NVRTC
+
+import gpulab as gl
+from gpulab.core.module import LIBRARY
+
+FAMILIES = [
+    importlib.import_module(f"launches.{each.name}")
+    for each in pkgutil.iter_modules(launches.__path__)
+]
+LAUNCHES = [launch for family in FAMILIES for launch in family.LAUNCHES]
+each_launch = pytest.mark.parametrize("launch", LAUNCHES, ids=lambda x: f"{x.file}:{x.kernel}")
+
+
+def text_of(path):
+    """A kernel file with its local headers in place, so that they can be mutated too."""
+    return re.sub(
+        r'#include "(.+)"',
+        lambda include: text_of(path.parent / include[1]),
+        path.read_text(encoding="utf-8").replace("#pragma once", ""),
+    )
+
+
+def test_no_kernel_is_left_out():
+    everything = {
+        (path.relative_to(LIBRARY).with_suffix("").as_posix(), name)
+        for path in LIBRARY.rglob("*.cu")
+        if "#include <mma.h>" not in path.read_text()  # the emulator has no tensor cores
+        for name in re.findall(
+            r"__global__ void (?:__launch_bounds__\(.*?\)\s*)?(\w+)", path.read_text()
+        )
+    }
+    assert everything == {(each.file, each.kernel.partition("<")[0]) for each in LAUNCHES}
+
+
+@each_launch
+def test_it_is_clean_on_ragged_sizes(emulator, launch):
+    report = launch.check(gl.load(launch.file, launch.defines))
+    assert report.ok, report
+
+
+@pytest.mark.skipif(not HAS_NVRTC, reason="needs NVRTC")
+@each_launch
+def test_it_compiles_for_gpus_old_and_new(emulator, launch):
+    from gpulab.backends.gpu import nvrtc
+
+    instances = [launch.kernel] * ("<" in launch.kernel)
+    code = gl.load(launch.file, launch.defines)._compilation.source.device_code(*instances)
+    for architecture in (75, 90):
+        assert nvrtc.compile_code(code.text, architecture, instances).cubin
+
+
+def mutations():
+    for family in FAMILIES:
+        seen = set()  # a header that several files share is mutated once
+        for file in sorted({each.file for each in family.LAUNCHES}):
+            text = text_of(LIBRARY / f"{file}.cu")
+            for guard in re.finditer(rf"__syncthreads\(\);|{family.GUARDS}", text):
+                before, after = text[: guard.start()], text[guard.end() :]
+                place = (before[-200:], after[:200])
+                if place not in seen and "//" not in before.rpartition("\n")[2]:
+                    seen.add(place)
+                    always = "" if "sync" in guard[0] else str(" < " in guard[0]).lower()
+                    name = f"{file}:{before.count(chr(10)) + 1}:{guard[0]}"
+                    yield pytest.param(file, before + always + after, not always, id=name)
+
+
+@pytest.mark.parametrize(("file", "mutant", "is_barrier"), list(mutations()))
+def test_no_barrier_or_guard_can_go_unnoticed(emulator, file, mutant, is_barrier):
+    kinds = (
+        problem.kind
+        for launch in LAUNCHES
+        if launch.file == file
+        for problem in launch.check(gl.compile(mutant, launch.defines)).problems
+    )
+    assert any(kind == "race" or not is_barrier for kind in kinds)
