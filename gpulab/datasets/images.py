@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,8 @@ def read_images(path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray | 
         try:
             return _thumbnail(Image.open(stream, formats=["PNG", "JPEG"]))[None], None
         except UnidentifiedImageError:
-            return _read_batch(file)
+            refusal = "is not a PNG, a JPEG or a CIFAR-10 binary batch"
+            return decode_batch(str(file), file.stat().st_size, file.read_bytes, refusal)
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             raise DataError(f"{file} cannot be read as a picture: {error}") from None
 
@@ -55,15 +57,17 @@ def _thumbnail(picture: Image.Image) -> np.ndarray:
     return np.array(ImageOps.fit(picture.convert("RGB"), (_SIDE, _SIDE), Image.Resampling.LANCZOS))
 
 
-def _read_batch(file: Path) -> tuple[np.ndarray, np.ndarray]:
-    size = file.stat().st_size
-    refusal = f"{file} is not a PNG, a JPEG or a CIFAR-10 binary batch"
+def decode_batch(
+    name: str, size: int, read: Callable[[], bytes], refusal: str = "is not a CIFAR-10 binary batch"
+) -> tuple[np.ndarray, np.ndarray]:
+    """The images and labels of a CIFAR-10 batch, which is read only if its size can be right."""
+    refusal = f"{name} {refusal}"
     if size % _RECORD_BYTES or not 0 < size <= _MAX_BATCH_BYTES:
         raise DataError(
             f"{refusal}: a batch has {_RECORD_BYTES:,} bytes per image, up to 1 GiB, "
             f"and this has {size:,}."
         )
-    records = np.fromfile(file, np.uint8).reshape(-1, _RECORD_BYTES)
+    records = np.frombuffer(read(), np.uint8).reshape(-1, _RECORD_BYTES)
     labels = records[:, 0].astype(np.int64)
     if labels.max() >= len(CIFAR10_CLASSES):
         raise DataError(f"{refusal}: a batch has labels from 0 to 9, and this has {labels.max()}.")
