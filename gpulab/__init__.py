@@ -5,8 +5,45 @@ The names here, in `gpulab.algorithms` and in `gpulab.datasets` are public. All 
 
 from typing import TYPE_CHECKING
 
+from gpulab.array import linalg, random
 from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty, empty_like, zeros, zeros_like
+from gpulab.array.creation import (
+    arange,
+    asarray,
+    empty,
+    empty_like,
+    eye,
+    full,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)  # fmt: skip
+from gpulab.array.exchange import from_dlpack
+from gpulab.array.indexing import take
+from gpulab.array.matmul import matmul
+from gpulab.array.reductions import argmax, argmin, max, mean, min, sum
+from gpulab.array.ufuncs import (
+    abs,
+    add,
+    divide,
+    exp,
+    isfinite,
+    isnan,
+    log,
+    log1p,
+    maximum,
+    minimum,
+    multiply,
+    pow,
+    power,
+    sigmoid,
+    sign,
+    sqrt,
+    subtract,
+    tanh,
+    where,
+)  # fmt: skip
 from gpulab.backends.interface import Device
 from gpulab.core.device import device, synchronize, use
 from gpulab.core.kernel import Kernel
@@ -31,9 +68,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Kernel",
-    "KernelFault", "LaunchError", "Module", "OutOfMemory", "StageTimer", "Stream", "Timing",
-    "asarray", "compile", "device", "empty", "empty_like", "load", "memory", "synchronize",
-    "timeit", "track_memory", "tune", "use", "zeros", "zeros_like",
+    "KernelFault", "LaunchError", "Module", "OutOfMemory", "StageTimer", "Stream", "Timing", "abs",
+    "add", "arange", "argmax", "argmin", "asarray", "compile", "device", "divide", "empty",
+    "empty_like", "exp", "eye", "from_dlpack", "full", "isfinite", "isnan", "linalg", "load", "log",
+    "log1p", "matmul", "max", "maximum", "mean", "memory", "min", "minimum", "multiply", "ones",
+    "ones_like", "pow", "power", "random", "sigmoid", "sign", "sqrt", "subtract", "sum",
+    "synchronize", "take", "tanh", "timeit", "track_memory", "tune", "use", "where", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 

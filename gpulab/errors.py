@@ -51,5 +51,9 @@ class DataError(Error, ValueError):
     """A file or an array does not hold what was expected."""
 
 
+class BadIndex(Error, IndexError):
+    """An index is out of bounds, or of a kind that device arrays do not take."""
+
+
 class UnknownName(Error, AttributeError, LookupError):
     """A module has no kernel or variable of this name."""

@@ -2,9 +2,23 @@
 
 import functools
 
+import numpy as np
+
 from gpulab.backends.interface import Backend
 from gpulab.core.device import current_backend
 from gpulab.core.module import LIBRARY, Module, load
+from gpulab.errors import ArgumentError
+
+BLOCK = 256  # threads, where a kernel takes any number
+
+_C_TYPES = {
+    "bool": "bool",
+    "int8": "signed char", "int16": "short", "int32": "int", "int64": "long long",
+    "uint8": "unsigned char", "uint16": "unsigned short", "uint32": "unsigned",
+    "uint64": "unsigned long long",
+    "float16": "__half", "float32": "float", "float64": "double",
+    "complex64": "Complex<float>", "complex128": "Complex<double>",
+}  # fmt: skip
 
 
 def library(name: str, **defines: object) -> Module:
@@ -15,6 +29,19 @@ def library(name: str, **defines: object) -> Module:
 @functools.cache
 def _load_on(backend: Backend, name: str, **defines: object) -> Module:
     return load(LIBRARY / f"{name}.cu", defines)
+
+
+@functools.cache
+def c_type(dtype: np.dtype) -> str:
+    """The element type as kernels spell it. `Complex` is in kernels/array/numbers.cuh."""
+    if dtype.name not in _C_TYPES:
+        raise ArgumentError(f"An array of {dtype} can be stored and copied, but not computed with.")
+    return _C_TYPES[dtype.name]
+
+
+def work_type(dtype: np.dtype) -> np.dtype:
+    """The type in which arithmetic on `dtype` is done."""
+    return np.dtype(np.float32) if dtype == np.float16 else dtype
 
 
 def blocks(count: int, size: int) -> int:

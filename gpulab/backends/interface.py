@@ -136,6 +136,10 @@ class Backend(ABC):
     @abstractmethod
     def download(self, data: np.ndarray, address: int) -> None: ...
 
+    def address_in_process(self, address: int) -> int:
+        """The address under which other libraries find the same memory."""
+        return address
+
     @abstractmethod
     def copy(self, target: int, source: int, size: int) -> None: ...
 

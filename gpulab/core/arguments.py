@@ -118,6 +118,7 @@ class Arguments:
                 there, here = view.buffer.backend.device.name, self._backend.device.name
                 advice = f"This launch is on {here}: pass its .get(), or gl.asarray() of it."
                 raise mismatch(parameter, f"an array on {there}", advice)
+            _check_order(parameter, view)
             self.buffers.append(view.buffer)
             address, dtype, nbytes = view.address, view.dtype, view.nbytes
         elif isinstance(value, np.ndarray):
@@ -164,6 +165,7 @@ class CopiedArguments(Arguments):
     def _write_pointer(self, parameter: Field, pointer: Pointer, value: Any) -> None:
         view = view_of(value)
         if view and view.buffer.backend is not self._backend:
+            _check_order(parameter, view)
             copy = self._copy((view.buffer, view.offset), view.shape, view.dtype)
             if not view.buffer.is_untouched:
                 copy.write(view.read())
@@ -203,6 +205,14 @@ def _foreign_array(parameter: Field, pointer: Pointer, value: Any) -> tuple[int,
     if interface.get("stream") not in (None, 1):  # 1 is the default stream, which is ours
         backend_named("gpu").synchronize()
     return address, dtype, math.prod(shape) * dtype.itemsize
+
+
+def _check_order(parameter: Field, view: View) -> None:
+    if not view.is_packed:
+        advice = (
+            "A kernel sees memory in C order: pass a .copy(), or the array that it is a view of."
+        )
+        raise mismatch(parameter, "a strided or transposed view", advice)
 
 
 def _check_elements(parameter: Field, pointer: Pointer, dtype: np.dtype, nbytes: int) -> None:

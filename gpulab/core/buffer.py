@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpulab.backends.interface import Allocation, Backend
+from gpulab.backends.interface import Backend
 from gpulab.errors import ArgumentError, OutOfMemory
 from gpulab.formatting import format_bytes
 
@@ -63,29 +63,38 @@ ledgers: defaultdict[Backend, Ledger] = defaultdict(Ledger)
 class Buffer:
     """Device memory that is freed with its last reference, or earlier by `free`."""
 
-    _allocation: Allocation | None = None
+    allocation: object = None  # holds the memory
+    is_borrowed = False  # from another library
+    is_on_a_stream = False
+    # What `check` knows of its contents:
+    is_filled = False  # the host has written all of it
+    is_untouched = True  # nobody has even asked for its address
 
     def __init__(
         self, backend: Backend, shape: tuple[int, ...], dtype: np.dtype, name: str = ""
     ) -> None:
         self.backend = backend
         self.nbytes = math.prod(shape) * dtype.itemsize
-        self.is_on_a_stream = False
-        # What `check` knows of its contents:
-        self.is_filled = False  # the host has written all of it
-        self.is_untouched = True  # nobody has even asked for its address
         self._ledger = ledgers[backend]
         if self.nbytes <= backend.device.total_memory:
             with contextlib.suppress(MemoryError):
-                self._allocation = backend.allocate(self.nbytes)
-        if self._allocation is None:
+                self.allocation = allocation = backend.allocate(self.nbytes)
+        if self.allocation is None:
             raise OutOfMemory(self._shortage(ArrayInfo(name, shape, dtype, self.nbytes)))
-        self._address = int(self._allocation)
+        self._address = int(allocation)
         self.serial = self._ledger.add(ArrayInfo(name, shape, dtype, self.nbytes))
+
+    @classmethod
+    def borrow(cls, backend: Backend, address: int, owner: object) -> "Buffer":
+        """Memory that lasts as long as `owner`. It counts as no bytes of ours."""
+        buffer = cls(backend, (0,), np.dtype(np.uint8), "borrowed")
+        buffer.allocation, buffer._address = owner, address
+        buffer.is_borrowed, buffer.is_filled, buffer.is_untouched = True, True, False
+        return buffer
 
     @property
     def address(self) -> int:
-        if self._allocation is None:
+        if self.allocation is None:
             raise ArgumentError("This array was freed, and cannot be used any more.")
         self.is_untouched = False
         return self._address
@@ -94,13 +103,13 @@ class Buffer:
         self._ledger.live[self.serial] = replace(self._ledger.live[self.serial], name=name)
 
     def free(self) -> None:
-        if self._allocation is None:
+        if self.allocation is None:
             return
         if self.is_on_a_stream:
             # The pool could hand the block to another stream while this one still works on it.
             with contextlib.suppress(Exception):  # a fault shows again at the next call
                 self.backend.synchronize()
-        self._allocation = None
+        self.allocation = None
         self._ledger.remove(self.serial)
 
     def __del__(self) -> None:
@@ -119,12 +128,13 @@ class Buffer:
 
 
 class View(NamedTuple):
-    """Elements that lie in a buffer in C order. This is all that `core` knows of a `gl.Array`."""
+    """Elements in a buffer. This is all that `core` knows of a `gl.Array`."""
 
     buffer: Buffer
     shape: tuple[int, ...]
     dtype: np.dtype
     offset: int = 0
+    is_packed: bool = True  # in C order without gaps, as kernels and copies need
 
     @classmethod
     def empty(

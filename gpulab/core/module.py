@@ -10,7 +10,7 @@ import numpy as np
 
 from gpulab.backends.compiler.source import MAX_SOURCE_BYTES, Source, read_source
 from gpulab.backends.compiler.types import Field, FixedArray, array_of
-from gpulab.backends.interface import Program
+from gpulab.backends.interface import Backend, Program
 from gpulab.core.arguments import Arguments
 from gpulab.core.buffer import Buffer, as_bytes
 from gpulab.core.compilation import Compilation
@@ -29,6 +29,7 @@ class Module:
         self._compilation = Compilation(source)
         self._code = source.device_code()
         self._pointed_to: dict[str, list[Buffer]] = {}
+        self._found: dict[tuple[Backend, str], Kernel] = {}
         self._program()  # a mistake shows now, not at the first launch
 
     @property
@@ -44,6 +45,12 @@ class Module:
         return self._program().warnings
 
     def __getitem__(self, name: str) -> Kernel:
+        key = current_backend(), name
+        if key not in self._found:
+            self._found[key] = self._find(name)
+        return self._found[key]
+
+    def _find(self, name: str) -> Kernel:
         if name in self._program().kernels:
             return Kernel(self._compilation, name)
         if not re.fullmatch(r"[\w:]+\s*<[^;{}\n]*>", name):

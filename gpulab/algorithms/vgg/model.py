@@ -14,7 +14,7 @@ from tqdm import tqdm
 from gpulab.algorithms import layers
 from gpulab.algorithms.vgg import files
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, GROUPS, Layer, Weights
-from gpulab.array.array import Array, named, rows
+from gpulab.array.array import Array, named
 from gpulab.array.creation import asarray, empty
 from gpulab.backends.interface import Device
 from gpulab.core.device import device
@@ -118,7 +118,7 @@ class VGG16:
                     batch = self._upload(pictures, start, stop)
                 batch = self._logits(batch, network, timer, bar.update)
                 with timer("softmax"):
-                    layers.softmax(batch, *(rows(each, start, stop) for each in outputs))
+                    layers.softmax(batch, *(each[start:stop] for each in outputs))
                 batch.free()
             with timer("transfer"):
                 probabilities, *pair = (
@@ -152,7 +152,7 @@ class VGG16:
         return self._uploaded[device()]
 
     def _upload(self, images: np.ndarray | Array, start: int, stop: int) -> Array:
-        batch = rows(images, start, stop) if isinstance(images, Array) else images[start:stop]
+        batch = images[start:stop]
         if images.dtype == np.uint8:
             return layers.images_from_bytes(
                 asarray(batch), self._weights.mean, self._weights.deviation

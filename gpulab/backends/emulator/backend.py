@@ -67,6 +67,9 @@ class Emulator(Backend):
     def download(self, data: np.ndarray, address: int) -> None:
         data[:] = self._heap.span(address, data.nbytes)
 
+    def address_in_process(self, address: int) -> int:
+        return self._heap.span(address, 1).ctypes.data
+
     def copy(self, target: int, source: int, size: int) -> None:
         self.upload(target, self._heap.span(source, size))
 

@@ -1,0 +1,160 @@
+"""Launches kernels/matmul/gemm.cu: chooses the tiles, and describes the operands to it."""
+
+import functools
+from typing import Any, NamedTuple
+
+from gpulab.array.array import Array, first_element
+from gpulab.array.creation import empty
+from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
+from gpulab.backends.interface import Device
+from gpulab.errors import DataError
+
+_MAX_SIDE = 2**31 - 2**16  # the kernel counts rows, columns and k in an int
+
+
+class Tiling(NamedTuple):
+    rows: int
+    cols: int
+    depth: int
+    thread_rows: int
+    thread_cols: int
+    speed: float  # roughly, relative to the best
+
+    @property
+    def threads(self) -> int:
+        return self.rows * self.cols // (self.thread_rows * self.thread_cols)
+
+    @property
+    def defines(self) -> dict[str, int]:
+        names = "TILE_ROWS", "TILE_COLS", "DEPTH", "THREAD_ROWS", "THREAD_COLS"
+        return dict(zip(names, map(int, self), strict=False))
+
+
+# Large tiles do the most work per load. Small ones waste less on a small or skinny matrix.
+_TILINGS = [
+    Tiling(128, 128, 16, 8, 8, speed=1.0),
+    Tiling(128, 64, 16, 8, 8, speed=0.95),
+    Tiling(64, 64, 16, 4, 4, speed=0.6),
+    Tiling(128, 32, 16, 8, 4, speed=0.7),
+    Tiling(32, 128, 16, 4, 8, speed=0.7),
+    Tiling(32, 32, 16, 4, 4, speed=0.45),
+    Tiling(16, 16, 16, 1, 1, speed=0.12),
+]
+
+
+class Operand(NamedTuple):
+    """A struct that the kernel reads from or writes to."""
+
+    struct: str  # its type, with {width} for the number of elements that move at once
+    members: tuple[Any, ...]
+    is_aligned: bool  # whether that number may be 4
+
+
+def gemm(
+    a: Array,
+    b: Array,
+    out: Array,
+    *,
+    alpha: complex = 1,
+    beta: complex = 0,
+    bias: Array | None = None,
+    activation: str = "Positive",
+) -> Array:
+    """out = activation(alpha a b + beta out + bias), on the current device.
+
+    All have one type. `a` and `b` are any views. The rows of `out` are contiguous, and it overlaps
+    neither. `bias` has one value per column. `activation` is from operations.cuh, such as "Relu".
+    """
+    multiply(matrix(a), matrix(b.T), a.shape[1], out, alpha, beta, bias, activation)
+    return out
+
+
+def matrix(lines: Array) -> Operand:
+    """An operand whose second axis is k."""
+    strides = [stride // lines.itemsize for stride in lines.strides]
+    if strides[1] != 1 and strides[0] != 1:
+        return matrix(lines.copy()) if lines.shape[1] > 1 else _matrix(lines, True, strides[0])
+    return _matrix(lines, strides[1] == 1, strides[strides[1] != 1])
+
+
+def multiply(
+    a: Operand,
+    b: Operand,
+    k: int,
+    out: Array,
+    alpha: complex = 1,
+    beta: complex = 0,
+    bias: Array | None = None,
+    activation: str = "Positive",
+    file: str = "matmul/gemm",
+) -> None:
+    """As `gemm`, for any operands that `file` defines."""
+    rows, cols = out.shape
+    if max(rows, cols, k) > _MAX_SIDE:
+        raise DataError(f"A side of a product can be up to {_MAX_SIDE:,}: {rows} x {k} x {cols}.")
+    if not out.size:
+        return
+    work, stride = work_type(out.dtype), out.strides[0] // out.itemsize
+    c = Operand(
+        f"Result<{c_type(out.dtype)}, {c_type(work)}, {{width}}, {activation}>",
+        (first_element(out), stride, rows, cols, work.type(alpha), work.type(beta), bias),
+        _is_aligned(out, stride, cols),
+    )
+    tiling, parts = _plan(out.device, rows, cols, k, work.itemsize)
+    part_length = max(1, blocks(k, parts * tiling.depth)) * tiling.depth
+    parts = max(1, blocks(k, part_length))
+    partial = empty((parts, rows, cols), work) if parts > 1 else None
+
+    module = library(file, **tiling.defines)
+    structs = [
+        each.struct.format(width=4 if each.is_aligned and tiling.thread_cols >= 4 else 1)
+        for each in (a, b, c)
+    ]
+    grid = blocks(rows, tiling.rows) * blocks(cols, tiling.cols), parts
+    module[f"gemm<{', '.join(structs)}>"](
+        a.members, b.members, c.members, k, part_length, partial, grid=grid, block=tiling.threads
+    )
+    if partial is not None:
+        add_parts = library("matmul/gemm")[f"add_parts<{c.struct.format(width=1)}>"]
+        add_parts(c.members, parts, partial, grid=blocks(out.size, BLOCK), block=BLOCK)
+
+
+def _matrix(lines: Array, along_k: bool, stride: int) -> Operand:
+    return Operand(
+        f"Matrix<{c_type(lines.dtype)}, {str(along_k).lower()}, {{width}}>",
+        (first_element(lines), stride, len(lines)),
+        _is_aligned(lines, stride, lines.shape[along_k]),
+    )
+
+
+def _is_aligned(array: Array, stride: int, length: int) -> bool:
+    return array.ptr % 16 == 0 and stride % 4 == 0 and length % 4 == 0
+
+
+@functools.lru_cache(maxsize=1024)
+def _plan(device: Device, rows: int, cols: int, k: int, itemsize: int) -> tuple[Tiling, int]:
+    """The tiling and the number of parts of k that should take the least time."""
+    # Up to this many threads take no longer than one. The emulator is much like a GPU in that.
+    at_once = 8192 if device.emulated else 256 * device.multiprocessors
+
+    def time(plan: tuple[Tiling, int]) -> float:
+        tiling, parts = plan
+        threads = blocks(rows, tiling.rows) * blocks(cols, tiling.cols) * tiling.threads * parts
+        steps = blocks(k, parts * tiling.depth) * tiling.depth + 16  # with starting and storing
+        per_thread = steps * tiling.thread_rows * tiling.thread_cols / tiling.speed
+        rounds = 1 + threads / at_once if device.emulated else blocks(threads, at_once)
+        adding_parts = 1000 + 40 * parts * max(1, rows * cols / at_once) if parts > 1 else 0
+        return rounds * per_thread + adding_parts
+
+    fitting = [
+        each._replace(depth=8) if itemsize > 8 and each.thread_cols > 1 else each
+        for each in _TILINGS
+        if each.thread_rows * each.thread_cols * itemsize <= 256
+        and (itemsize <= 4 or each.rows == each.cols)
+    ]
+    splits = [
+        parts
+        for parts in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512)
+        if parts <= max(1, k // 32)
+    ]
+    return min(((tiling, parts) for tiling in fitting for parts in splits), key=time)

@@ -1,0 +1,123 @@
+"""Where an array's elements lie in memory. A view changes only this, and never moves data."""
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from gpulab.errors import ArgumentError, BadIndex, DataError
+
+Ints = tuple[int, ...]
+
+
+class Layout(NamedTuple):
+    """Element (i, j, ...) starts `offset + i * strides[0] + j * strides[1] + ...` bytes in."""
+
+    shape: Ints
+    strides: Ints
+    offset: int = 0
+
+    def is_packed(self, itemsize: int) -> bool:
+        """Whether the elements lie in C order, without gaps."""
+        step = itemsize
+        for length, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
+            if length > 1 and stride != step:
+                return 0 in self.shape
+            step *= length
+        return True
+
+    def span(self, itemsize: int) -> tuple[int, int]:
+        """The first byte that belongs to the array, and the one after the last."""
+        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        low = self.offset + sum(reach for reach in reaches if reach < 0)
+        return low, low + sum(map(abs, reaches)) + itemsize
+
+    def select(self, axes: Iterable[int]) -> "Layout":
+        axes = list(axes)
+        shape, strides = (tuple(each[axis] for axis in axes) for each in (self.shape, self.strides))
+        return Layout(shape, strides, self.offset)
+
+    def broadcast(self, shape: Ints) -> "Layout":
+        """The caller has made sure that the shapes fit."""
+        strides = (0 if n == 1 else s for n, s in zip(self.shape, self.strides, strict=True))
+        return Layout(shape, (0,) * (len(shape) - len(self.shape)) + tuple(strides), self.offset)
+
+    def index(self, key: Sequence[Any]) -> "Layout":
+        """`key` holds integers, slices and None, with an entry for every axis."""
+        shape, strides, offset = [], [], self.offset
+        axes = enumerate(zip(self.shape, self.strides, strict=True))
+        for item in key:
+            axis, (length, stride) = (0, (1, 0)) if item is None else next(axes)
+            if item is None or isinstance(item, slice):
+                chosen = range(length)[item or slice(None)]
+                shape.append(len(chosen))
+                strides.append(stride * chosen.step)
+                offset += stride * chosen.start if chosen else 0
+            elif -length <= item < length:
+                offset += stride * (operator.index(item) % length)
+            else:
+                raise BadIndex(f"Index {item} is out of bounds for axis {axis} of {self.shape}.")
+        return Layout(tuple(shape), tuple(strides), offset)
+
+    def reshape(self, shape: Ints, itemsize: int) -> "Layout | None":
+        """None if no strides can give this shape, so that it takes a copy."""
+        if self.is_packed(itemsize):
+            return Layout(shape, packed_strides(shape, itemsize), self.offset)
+        lengths, (steps,) = merge_axes(self.shape, [self.strides])
+        runs, strides = list(zip(lengths, steps, strict=True)), []
+        left, step = runs.pop()
+        for length in reversed(shape):  # each new axis must be cut from one evenly spaced run
+            if left == 1 and runs:
+                left, step = runs.pop()
+            if left % length:
+                return None
+            strides.append(step)
+            left, step = left // length, step * length
+        return Layout(shape, tuple(reversed(strides)), self.offset)
+
+
+def packed_strides(shape: Ints, itemsize: int) -> Ints:
+    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def merge_axes(shape: Ints, strides: Sequence[Ints]) -> tuple[list[int], list[list[int]]]:
+    """Joins axes that are evenly spaced in every array, so that kernels do less arithmetic."""
+    lengths: list[int] = []
+    steps: list[list[int]] = [[] for _ in strides]
+    for axis, length in enumerate(shape):
+        if length == 1:
+            continue
+        pairs = list(zip(steps, strides, strict=True))
+        if lengths and all(merged[-1] == each[axis] * length for merged, each in pairs):
+            length *= lengths.pop()
+            for merged in steps:
+                merged.pop()
+        lengths.append(length)
+        for merged, each in pairs:
+            merged.append(each[axis])
+    return (lengths, steps) if lengths else ([1], [[0] for _ in strides])
+
+
+def sizes_in(shape: Any, size: int | None = None) -> Ints:
+    """A shape as users write it. If it is to hold `size` elements, one length may be -1."""
+    try:
+        sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+    except TypeError:
+        raise ArgumentError(f"A shape needs integers, not {shape!r}.") from None
+    if size is not None and sizes.count(-1) == 1 and 0 not in sizes:
+        sizes = tuple(size // -math.prod(sizes) if each == -1 else each for each in sizes)
+    if any(each < 0 for each in sizes):
+        raise ArgumentError(f"A shape cannot have a negative size, as {shape} does.")
+    if size is not None and math.prod(sizes) != size:
+        raise DataError(f"The shape {shape} cannot hold exactly {size} elements.")
+    return sizes
+
+
+def axes_in(axis: Any, shape: Ints) -> Ints:
+    """One axis, several, or all for None, counted from 0."""
+    try:
+        return normalize_axis_tuple(range(len(shape)) if axis is None else axis, len(shape))
+    except (ValueError, TypeError):
+        raise DataError(f"axis={axis!r} does not fit an array of the shape {shape}.") from None

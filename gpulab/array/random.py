@@ -1,0 +1,62 @@
+"""`gl.random`: seeded numbers that are made on the device, the same on a GPU and the emulator."""
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from gpulab.array.array import Array
+from gpulab.array.creation import Shape, empty
+from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.errors import ArgumentError, DataError
+
+__all__ = ["Generator", "default_rng"]
+
+
+class Generator:
+    """Spelled like NumPy's, but its numbers are others. The type is float32 or float64."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        try:
+            self._key = np.random.SeedSequence(seed).generate_state(2).tolist()
+        except (TypeError, ValueError):
+            raise ArgumentError(f"A seed is a whole number, 0 or more, not {seed!r}.") from None
+        self._draws = 0
+
+    def random(self, size: Shape = (), dtype: DTypeLike = np.float64) -> Array:
+        """Uniform in [0, 1)."""
+        return self._draw(size, dtype, normal=False)
+
+    def standard_normal(self, size: Shape = (), dtype: DTypeLike = np.float64) -> Array:
+        return self._draw(size, dtype, normal=True)
+
+    def uniform(
+        self, low: float = 0.0, high: float = 1.0, size: Shape = (), dtype: DTypeLike = np.float64
+    ) -> Array:
+        return _stretch(self.random(size, dtype), high - low, low)
+
+    def normal(
+        self, loc: float = 0.0, scale: float = 1.0, size: Shape = (), dtype: DTypeLike = np.float64
+    ) -> Array:
+        return _stretch(self.standard_normal(size, dtype), scale, loc)
+
+    def _draw(self, size: Shape, dtype: DTypeLike, normal: bool) -> Array:
+        if np.dtype(dtype) not in (np.float32, np.float64):
+            raise ArgumentError(f"Random numbers are float32 or float64, not {np.dtype(dtype)}.")
+        out = empty(size, dtype)
+        if out.size:
+            kernel = library("array/random")[f"draw_numbers<{c_type(out.dtype)}>"]
+            grid = blocks(out.size, 2 * BLOCK)
+            kernel(out, out.size, self._key, self._draws, normal, grid=grid, block=BLOCK)
+        self._draws += 1
+        return out
+
+
+def default_rng(seed: "int | Generator | None" = None) -> Generator:
+    return seed if isinstance(seed, Generator) else Generator(seed)
+
+
+def _stretch(numbers: Array, width: ArrayLike, shift: ArrayLike) -> Array:
+    if not np.all(np.asarray(width) >= 0):
+        raise DataError(f"A distribution cannot have the width {width}.")
+    numbers *= width
+    numbers += shift
+    return numbers

@@ -1,0 +1,61 @@
+"""The elementwise functions by name, and the way there from operators and NumPy's own functions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpulab.array.array import Array, on_device_of
+from gpulab.array.creation import asarray
+from gpulab.array.elementwise import OPERATIONS, apply
+from gpulab.array.matmul import matmul
+from gpulab.errors import ArgumentError
+
+
+class Function:
+    """Works as NumPy's function of the same name, on the device. It takes `out=` too."""
+
+    def __init__(self, name: str, inputs: int) -> None:
+        self.__name__, self._inputs = name, inputs
+
+    def __call__(self, *values: ArrayLike, out: Array | None = None) -> Array:
+        if len(values) != self._inputs:
+            raise ArgumentError(
+                f"{self.__name__} takes {self._inputs} operands and out=, but got {len(values)}."
+            )
+        return apply(self.__name__, *values, out=out)
+
+    def __repr__(self) -> str:
+        return f"<gl.{self.__name__}>"
+
+
+add, subtract = Function("add", 2), Function("subtract", 2)
+multiply, divide = Function("multiply", 2), Function("divide", 2)
+minimum, maximum = Function("minimum", 2), Function("maximum", 2)
+power = pow = Function("power", 2)
+abs = Function("absolute", 1)
+exp, log, log1p = Function("exp", 1), Function("log", 1), Function("log1p", 1)
+sqrt, sign = Function("sqrt", 1), Function("sign", 1)
+tanh, sigmoid = Function("tanh", 1), Function("sigmoid", 1)
+isnan, isfinite = Function("isnan", 1), Function("isfinite", 1)
+
+
+def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, *, out: Array | None = None) -> Array:
+    """`x` where the condition holds, and `y` elsewhere."""
+    with on_device_of(condition, x, y, out):
+        return apply("where", asarray(condition, bool), x, y, out=out)
+
+
+def call(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    name, (out, *_) = ufunc.__name__, options.pop("out", (None,))
+    if name == "matmul":
+        options.pop("axes", None)  # which `@=` passes
+    if method != "__call__" or options or name not in OPERATIONS | {"matmul"}:
+        full_name = name if method == "__call__" else f"{name}.{method}"
+        asked = "".join(f" with {option}=" for option in options)
+        raise ArgumentError(
+            f"gpulab has no kernel for numpy.{full_name}{asked}. For the host, call .get() first."
+        )
+    if name in ("equal", "not_equal") and any(isinstance(each, str | None) for each in inputs):
+        return name == "not_equal"
+    return matmul(*inputs, out=out) if name == "matmul" else apply(name, *inputs, out=out)

@@ -1,0 +1,131 @@
+// The heart of every matrix product in the library: a block multiplies tiles in shared memory, and
+// each thread keeps a small block of sums in registers. Where the operands come from is left open.
+//
+// An operand is a set of lines (the rows of a, or the columns of b) that run along k. It has
+//   ALONG_K          whether its neighbours in memory lie along k, or across the lines;
+//   WIDTH            how many such neighbours one load fetches;
+//   line(i)          whatever it wants to work out once about line i;
+//   fetch(line, k)   the WIDTH elements that start there.
+#pragma once
+#include "../array/operations.cuh"
+
+#ifndef TILE_ROWS
+#define TILE_ROWS 128
+#endif
+#ifndef TILE_COLS
+#define TILE_COLS 128
+#endif
+#ifndef DEPTH
+#define DEPTH 16  // how much of k a tile holds
+#endif
+#ifndef THREAD_ROWS
+#define THREAD_ROWS 8
+#endif
+#ifndef THREAD_COLS
+#define THREAD_COLS 8
+#endif
+
+constexpr int THREADS_DOWN = TILE_ROWS / THREAD_ROWS, THREADS_ACROSS = TILE_COLS / THREAD_COLS;
+constexpr int THREADS = THREADS_DOWN * THREADS_ACROSS;
+// A thread's rows come in runs, each one read of shared memory. A single long run would cause bank
+// conflicts, so the runs of neighbouring threads are interleaved. The same goes for its columns.
+constexpr int RUN = THREAD_COLS < 4 ? THREAD_COLS : 4;
+
+// Neighbours that move in one access.
+template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
+    T at[N];
+};
+template <int N, class T> __device__ Pack<T, N>& pack_at(T* first) { return *reinterpret_cast<Pack<T, N>*>(first); }
+template <int N, class T> __device__ Pack<T, N> pack_at(const T* first) { return *reinterpret_cast<const Pack<T, N>*>(first); }
+
+// Brings an operand's part of each tile from global memory into registers, and from there into shared memory.
+template <class Operand, int LINES> struct Carrier {
+    static constexpr int WIDTH = Operand::WIDTH, PASSES = LINES * DEPTH / WIDTH / THREADS;
+    static_assert(PASSES * THREADS * WIDTH == LINES * DEPTH, "every thread must carry an equal share of a tile");
+    typename Operand::Line lines[PASSES];
+    Pack<typename Operand::Element, WIDTH> carried[PASSES];
+
+    // Neighbouring threads take neighbours in memory, so that the loads coalesce.
+    __device__ static unsigned place(int pass) { return (pass * THREADS + threadIdx.x) * WIDTH; }
+    __device__ static int line_of(int pass) { return Operand::ALONG_K ? place(pass) / DEPTH : place(pass) % LINES; }
+    __device__ static int k_of(int pass) { return Operand::ALONG_K ? place(pass) % DEPTH : place(pass) / LINES; }
+
+    __device__ Carrier(const Operand& operand, int first_line) {
+#pragma unroll
+        for (int pass = 0; pass < PASSES; pass++) lines[pass] = operand.line(first_line + line_of(pass));
+    }
+
+    __device__ void fetch(const Operand& operand, int start, int end) {
+#pragma unroll
+        for (int pass = 0; pass < PASSES; pass++) {
+            carried[pass] = {};  // beyond the end, zeros add nothing to a sum
+            if (k_of(pass) < end - start) carried[pass] = operand.fetch(lines[pass], start + k_of(pass));
+        }
+    }
+
+    template <class T, int PITCH> __device__ void store(T (*tile)[PITCH]) const {
+#pragma unroll
+        for (int pass = 0; pass < PASSES; pass++) {
+            Pack<T, WIDTH> values;
+#pragma unroll
+            for (int i = 0; i < WIDTH; i++) {
+                values.at[i] = convert<T>(carried[pass].at[i]);
+                if (Operand::ALONG_K) tile[k_of(pass) + i][line_of(pass)] = values.at[i];
+            }
+            if (!Operand::ALONG_K) pack_at<WIDTH>(&tile[k_of(pass)][line_of(pass)]) = values;
+        }
+    }
+};
+
+// A warp covers 4 x 8 threads' worth of the tile, not 1 x 32: the squarer, the less it must read.
+constexpr int WARP_ACROSS = THREADS_ACROSS < 8 ? THREADS_ACROSS : 8, WARPS_ACROSS = THREADS_ACROSS / WARP_ACROSS;
+
+// The row and the column, within the tile, of this thread's sums[i][j].
+__device__ int row_of(int i) {
+    int down = threadIdx.x / 32 / WARPS_ACROSS * (32 / WARP_ACROSS) + threadIdx.x % 32 / WARP_ACROSS;
+    return (i / RUN * THREADS_DOWN + down) * RUN + i % RUN;
+}
+__device__ int col_of(int j) {
+    int across = threadIdx.x / 32 % WARPS_ACROSS * WARP_ACROSS + threadIdx.x % WARP_ACROSS;
+    return (j / RUN * THREADS_ACROSS + across) * RUN + j % RUN;
+}
+
+template <class T> __device__ T multiply_add(T a, T b, T sum) {
+    if constexpr (is_float<T>) return fma(a, b, sum);
+    else return a * b + sum;
+}
+
+// Adds the products for start <= k < end, in the tile whose corner is (top, left), to `sums`.
+template <class T, class A, class B>
+__device__ void multiply_tiles(const A& a, const B& b, int top, int left, int start, int end,
+                               T (&sums)[THREAD_ROWS][THREAD_COLS]) {
+    // Two of each tile: one is filled while the other is read. The spare columns spread the banks.
+    __shared__ __align__(16) T a_tiles[2][DEPTH][TILE_ROWS + 4];
+    __shared__ __align__(16) T b_tiles[2][DEPTH][TILE_COLS + 4];
+    Carrier<A, TILE_ROWS> a_carrier(a, top);
+    Carrier<B, TILE_COLS> b_carrier(b, left);
+    a_carrier.fetch(a, start, end), b_carrier.fetch(b, start, end);
+
+    for (int turn = 0; start < end; turn ^= 1) {
+        a_carrier.store(a_tiles[turn]), b_carrier.store(b_tiles[turn]);
+        // Below, each thread reads what the others wrote. No second barrier is needed, because the
+        // next round writes to the other pair of tiles.
+        __syncthreads();
+
+        start += DEPTH;  // these loads travel while the products below are worked out
+        a_carrier.fetch(a, start, end), b_carrier.fetch(b, start, end);
+#pragma unroll
+        for (int k = 0; k < DEPTH; k++) {
+            Pack<T, RUN> as[THREAD_ROWS / RUN], bs[THREAD_COLS / RUN];
+#pragma unroll
+            for (int i = 0; i < THREAD_ROWS; i += RUN) as[i / RUN] = pack_at<RUN>(&a_tiles[turn][k][row_of(i)]);
+#pragma unroll
+            for (int j = 0; j < THREAD_COLS; j += RUN) bs[j / RUN] = pack_at<RUN>(&b_tiles[turn][k][col_of(j)]);
+#pragma unroll
+            for (int i = 0; i < THREAD_ROWS; i++)
+#pragma unroll
+                for (int j = 0; j < THREAD_COLS; j++)
+                    sums[i][j] = multiply_add(as[i / RUN].at[i % RUN], bs[j / RUN].at[j % RUN], sums[i][j]);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+// The general matrix product: c = activation(alpha a b + beta c + bias), for any shape and order.
+// Launch: block THREADS, grid (tiles of c, parts of k).
+//
+// A small c has too few tiles to fill a GPU. Then k is split into parts, each block writes the sums
+// of its part to `partial`, and add_parts finishes the job.
+#include "core.cuh"
+
+#ifndef BLOCKS_AT_ONCE
+#define BLOCKS_AT_ONCE 2  // the compiler leaves registers for this many on each multiprocessor
+#endif
+
+// An operand that lies in memory as it is, in either order.
+template <class T, bool K_IS_FASTEST, int N> struct Matrix {
+    static constexpr bool ALONG_K = K_IS_FASTEST;
+    static constexpr int WIDTH = N;
+    using Element = T;
+    using Line = const T*;
+    const T* first;
+    long long stride;
+    int lines;
+
+    __device__ Line line(int i) const {
+        i = i < lines ? i : 0;  // past the edge any line will do, since those sums are never stored
+        return first + (ALONG_K ? i * stride : i);
+    }
+    __device__ Pack<T, N> fetch(Line line, int k) const { return pack_at<N>(line + (ALONG_K ? k : k * stride)); }
+};
+
+// What becomes of the sums. Doing this before they leave the registers saves a pass over c.
+template <class T, class Work, int N, class Activation = Positive> struct Result {
+    static constexpr int WIDTH = N;
+    using Sum = Work;
+    T* first;
+    long long stride;
+    int rows, cols;
+    Sum alpha, beta;
+    const T* bias;  // one per column, or null
+
+    template <int COUNT> __device__ void store(int row, int col, Pack<Sum, COUNT> sums) const {
+        Pack<T, COUNT> values = {};
+        Pack<T, COUNT>& target = pack_at<COUNT>(first + row * stride + col);
+        if (!(beta == Sum{})) values = target;  // otherwise c may hold anything, even NaN
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            Sum value = alpha * sums.at[i] + beta * convert<Sum>(values.at[i]);
+            values.at[i] = convert<T>(Activation{}(bias ? Sum(value + convert<Sum>(bias[col + i])) : value));
+        }
+        target = values;
+    }
+};
+
+template <class A, class B, class C>
+__global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) gemm(A a, B b, C c, int k, int part_length, typename C::Sum* partial) {
+    unsigned tiles_across = (c.cols - 1) / TILE_COLS + 1;
+    int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
+    int start = blockIdx.y * part_length;
+    typename C::Sum sums[THREAD_ROWS][THREAD_COLS] = {};
+    multiply_tiles(a, b, top, left, start, start + min(part_length, k - start), sums);
+
+#pragma unroll
+    for (int i = 0; i < THREAD_ROWS; i++)
+#pragma unroll
+        for (int j = 0; j < THREAD_COLS; j += C::WIDTH) {
+            Pack<typename C::Sum, C::WIDTH> run;
+#pragma unroll
+            for (int n = 0; n < C::WIDTH; n++) run.at[n] = sums[i][j + n];
+            int row = top + row_of(i), col = left + col_of(j);
+            if (row >= c.rows || col >= c.cols) continue;
+            if (partial) pack_at<C::WIDTH>(partial + (size_t(blockIdx.y) * c.rows + row) * c.cols + col) = run;
+            else c.store(row, col, run);
+        }
+}
+
+// Launch: one thread per element of c.
+template <class C> __global__ void add_parts(C c, int parts, const typename C::Sum* partial) {
+    size_t size = size_t(c.rows) * c.cols, i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+    if (i >= size) return;
+    Pack<typename C::Sum, 1> sum = {};
+#pragma unroll 4
+    for (int part = 0; part < parts; part++) sum.at[0] = sum.at[0] + partial[part * size + i];
+    c.store(i / c.cols, i % c.cols, sum);
+}
