@@ -1,0 +1,182 @@
+"""What the scikit-learn estimators share: checks of their input, seeds, and a progress bar.
+
+Mark a method that fits with `@fitting`, and any other with `@algorithm`. Keep what is learnt in
+NumPy arrays: then a pickle loads on any machine, and a fit leaves nothing on the device.
+"""
+
+import contextlib
+import functools
+import math
+import numbers
+from collections.abc import Callable, Iterator
+from typing import Any, ParamSpec
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+from tqdm import tqdm
+
+from gpulab.algorithms.inputs import algorithm, float_type, numbers_in
+from gpulab.array.array import Array
+from gpulab.array.creation import asarray
+from gpulab.array.indexing import take
+from gpulab.array.ufuncs import isfinite
+from gpulab.errors import ArgumentError, DataError, Error
+
+P = ParamSpec("P")
+Table = Array | np.ndarray
+
+PATIENCE = 3.0  # seconds that a fit may take before it shows its progress
+
+
+class NotFitted(Error, NotFittedError):  # type: ignore[misc]
+    """An estimator was used before `fit`."""
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """A subclass names scikit-learn's mixins first: `class A(ClassifierMixin, Estimator)`."""
+
+    def _features(self, X: Any, *, reset: bool) -> Table:
+        """X as finite float32 or float64 rows, on the host or the device, wherever it was.
+
+        A fit passes `reset=True`, which notes the columns. Otherwise they must be those of the fit.
+        """
+        if not reset:
+            self._check_fitted()
+        with _own_errors():
+            if _is_on_device(X):
+                return validate_data(self, table("X", X), reset=reset, skip_check_array=True)
+            X = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+        return table("X", X)
+
+    def _labels(self, y: Any, rows: int) -> np.ndarray:
+        """Sets `classes_`, and gives each label's place in it, as int32."""
+        with _own_errors():
+            labels = column_or_1d(self._given(y, rows), warn=True)
+            check_classification_targets(labels)
+        self.classes_, places = np.unique(labels, return_inverse=True)
+        return places.astype(np.int32)
+
+    def _classes_at(self, places: Array) -> Table:
+        """The labels at those places in `classes_`. Only numbers can stay on the device."""
+        if self.classes_.dtype.kind in "biuf":
+            return take(self.classes_, places)
+        return self.classes_[places.get()]
+
+    def _targets(self, y: Any, rows: int) -> np.ndarray:
+        """A regressor's y on the host: finite floats, a vector or a matrix."""
+        with _own_errors():
+            return check_array(self._given(y, rows), ensure_2d=False, dtype=["float64", "float32"])
+
+    def _given(self, y: Any, rows: int) -> np.ndarray:
+        if y is None:
+            name = type(self).__name__
+            raise DataError(f"{name} requires y to be passed, but the target y is None.")
+        y = asarray(y).get() if _is_on_device(y) else y
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        if len(y) != rows:
+            raise DataError(f"X has {rows:,} rows, but y has {len(y):,}.")
+        return y
+
+    def _check_fitted(self) -> None:
+        try:
+            check_is_fitted(self)
+        except NotFittedError as error:
+            raise NotFitted(str(error)) from None
+
+
+def fitting(method: Callable[P, Any]) -> Callable[P, Any]:
+    """As `algorithm`. A fit that fails or is interrupted leaves the estimator as it was."""
+
+    @functools.wraps(method)
+    def wrapped(*arguments: P.args, **options: P.kwargs) -> Any:
+        attributes = vars(arguments[0])
+        before = dict(attributes)
+        try:
+            return algorithm(method)(*arguments, **options)
+        except BaseException:
+            attributes.clear()
+            attributes.update(before)
+            raise
+
+    return wrapped
+
+
+def table(name: str, values: Any) -> Table:
+    """`values` as a matrix of finite float32 or float64 numbers, wherever it is."""
+    array = numbers_in(name, asarray(values) if _is_on_device(values) else values, 2)
+    if not array.size:
+        raise DataError(f"{name} needs a row and a column, but has the shape {array.shape}.")
+    if array.dtype != (dtype := float_type(array)):
+        array = array.astype(dtype)
+    # NaN and infinity show in a sum, which needs no memory. So does a mere overflow: look again.
+    with np.errstate(all="ignore"):
+        if not math.isfinite(array.sum()):
+            finite = isfinite(array) if isinstance(array, Array) else np.isfinite(array)
+            require(finite, name, array, f"{name} must not hold NaN or infinity")
+    return array
+
+
+def require(holds: Table, name: str, array: Table, rule: str) -> None:
+    """Names the first element of a matrix for which `holds` is false, if there is one."""
+    if not holds.all():
+        row, col = divmod(int(holds.argmin()), array.shape[1])
+        raise DataError(f"{rule}, but {name}[{row}, {col}] is {float(array[row, col]):g}.")
+
+
+def real_number(name: str, value: Any, least: float = 0, below: float = math.inf) -> float:
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_real or not least <= float(value) < below:
+        limit = f" and below {below:g}" * (below < math.inf)
+        raise DataError(f"{name} must be a number of at least {least:g}{limit}, not {value!r}.")
+    return float(value)
+
+
+def one_of(name: str, value: Any, choices: Any) -> Any:
+    if not any(isinstance(value, type(each)) and value == each for each in choices):
+        raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed for `gl.random` or NumPy, from None, an integer, a RandomState or a Generator."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    with _own_errors():
+        return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def progress(estimator: Estimator, total: int, unit: str) -> Any:
+    """A tqdm bar, for a `with` block. It appears only once the work has proved to be long.
+
+    An estimator's `verbose`, if it has one, overrules that: True shows it at once and False never.
+    """
+    verbose = getattr(estimator, "verbose", None)
+    return tqdm(
+        desc=type(estimator).__name__,
+        total=total,
+        unit=unit,
+        delay=0 if verbose else PATIENCE,
+        disable=verbose is not None and not verbose,
+        leave=bool(verbose),
+    )
+
+
+def _is_on_device(values: Any) -> bool:
+    return isinstance(values, Array) or hasattr(values, "__cuda_array_interface__")
+
+
+@contextlib.contextmanager
+def _own_errors() -> Iterator[None]:
+    """scikit-learn's complaints, as gpulab errors that are still a ValueError or a TypeError."""
+    try:
+        yield
+    except Error:
+        raise
+    except ValueError as error:
+        raise DataError(str(error)) from None
+    except TypeError as error:
+        raise ArgumentError(str(error)) from None
