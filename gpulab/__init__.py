@@ -46,6 +46,7 @@ from gpulab.array.ufuncs import (
 )  # fmt: skip
 from gpulab.backends.interface import Device
 from gpulab.core.device import device, synchronize, use
+from gpulab.core.graph import Graph
 from gpulab.core.kernel import Kernel
 from gpulab.core.memory import memory, track_memory
 from gpulab.core.module import Module, compile, load
@@ -67,7 +68,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Kernel",
+    "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Graph", "Kernel",
     "KernelFault", "LaunchError", "Module", "OutOfMemory", "StageTimer", "Stream", "Timing", "abs",
     "add", "arange", "argmax", "argmin", "asarray", "compile", "device", "divide", "empty",
     "empty_like", "exp", "eye", "from_dlpack", "full", "isfinite", "isnan", "linalg", "load", "log",

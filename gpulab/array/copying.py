@@ -10,7 +10,6 @@ from gpulab.array.array import Array, first_element, may_overlap, on_device_of
 from gpulab.array.creation import asarray, empty
 from gpulab.array.layout import Layout, merge_axes
 from gpulab.array.library import blocks, c_type, library
-from gpulab.core.device import current_backend
 from gpulab.errors import DataError
 
 _TILE, _BLOCK = 64, (32, 8)  # as in transpose.cu
@@ -48,9 +47,7 @@ def _move(target: Array, source: Array) -> None:
     if may_overlap(source, target):
         source = source.copy()
     if source.c_contiguous and target.c_contiguous:
-        current_backend().copy(target.ptr, source.ptr, target.nbytes)
-        if target.nbytes == target._gpulab_view.buffer.nbytes:
-            target._gpulab_view.buffer.is_filled |= source._gpulab_view.buffer.is_filled
+        target._gpulab_view.copy_from(source._gpulab_view)
         return
     target, source = as_words(target), as_words(source)
     if not _transpose(target, source):

@@ -52,9 +52,7 @@ def empty(shape: Shape, dtype: DTypeLike = np.float64, order: str = "C") -> Arra
 
 def zeros(shape: Shape, dtype: DTypeLike = np.float64, order: str = "C") -> Array:
     array = empty(shape, dtype, order)
-    if array.nbytes:
-        current_backend().clear(array.ptr, array.nbytes)
-    array._gpulab_view.buffer.is_filled = True
+    array._gpulab_view.clear()
     return array
 
 

@@ -53,8 +53,7 @@ def to_dlpack(
     if stream not in (None, -1, 1):  # the other library's stream would not wait for ours
         buffer.backend.synchronize()
     described = _description(array, buffer.backend.address_in_process(array.ptr))
-    # The allocation is held too, so that even free() cannot pull it from under the borrower.
-    holder = SimpleNamespace(__array_interface__=described, keeps=(buffer, buffer.allocation))
+    holder = SimpleNamespace(__array_interface__=described, keeps=buffer.holder())
     capsule = np.asarray(holder).__dlpack__()
     _set_device(capsule, dlpack_device(array)[0])
     return capsule

@@ -69,6 +69,13 @@ def gemm(
     return out
 
 
+def gram(a: Array, out: Array, beta: complex = 0, alpha: complex = 1) -> Array:
+    """out = alpha a.T a + beta out, in half the time of `gemm`."""
+    columns = matrix(a.T)
+    multiply(columns, columns, len(a), out, alpha, beta, is_symmetric=True)
+    return out
+
+
 def matrix(lines: Array) -> Operand:
     """An operand whose second axis is k."""
     strides = [stride // lines.itemsize for stride in lines.strides]
@@ -87,6 +94,7 @@ def multiply(
     bias: Array | None = None,
     activation: str = "Positive",
     file: str = "matmul/gemm",
+    is_symmetric: bool = False,
 ) -> None:
     """As `gemm`, for any operands that `file` defines."""
     rows, cols = out.shape
@@ -100,7 +108,9 @@ def multiply(
         (first_element(out), stride, rows, cols, work.type(alpha), work.type(beta), bias),
         _is_aligned(out, stride, cols),
     )
-    tiling, parts = _plan(out.device, rows, cols, k, work.itemsize)
+    if is_symmetric:
+        c = Operand(f"Mirrored<{c.struct}>", (c.members, rows, cols), False)
+    tiling, parts = _plan(out.device, rows, cols, k, work.itemsize, is_symmetric)
     part_length = max(1, blocks(k, parts * tiling.depth)) * tiling.depth
     parts = max(1, blocks(k, part_length))
     partial = empty((parts, rows, cols), work) if parts > 1 else None
@@ -132,14 +142,18 @@ def _is_aligned(array: Array, stride: int, length: int) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _plan(device: Device, rows: int, cols: int, k: int, itemsize: int) -> tuple[Tiling, int]:
+def _plan(
+    device: Device, rows: int, cols: int, k: int, itemsize: int, is_symmetric: bool
+) -> tuple[Tiling, int]:
     """The tiling and the number of parts of k that should take the least time."""
     # Up to this many threads take no longer than one. The emulator is much like a GPU in that.
     at_once = 8192 if device.emulated else 256 * device.multiprocessors
 
     def time(plan: tuple[Tiling, int]) -> float:
         tiling, parts = plan
-        threads = blocks(rows, tiling.rows) * blocks(cols, tiling.cols) * tiling.threads * parts
+        down, across = blocks(rows, tiling.rows), blocks(cols, tiling.cols)
+        tiles = (down * across + max(down, across)) // 2 if is_symmetric else down * across
+        threads = tiles * tiling.threads * parts
         steps = blocks(k, parts * tiling.depth) * tiling.depth + 16  # with starting and storing
         per_thread = steps * tiling.thread_rows * tiling.thread_cols / tiling.speed
         rounds = 1 + threads / at_once if device.emulated else blocks(threads, at_once)

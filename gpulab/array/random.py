@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from gpulab.array.array import Array
 from gpulab.array.creation import Shape, empty
 from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.core.recording import refuse_in_a_graph
 from gpulab.errors import ArgumentError, DataError
 
 __all__ = ["Generator", "default_rng"]
@@ -41,6 +42,7 @@ class Generator:
     def _draw(self, size: Shape, dtype: DTypeLike, normal: bool) -> Array:
         if np.dtype(dtype) not in (np.float32, np.float64):
             raise ArgumentError(f"Random numbers are float32 or float64, not {np.dtype(dtype)}.")
+        refuse_in_a_graph("random numbers, which would be the same in every replay")
         out = empty(size, dtype)
         if out.size:
             kernel = library("array/random")[f"draw_numbers<{c_type(out.dtype)}>"]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -112,6 +112,10 @@ class Program(ABC):
         self, kernel: Signature, arguments: bytes, shape: Launch, stream: object
     ) -> None: ...
 
+    def waits_for(self, kernel: Signature) -> bool:
+        """Whether `launch` has to wait for this kernel, where it would not for others."""
+        return False
+
 
 class Backend(ABC):
     """Streams and events are whatever the back end likes. The stream None is the default one."""
@@ -141,10 +145,23 @@ class Backend(ABC):
         return address
 
     @abstractmethod
-    def copy(self, target: int, source: int, size: int) -> None: ...
+    def copy(self, target: int, source: int, size: int, stream: object = None) -> None: ...
 
     @abstractmethod
-    def clear(self, address: int, size: int) -> None: ...
+    def clear(self, address: int, size: int, stream: object = None) -> None: ...
+
+    def in_turn(self, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
+        """A function that does the steps. Each is given the stream to put its work in."""
+
+        def replay() -> None:
+            for step in steps:
+                step(None)
+
+        return replay
+
+    def as_graph(self, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
+        """As `in_turn`, but the steps may be called just once, to note down what they do."""
+        return self.in_turn(steps)
 
     @abstractmethod
     def synchronize(self, stream: object = None) -> None:

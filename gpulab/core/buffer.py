@@ -1,6 +1,7 @@
 """Blocks of device memory, and the ledger of those that are alive."""
 
 import contextlib
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpulab.backends.interface import Backend
+from gpulab.core.recording import Step, recording, refuse_in_a_graph
 from gpulab.errors import ArgumentError, OutOfMemory
 from gpulab.formatting import format_bytes
 
@@ -99,6 +101,10 @@ class Buffer:
         self.is_untouched = False
         return self._address
 
+    def holder(self) -> object:
+        """While this lives, the memory stays where it is, even after `free`."""
+        return self, self.allocation
+
     def rename(self, name: str) -> None:
         self._ledger.live[self.serial] = replace(self._ledger.live[self.serial], name=name)
 
@@ -151,16 +157,36 @@ class View(NamedTuple):
         return math.prod(self.shape) * self.dtype.itemsize
 
     def write(self, values: np.ndarray) -> None:
+        refuse_in_a_graph("a copy from the host")
         address = self.address
         if self.nbytes:
             self.buffer.backend.upload(address, as_bytes(np.ascontiguousarray(values)))
         self.buffer.is_filled |= self.nbytes == self.buffer.nbytes
 
     def read(self) -> np.ndarray:
+        refuse_in_a_graph("a copy to the host")
         address, values = self.address, np.empty(self.shape, self.dtype)
         if self.nbytes:
             self.buffer.backend.download(as_bytes(values), address)
         return values
+
+    def clear(self) -> None:
+        self._submit(functools.partial(self.buffer.backend.clear, self.address, self.nbytes))
+        self.buffer.is_filled |= self.nbytes == self.buffer.nbytes
+
+    def copy_from(self, source: "View") -> None:
+        copy = self.buffer.backend.copy
+        self._submit(functools.partial(copy, self.address, source.address, self.nbytes), source)
+        self.buffer.is_filled |= self.nbytes == self.buffer.nbytes and source.buffer.is_filled
+
+    def _submit(self, step: Step, *others: "View") -> None:
+        if not self.nbytes:
+            return
+        if graph := recording.get():
+            graph.add(self.buffer.backend, step)
+            graph.kept += [each.buffer.holder() for each in (self, *others)]
+        else:
+            step(None)
 
 
 def as_bytes(contiguous: np.ndarray) -> np.ndarray:

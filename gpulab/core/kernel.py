@@ -9,6 +9,8 @@ from gpulab.core.arguments import Arguments, CopiedArguments
 from gpulab.core.compilation import Compilation
 from gpulab.core.device import backend_named, current_backend, device
 from gpulab.core.launch import Dimensions, checked_launch
+from gpulab.core.recording import Recording, Step, recording
+from gpulab.core.shortcut import Shortcut
 from gpulab.core.streams import Stream, handle_of
 from gpulab.core.timing import Timing, sample
 from gpulab.errors import ArgumentError, UnknownName
@@ -30,6 +32,7 @@ class Kernel:
         self.name = name
         self._compilation = compilation
         self._instance = instance
+        self._shortcuts: dict[Backend, Shortcut] = {}
 
     def __call__(
         self,
@@ -44,13 +47,23 @@ class Kernel:
         `grid` and `block` are a size or a tuple of up to three. `shared` is the number of bytes of
         dynamic shared memory. With device arrays alone, a GPU is still at work when this returns.
         """
+        if graph := recording.get():
+            self._record(graph, arguments, grid, block, shared)
+            return
         for listener in launch_listeners:
             listener(self, *arguments, grid=grid, block=block, shared=shared)
-        bound, run = self._prepare(arguments, grid, block, shared, handle_of(stream))
+        backend = current_backend()
+        shortcut = self._shortcuts.get(backend) or self._new_shortcut(backend)
+        if stream is None and (packed := shortcut.bind(arguments, grid, block, shared)):
+            self._compilation.activate(backend, shortcut.program)
+            shortcut.program.launch(shortcut.signature, *packed, None)
+            return
+        handle = handle_of(stream)
+        bound, run = self._prepare(arguments, grid, block, shared)
         if stream is not None:
             for buffer in bound.buffers:
                 buffer.is_on_a_stream = True
-        run()
+        run(handle)
         bound.download()
 
     def time(
@@ -77,7 +90,9 @@ class Kernel:
             refill_arrays()
 
         try:
-            return Timing(sample(run, reset, repeat, warmup, cold), device(), nbytes, flops)
+            return Timing(
+                sample(lambda: run(None), reset, repeat, warmup, cold), device(), nbytes, flops
+            )
         finally:
             restore_variables()
 
@@ -145,20 +160,43 @@ class Kernel:
             )
         return program.kernels[self.name]
 
-    def _prepare(
+    def _new_shortcut(self, backend: Backend) -> Shortcut:
+        program = self._program()
+        self._shortcuts[backend] = Shortcut(backend, program, self._signature(program))
+        return self._shortcuts[backend]
+
+    def _record(
         self,
+        graph: Recording,
         values: Sequence[Any],
         grid: Dimensions,
         block: Dimensions,
         shared: int,
-        stream: object = None,
-    ) -> tuple[Arguments, Callable[[], None]]:
+    ) -> None:
+        bound, run = self._prepare(values, grid, block, shared)
+        backend, program = current_backend(), self._program()
+
+        def step(stream: object) -> None:
+            for listener in launch_listeners:
+                listener(self, *values, grid=grid, block=block, shared=shared)
+            self._compilation.activate(backend, program)
+            run(stream)
+
+        graph.add(backend, step)
+        graph.kept += [each.holder() for each in bound.buffers]
+        graph.needs_the_host |= bool(launch_listeners) or program.waits_for(
+            self._signature(program)
+        )
+
+    def _prepare(
+        self, values: Sequence[Any], grid: Dimensions, block: Dimensions, shared: int
+    ) -> tuple[Arguments, Step]:
         program = self._program()
         signature = self._signature(program)
         bound, shape = self._bind(
             Arguments, current_backend(), program, values, grid, block, shared
         )
-        return bound, lambda: program.launch(signature, bytes(bound.packed), shape, stream)
+        return bound, lambda stream: program.launch(signature, bytes(bound.packed), shape, stream)
 
     def _study(
         self, values: Sequence[Any], grid: Dimensions, block: Dimensions, shared: int

@@ -1,6 +1,7 @@
 """Streams and events. The emulator accepts both, and simply runs everything in order."""
 
 from gpulab.core.device import current_backend
+from gpulab.core.recording import refuse_in_a_graph
 from gpulab.errors import ArgumentError
 
 
@@ -28,6 +29,7 @@ class Event:
     """Marks the moment when the work given so far, to `stream` or to the device, is done."""
 
     def __init__(self, stream: Stream | None = None) -> None:
+        refuse_in_a_graph("events or timers")
         self._backend = current_backend()
         self._handle = self._backend.record(handle_of(stream))
 

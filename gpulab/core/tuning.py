@@ -144,7 +144,7 @@ def _difference(
     bound.use_scratch_copies()()
     restore_variables = kernel._compilation.snapshot()
     try:
-        run()
+        run(None)
     finally:
         restore_variables()
     pointers = _pointers(kernel._signature(kernel._program()).parameters)

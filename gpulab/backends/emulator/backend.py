@@ -70,10 +70,10 @@ class Emulator(Backend):
     def address_in_process(self, address: int) -> int:
         return self._heap.span(address, 1).ctypes.data
 
-    def copy(self, target: int, source: int, size: int) -> None:
+    def copy(self, target: int, source: int, size: int, stream: object = None) -> None:
         self.upload(target, self._heap.span(source, size))
 
-    def clear(self, address: int, size: int) -> None:
+    def clear(self, address: int, size: int, stream: object = None) -> None:
         self._heap.span(address, size)[:] = 0
 
     def synchronize(self, stream: object = None) -> None:

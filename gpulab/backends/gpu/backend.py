@@ -1,12 +1,13 @@
 """The first visible GPU behind the back-end interface."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pycuda.driver as cuda
 
 from gpulab.backends.compiler.source import Source
-from gpulab.backends.gpu import binary, nvrtc
+from gpulab.backends.gpu import binary, graph, nvrtc
 from gpulab.backends.gpu.context import Context, Owned
 from gpulab.backends.gpu.pool import Pool
 from gpulab.backends.gpu.program import LoadedProgram
@@ -71,13 +72,16 @@ class GPU(Backend):
         with self._context:
             cuda.memcpy_dtoh(data, address)
 
-    def copy(self, target: int, source: int, size: int) -> None:
+    def copy(self, target: int, source: int, size: int, stream: Any = None) -> None:
         with self._context:
-            cuda.memcpy_dtod(target, source, size)
+            cuda.memcpy_dtod_async(target, source, size, stream and stream.value)
 
-    def clear(self, address: int, size: int) -> None:
+    def clear(self, address: int, size: int, stream: Any = None) -> None:
         with self._context:
-            cuda.memset_d8(address, 0, size)
+            cuda.memset_d8_async(address, 0, size, stream and stream.value)
+
+    def as_graph(self, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
+        return graph.capture(self._context, steps)
 
     def synchronize(self, stream: Any = None) -> None:
         with self._context:

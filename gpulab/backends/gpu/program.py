@@ -24,7 +24,6 @@ class LoadedProgram(Program):
             self._module = Owned(context, cuda.module_from_buffer(binary.cubin))
             for kernel in binary.kernels.values():
                 function = self._module.value.get_function(kernel.symbol)
-                function.prepare(f"{kernel.size}s")  # the arguments come already packed
                 static = function.shared_size_bytes
                 # More than 48 KiB must be asked for. Asking costs nothing until a launch uses it.
                 limit = cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -41,6 +40,9 @@ class LoadedProgram(Program):
     def resources(self, kernel: Signature) -> Resources:
         return self._resources[kernel.symbol]
 
+    def waits_for(self, kernel: Signature) -> bool:
+        return kernel.symbol in self._printing
+
     def launch(self, kernel: Signature, arguments: bytes, shape: Launch, stream: Any) -> None:
         if kernel.symbol in self._printing:
             with output.forwarded(), self._context:
@@ -52,7 +54,6 @@ class LoadedProgram(Program):
 
     def _enqueue(self, kernel: Signature, arguments: bytes, shape: Launch, stream: Any) -> None:
         function, queue = self._functions[kernel.symbol].value, stream and stream.value
-        function.prepared_async_call(
-            shape.grid, shape.block, queue, arguments, shared_size=shape.shared
-        )
+        # All of PyCUDA's calls end in this one. They would only pack the arguments once more.
+        function._launch_kernel(shape.grid, shape.block, arguments, shape.shared, queue)
         self._context.last_kernel = kernel.name

@@ -90,15 +90,17 @@ __device__ int col_of(int j) {
     return (j / RUN * THREADS_ACROSS + across) * RUN + j % RUN;
 }
 
-template <class T> __device__ T multiply_add(T a, T b, T sum) {
-    if constexpr (is_float<T>) return fma(a, b, sum);
-    else return a * b + sum;
-}
+struct MultiplyAdd {
+    template <class T> __device__ T operator()(T a, T b, T sum) const {
+        if constexpr (is_float<T>) return fma(a, b, sum);
+        else return a * b + sum;
+    }
+};
 
 // Adds the products for start <= k < end, in the tile whose corner is (top, left), to `sums`.
-template <class T, class A, class B>
+template <class T, class A, class B, class Step = MultiplyAdd>
 __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int start, int end,
-                               T (&sums)[THREAD_ROWS][THREAD_COLS]) {
+                               T (&sums)[THREAD_ROWS][THREAD_COLS], Step step = {}) {
     // Two of each tile: one is filled while the other is read. The spare columns spread the banks.
     __shared__ __align__(16) T a_tiles[2][DEPTH][TILE_ROWS + 4];
     __shared__ __align__(16) T b_tiles[2][DEPTH][TILE_COLS + 4];
@@ -125,7 +127,7 @@ __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int st
             for (int i = 0; i < THREAD_ROWS; i++)
 #pragma unroll
                 for (int j = 0; j < THREAD_COLS; j++)
-                    sums[i][j] = multiply_add(as[i / RUN].at[i % RUN], bs[j / RUN].at[j % RUN], sums[i][j]);
+                    sums[i][j] = step(as[i / RUN].at[i % RUN], bs[j / RUN].at[j % RUN], sums[i][j]);
         }
     }
 }

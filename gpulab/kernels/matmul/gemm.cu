@@ -49,10 +49,26 @@ template <class T, class Work, int N, class Activation = Positive> struct Result
     }
 };
 
+// A symmetric c takes half the work: only its upper triangle is computed, and then stored twice.
+template <class C> struct Mirrored {
+    static constexpr int WIDTH = 1;
+    using Sum = typename C::Sum;
+    C c;
+    int rows, cols;
+
+    __device__ void store(int row, int col, Pack<Sum, 1> sum) const {
+        if (col >= row) c.store(row, col, sum);
+        if (col > row) c.store(col, row, sum);
+    }
+};
+template <class C> constexpr bool is_mirrored = false;
+template <class C> constexpr bool is_mirrored<Mirrored<C>> = true;
+
 template <class A, class B, class C>
 __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) gemm(A a, B b, C c, int k, int part_length, typename C::Sum* partial) {
     unsigned tiles_across = (c.cols - 1) / TILE_COLS + 1;
     int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
+    if (is_mirrored<C> && left + TILE_COLS <= top) return;
     int start = blockIdx.y * part_length;
     typename C::Sum sums[THREAD_ROWS][THREAD_COLS] = {};
     multiply_tiles(a, b, top, left, start, start + min(part_length, k - start), sums);
@@ -74,7 +90,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) gemm(A a, B b, C c, i
 // Launch: one thread per element of c.
 template <class C> __global__ void add_parts(C c, int parts, const typename C::Sum* partial) {
     size_t size = size_t(c.rows) * c.cols, i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (i >= size) return;
+    if (i >= size || (is_mirrored<C> && i % c.cols < i / c.cols)) return;
     Pack<typename C::Sum, 1> sum = {};
 #pragma unroll 4
     for (int part = 0; part < parts; part++) sum.at[0] = sum.at[0] + partial[part * size + i];

@@ -1,0 +1,31 @@
+"""While a `gl.Graph` is being recorded, work for the device is noted down instead of done."""
+
+import contextvars
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from gpulab.backends.interface import Backend
+from gpulab.errors import ArgumentError, Error
+
+Step = Callable[[object], None]  # puts some work into the stream that it is given
+
+
+@dataclass
+class Recording:
+    backend: Backend
+    steps: list[Step] = field(default_factory=list)
+    kept: list[object] = field(default_factory=list)  # the memory that the steps point to
+    needs_the_host: bool = False  # such as for printf, which no CUDA graph can wait for
+
+    def add(self, backend: Backend, step: Step) -> None:
+        if backend is not self.backend:
+            raise ArgumentError(f"This graph is for {self.backend.device.name} alone.")
+        self.steps.append(step)
+
+
+recording: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("graph", default=None)
+
+
+def refuse_in_a_graph(what: str) -> None:
+    if recording.get():
+        raise Error(f"A graph holds only work on the device, not {what}. Do that outside it.")

@@ -1,0 +1,124 @@
+"""The quick way to bind a launch whose arguments are plain: device arrays, numbers and tuples.
+
+What can be known from the signature is worked out once. Whatever is unusual or wrong is left to
+`Arguments` and `checked_launch`, which are slower but take everything and explain each mistake.
+"""
+
+import functools
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpulab.backends.compiler.types import CType, FixedArray, Pointer, Scalar, Struct
+from gpulab.backends.interface import Backend, Launch, Program, Signature
+from gpulab.core.buffer import View
+from gpulab.core.launch import checked_launch
+from gpulab.core.values import holds
+
+# Appends the numbers in a value to a list.
+Flattener = Callable[[Any, list[Any]], None]
+
+_BOOLS = {bool, np.bool_}
+_INTEGERS = {int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
+_REALS = {float, np.float16, np.float32, np.float64} | _INTEGERS
+
+
+class _Unusual(Exception):
+    pass
+
+
+class Shortcut:
+    def __init__(self, backend: Backend, program: Program, signature: Signature) -> None:
+        self.program, self.signature, self._backend = program, signature, backend
+        self._format = "<"
+        self._flatteners = [self._flattener(p.type, p.offset) for p in signature.parameters]
+        self._pack = struct.Struct(self._format + self._gap_to(signature.size)).pack
+        check = functools.partial(
+            checked_launch,
+            device=backend.device,
+            kernel=signature,
+            uses=program.resources(signature),
+        )
+        self._shape = functools.lru_cache(maxsize=256)(check)
+
+    def bind(
+        self, values: Sequence[Any], grid: Any, block: Any, shared: Any
+    ) -> tuple[bytes, Launch] | None:
+        numbers: list[Any] = []
+        try:
+            for flatten, value in zip(self._flatteners, values, strict=True):
+                flatten(value, numbers)
+            # A cache takes 8.0 for 8, but one float makes the whole sum a float.
+            total = shared + (sum(grid) if type(grid) is tuple else grid)
+            if type(total + (sum(block) if type(block) is tuple else block)) is int:
+                return self._pack(*numbers), self._shape(grid, block, shared)
+        except (_Unusual, TypeError, ValueError, OverflowError, struct.error):
+            pass
+        return None
+
+    def _flattener(self, type_: CType, offset: int) -> Flattener:
+        if offset < struct.calcsize(self._format):  # in a union
+            return _refuse
+        if isinstance(type_, Pointer):
+            self._format += self._gap_to(offset) + "Q"
+            return _pointer(self._backend, type_.target)
+        if isinstance(type_, Scalar) and type_.dtype.kind in "biuf" and type_.size <= 8:
+            kind = type_.dtype.kind
+            codes = {"b": "?", "i": "bhiq", "u": "BHIQ", "f": " efd"}[kind]
+            self._format += self._gap_to(offset) + codes[type_.size.bit_length() - 1]
+            return _number(_BOOLS if kind == "b" else _REALS if kind == "f" else _INTEGERS)
+        if isinstance(type_, Struct):
+            return _members([self._flattener(m.type, offset + m.offset) for m in type_.fields])
+        if isinstance(type_, FixedArray) and type_.length <= 32:
+            places = (offset + index * type_.element.size for index in range(type_.length))
+            return _members([self._flattener(type_.element, place) for place in places])
+        return _refuse
+
+    def _gap_to(self, offset: int) -> str:
+        return "x" * (offset - struct.calcsize(self._format))
+
+
+def _refuse(value: Any, numbers: list[Any]) -> None:
+    raise _Unusual
+
+
+def _number(types: set[Any]) -> Flattener:
+    def flatten(value: Any, numbers: list[Any]) -> None:
+        if type(value) not in types:
+            raise _Unusual
+        numbers.append(value)  # `struct` checks the range
+
+    return flatten
+
+
+def _members(flatteners: list[Flattener]) -> Flattener:
+    def flatten(value: Any, numbers: list[Any]) -> None:
+        if type(value) is not tuple and type(value) is not list:
+            raise _Unusual
+        for flatten_member, member in zip(flatteners, value, strict=True):
+            flatten_member(member, numbers)
+
+    return flatten
+
+
+def _pointer(backend: Backend, target: CType) -> Flattener:
+    # Whether any array of that type will do, however long it is.
+    fits = functools.cache(lambda dtype: holds(dtype, dtype.itemsize, target))
+
+    def flatten(value: Any, numbers: list[Any]) -> None:
+        view = getattr(value, "_gpulab_view", value)
+        if type(view) is not View:
+            if value is not None:
+                raise _Unusual
+            numbers.append(0)
+            return
+        buffer, _, dtype, offset, is_packed = view
+        if not (is_packed and buffer.backend is backend):
+            raise _Unusual
+        if not (fits(dtype) or holds(dtype, view.nbytes, target)):
+            raise _Unusual
+        numbers.append(buffer.address + offset)
+
+    return flatten
