@@ -54,7 +54,7 @@ def test_lab_never_overwrites(tmp_path):
     folder = tmp_path / "mon cours" / "é"
     assert main(["lab", str(folder), "--copy-only"]) == 0
     copy = folder / notebooks()[0].name
-    assert copy.read_bytes() == notebooks()[0].read_bytes()
+    assert "YOUR CODE HERE" in copy.read_text(encoding="utf-8")
     copy.write_text("my work")
     assert main(["lab", str(folder), "--copy-only"]) == 0
     assert copy.read_text() == "my work"

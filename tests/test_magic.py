@@ -43,3 +43,9 @@ def test_a_cell_without_a_kernel_says_so(shell, capsys):
 def test_bad_options(shell, line):
     with pytest.raises(UsageError):
         shell.run_cell_magic("cuda", line, SOURCE)
+
+
+def test_a_cell_for_a_gpu_is_skipped_without_one(shell, device, capsys):
+    shell.run_cell_magic("cuda", "--gpu-only", "__global__ void k() {}")
+    assert ("k" in shell.user_ns) != device.emulated
+    assert ("needs a GPU" in capsys.readouterr().out) == device.emulated

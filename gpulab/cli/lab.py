@@ -4,8 +4,9 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
-from gpulab.workbook import editions
+from gpulab.errors import DataError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,15 +14,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "folder", nargs="?", type=Path, default=Path("gpulab-workbook"), metavar="DIR",
         help="where you work (default: %(default)s). Notebooks that are there stay as they are",
     )  # fmt: skip
+    parser.add_argument(
+        "--solved", action="store_true", help="the edition with the solutions, in DIR/solved"
+    )
+    parser.add_argument(
+        "--source", type=Path, metavar="FOLDER", help="your own solved notebooks, not the course's"
+    )
     parser.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
     parser.epilog = "Other options, such as --no-browser or --port=8890, go to JupyterLab."
     parser.allow_abbrev = False
 
 
 def run(options: argparse.Namespace) -> int:
-    folder = options.folder.expanduser().resolve()
-    added = editions.copy_into(folder)
-    kept = len(editions.notebooks()) - len(added)
+    from gpulab.workbook import editions
+
+    originals = editions.notebooks(options.source and options.source.expanduser())
+    if not originals:
+        raise DataError(f"There are no notebooks in {options.source}.")
+    root = options.folder.expanduser().resolve()
+    folder = root / "solved" if options.solved else root
+    if folder == originals[0].parent.resolve():
+        raise DataError(f"{folder} holds the solved originals. Choose another folder to work in.")
+    added = editions.copy_into(folder, originals, solved=options.solved)
+    kept = len(originals) - len(added)
     print(
         f"The workbook is in {folder} ({len(added)} added, {kept} kept as you left them).",
         flush=True,
@@ -31,12 +46,11 @@ def run(options: argparse.Namespace) -> int:
 
     from jupyterlab.labapp import LabApp
 
-    os.chdir(folder)
-    first = editions.notebooks()[0]
-    opening = (
-        [f"--LabApp.default_url=/lab/tree/{first.name}"] if folder / first.name in added else []
-    )
+    os.chdir(root)
+    first = folder / originals[0].name
+    url = f"/lab/tree/{quote(first.relative_to(root).as_posix())}"
+    opening = [f"--LabApp.default_url={url}"] if first in added or options.solved else []
     # In this process, so that Ctrl-C reaches the server and its kernels use this Python.
-    sys.argv = ["jupyter-lab", f"--ServerApp.root_dir={folder}", *opening, *options.jupyter_options]
+    sys.argv = ["jupyter-lab", f"--ServerApp.root_dir={root}", *opening, *options.jupyter_options]
     LabApp.launch_instance()
     return 0

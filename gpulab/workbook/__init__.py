@@ -1,1 +1,1 @@
-"""What the notebooks need: the `%%cuda` magic, and the copy that a student works in."""
+"""What the notebooks need: the `%%cuda` magic, exercises, widgets, editions and grading."""

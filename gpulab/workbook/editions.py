@@ -1,26 +1,108 @@
-"""Hands out the workbook."""
+"""Makes the student edition of a solved notebook, and hands out the workbook."""
 
 import contextlib
+import copy
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
+import nbformat
+from nbformat import NotebookNode
+
+from gpulab.errors import DataError
+
 _HERE = Path(__file__).parent
+# These are nbgrader's markers. The comment sign before them tells the cell's language.
+_SOLUTION = re.compile(
+    r"^(?P<indent>[ \t]*)(?P<sign>//|#|).*BEGIN SOLUTION.*\n(?P<body>(?s:.*?))^.*END SOLUTION.*$",
+    re.MULTILINE,
+)
+_STARTER = re.compile(r"^.*STUDENTS GET.*\n", re.MULTILINE)
+_HIDDEN_TESTS = re.compile(r"^.*BEGIN HIDDEN TESTS(?s:.*?)END HIDDEN TESTS.*\n?", re.MULTILINE)
+_MARKER = re.compile(r"(BEGIN|END) (SOLUTION|HIDDEN TESTS)", re.IGNORECASE)
 
 
-def notebooks() -> list[Path]:
-    """A wheel has them inside the package, and a checkout beside it."""
-    folder = (
-        _HERE / "notebooks" if (_HERE / "notebooks").is_dir() else _HERE.parent.parent / "notebooks"
-    )
-    return sorted(folder.glob("*.ipynb"))
+def notebooks(folder: Path | None = None) -> list[Path]:
+    """The solved notebooks. A wheel has them inside the package, and a checkout beside it."""
+    if folder is None:
+        packaged = _HERE / "notebooks"
+        folder = packaged if packaged.is_dir() else _HERE.parent.parent / "notebooks"
+    return sorted(path for path in folder.iterdir() if path.suffix.lower() == ".ipynb")
 
 
-def copy_into(folder: Path) -> list[Path]:
+def read(path: Path) -> NotebookNode:
+    try:
+        return nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
+    except OSError:
+        raise
+    except Exception as error:  # nbformat raises whatever a damaged file happens to cause
+        raise DataError(f"{path.name} is not a readable notebook: {error}") from None
+
+
+def role(cell: NotebookNode) -> str | None:
+    """By nbgrader's metadata, a code cell is an "answer", a "check", or "given" and locked."""
+    marks = cell.metadata.get("nbgrader", {}) if cell.cell_type == "code" else {}
+    roles = {"solution": "answer", "grade": "check", "locked": "given"}
+    return next((name for mark, name in roles.items() if marks.get(mark)), None)
+
+
+def solutions(source: str) -> list[str]:
+    """The passages that a student must write in a cell."""
+    return [_STARTER.split(match["body"])[0] for match in _SOLUTION.finditer(source)]
+
+
+def stubbed(source: str) -> str:
+    """A cell's source, with a stub in its own language for each solution."""
+
+    def stub(match: re.Match[str]) -> str:
+        indent, sign = match["indent"], match["sign"]
+        _, *starter = _STARTER.split(match["body"])
+        if starter:
+            return re.sub(rf"(?m)^([ \t]*){sign} ?", r"\1", starter[0]).rstrip("\n")
+        if not sign:
+            return "YOUR ANSWER HERE"
+        lines = filter(None, map(str.strip, match["body"].splitlines()))
+        count = sum(not line.startswith(f"{sign} ") for line in lines)
+        text = f"{indent}{sign} YOUR CODE HERE (about {count} line{'s' * (count != 1)})"
+        return text + f"\n{indent}raise NotImplementedError" * (sign == "#")
+
+    return _SOLUTION.sub(stub, source)
+
+
+def student_edition(notebook: NotebookNode) -> NotebookNode:
+    """Outputs go too, since profiles and reports quote the solutions."""
+    edition = copy.deepcopy(notebook)
+    edition.metadata.pop("widgets", None)
+    for number, cell in enumerate(edition.cells, start=1):
+        source = _HIDDEN_TESTS.sub("", stubbed(cell.source))
+        if source == cell.source and cell.metadata.get("nbgrader", {}).get("solution"):
+            # As in nbgrader, an answer without markers is a solution from top to bottom.
+            magic, _, rest = source.partition("\n") if source.startswith("%%") else ("", "", source)
+            sign = "//" if magic.startswith("%%cuda") else "#" * (cell.cell_type == "code")
+            whole = stubbed(f"{sign} BEGIN SOLUTION\n{rest}\n{sign} END SOLUTION")
+            source = f"{magic}\n{whole}".lstrip()
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+            if marker := _MARKER.search(source):
+                raise DataError(f"Cell {number} has a {marker[0]} without its partner in capitals.")
+        cell.source = source
+    return edition
+
+
+def copy_into(folder: Path, originals: Sequence[Path], *, solved: bool = False) -> list[Path]:
     """Adds the notebooks that `folder` lacks, and returns them. Nothing there is overwritten."""
+    contents = {}
+    for path in originals:
+        notebook = read(path)
+        try:
+            edition = notebook if solved else student_edition(notebook)
+        except DataError as error:
+            raise DataError(f"{path.name}: {error}") from None
+        contents[folder / path.name] = nbformat.writes(edition) + "\n"
     folder.mkdir(parents=True, exist_ok=True)
     added = []
-    for notebook in notebooks():
-        content, copy = notebook.read_bytes(), folder / notebook.name
-        with contextlib.suppress(FileExistsError), copy.open("xb") as file:
+    for path, content in contents.items():
+        with contextlib.suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
             file.write(content)
-            added.append(copy)
+            added.append(path)
     return added

@@ -7,12 +7,14 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class
 from IPython.core.magic_arguments import MagicArgumentParser
 
+from gpulab.core.device import device
 from gpulab.core.module import compile
 
 _parser = MagicArgumentParser(prog="%%cuda")
 _parser.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE")
 _parser.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="FOLDER")
 _parser.add_argument("--module", metavar="VARIABLE")
+_parser.add_argument("--gpu-only", action="store_true")
 
 
 @magics_class
@@ -21,10 +23,11 @@ class CudaMagics(Magics):
     def cuda(self, line: str, cell: str) -> None:
         """Compiles the cell as CUDA C++, and makes each kernel a variable of the notebook.
 
-        %%cuda [-D NAME=VALUE]... [-I FOLDER]... [--module VARIABLE]
+        %%cuda [-D NAME=VALUE]... [-I FOLDER]... [--module VARIABLE] [--gpu-only]
 
         -D sets a define, and `-D TILE={tile}` takes its value from Python. -I adds a folder of
-        headers. --module also keeps the whole module, which has `set_symbol`.
+        headers. --module also keeps the whole module, which has `set_symbol`. --gpu-only skips the
+        cell where there is no GPU.
         """
         words = shlex.shlex(line, posix=True)
         words.whitespace_split, words.escape = True, ""  # a backslash is part of a Windows path
@@ -34,6 +37,9 @@ class CudaMagics(Magics):
             raise UsageError(f"%%cuda {line}: {error}") from None
         if options.module and not options.module.isidentifier():
             raise UsageError(f"--module needs the name of a variable, not {options.module!r}")
+        if options.gpu_only and device().emulated:
+            print("This cell needs a GPU, so it was skipped.")
+            return
         pairs = (text.partition("=") for text in options.defines)
         defines = {name: value if equals else 1 for name, equals, value in pairs}
 

@@ -1,0 +1,92 @@
+"""Says where a result differs from what was expected."""
+
+from typing import Any
+
+import numpy as np
+
+from gpulab.array.array import Array
+from gpulab.formatting import text_table
+
+_MOST_ROWS = 5
+
+
+def poison(dtype: np.dtype) -> Any:
+    """A value that no right answer leaves in an output."""
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).max // 3 * 2
+    return np.nan if dtype.kind in "fc" else 1
+
+
+def fetch(value: Any) -> Any:
+    """`value`, with a fresh NumPy copy in place of each array."""
+    if isinstance(value, tuple):
+        return tuple(map(fetch, value))
+    return np.array(value) if isinstance(value, Array | np.ndarray) else value
+
+
+def show(prefix: str, value: Any) -> str:
+    if not isinstance(value, np.ndarray):
+        return prefix + (getattr(value, "__name__", "") or str(value)[:200])
+    if value.ndim > 2 and value.size > 24:
+        return f"{prefix}{value.dtype} array of shape {value.shape}"
+    return prefix + np.array2string(
+        value, 100, precision=3, suppress_small=True, prefix=prefix, threshold=40, edgeitems=2
+    )
+
+
+def difference(
+    name: str,
+    got: Any,
+    expected: Any,
+    tolerances: tuple[float, float],
+    start: np.ndarray | None = None,
+) -> str | None:
+    """None if they agree. Integers must be equal, and NaN passes only where it is expected."""
+    if isinstance(expected, tuple):
+        if not isinstance(got, tuple | list) or len(got) != len(expected):
+            return show(f"{name} should be {len(expected)} values, but is ", got)
+        parts = enumerate(zip(map(fetch, got), expected, strict=True))
+        texts = (difference(f"{name}[{i}]", *pair, tolerances) for i, pair in parts)
+        return next(filter(None, texts), None)
+
+    expected = np.asarray(expected)
+    try:
+        values = np.asarray(got)
+    except ValueError:  # a list of arrays of several lengths
+        values = np.asarray(None)
+    if values.dtype.kind not in "biufc":
+        return show(f"{name} should hold numbers, but is ", got)
+    if values.shape != expected.shape:
+        return f"{name} has the shape {values.shape}, but should have {expected.shape}."
+    if expected.dtype.kind in "fc":
+        wrong = ~np.isclose(values, expected, *tolerances, equal_nan=True)
+    else:
+        wrong = values != expected
+    return _listing(name, values, expected, wrong, start) if wrong.any() else None
+
+
+def _listing(
+    name: str, got: np.ndarray, expected: np.ndarray, wrong: np.ndarray, start: np.ndarray | None
+) -> str:
+    def number(value: np.generic) -> str:
+        return f"{value:.7g}" if value.dtype.kind in "fc" else str(value)
+
+    places = [tuple(place) for place in np.argwhere(wrong).tolist()]
+    rows = [
+        [f"{name}{list(place) or ''}", number(got[place]), number(expected[place])]
+        for place in places[:_MOST_ROWS]
+    ]
+    lines = [
+        f"{name} is wrong" + f" in {len(places):,} of {got.size:,} places" * (got.size > 1) + ":",
+        text_table([["", "yours", "expected"], *rows]),
+    ]
+    if len(places) > _MOST_ROWS:
+        lines.append(f"  and so on, up to {name}{list(places[-1])}")
+    if start is not None and np.array_equal(got[wrong], start[wrong], equal_nan=True):
+        lines.append(
+            "That is what the check put there beforehand. Either no thread writes there, or the "
+            "result is built on what was there."
+            if np.isnan(start[wrong]).all()
+            else "That is what was there before the launch. Does any thread write there?"
+        )
+    return "\n".join(lines)

@@ -1,0 +1,98 @@
+"""Watches what an answer does on the emulator."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from gpulab.backends.emulator.program import EmulatedProgram
+from gpulab.backends.interface import Signature
+from gpulab.core.device import current_backend
+from gpulab.core.kernel import Kernel, launch_listeners
+from gpulab.core.memory import track_memory
+from gpulab.workbook.exercises.budgets import Usage
+
+_HANG_SECONDS = 2  # exercises are small
+
+
+class Stop(BaseException):
+    """Ends an answer's run, with the reason. Its own `except Exception` lets this pass."""
+
+
+@contextlib.contextmanager
+def watched(profile: bool) -> Iterator[Usage]:
+    """Looks for faults in each launch before it runs, and counts what it does."""
+    usage, backend = Usage(), current_backend()
+
+    def listen(kernel: Kernel, *arguments: Any, **shape: Any) -> None:
+        copied = usage.totals["copied_bytes"]
+        # The library's kernels have tests of their own, and a plain launch still checks bounds.
+        if not kernel._compilation.source.trusted:
+            report = kernel.check(*arguments, **shape, budget=_HANG_SECONDS)
+            if not report.ok:
+                raise Stop("\n\n".join(problem.message for problem in report.problems))
+        if profile:
+            _add_counters(usage, kernel, arguments, shape)
+        usage.kernels.add(plain_name(kernel.name))
+        threads = math.prod(map(int, [*np.ravel(shape["grid"]), *np.ravel(shape["block"])]))
+        usage.totals.update(launches=1, threads=threads)
+        usage.totals["copied_bytes"] = copied  # the copies made for checking are not the answer's
+
+    def counting(transfer: Callable[..., None]) -> Callable[..., None]:
+        def counted(*pair: Any) -> None:
+            usage.totals["copied_bytes"] += sum(getattr(each, "nbytes", 0) for each in pair)
+            transfer(*pair)
+
+        return counted
+
+    def copy(target: int, source: int, size: int, original: Any = backend.copy) -> None:
+        copied = usage.totals["copied_bytes"]
+        original(target, source, size)
+        usage.totals["copied_bytes"] = copied  # these never leave the device
+
+    transfers = mock.patch.multiple(
+        backend, copy=copy, upload=counting(backend.upload), download=counting(backend.download)
+    )
+    launch_listeners.append(listen)
+    try:
+        with track_memory() as memory, transfers:
+            yield usage
+    finally:
+        launch_listeners.remove(listen)
+    usage.totals["peak_bytes"] = memory.peak
+
+
+def _add_counters(usage: Usage, kernel: Kernel, arguments: Any, shape: dict[str, Any]) -> None:
+    # With `registers` given, no second compiler is asked for them.
+    profile = kernel.profile(*arguments, **shape, registers=32, sample=False)
+    source = kernel._compilation.source
+    for number, text in enumerate(source.lines_of(source.name), start=1):
+        place = f"line {number} of {kernel.name}:  {text.partition('//')[0].strip()}"
+        counts: Any = profile.lines[number]
+        usage.lines[place].update(counts)
+    totals: Any = profile.totals
+    usage.totals.update(totals)
+
+
+@contextlib.contextmanager
+def switched_off(name: str, most_launches: int) -> Iterator[None]:
+    """Launches of one kernel, or of all for "", do nothing. A right result came from elsewhere."""
+    original, launches = EmulatedProgram.launch, 0
+
+    def launch(program: EmulatedProgram, kernel: Signature, *rest: Any) -> None:
+        nonlocal launches
+        launches += 1
+        if launches > most_launches:
+            raise Stop("It waits for a result that will not come.")
+        if name not in ("", plain_name(kernel.name)):
+            original(program, kernel, *rest)
+
+    with mock.patch.object(EmulatedProgram, "launch", launch), np.errstate(all="ignore"):
+        yield
+
+
+def plain_name(kernel: str) -> str:
+    return kernel.partition("<")[0]
