@@ -1,0 +1,70 @@
+"""PyCUDA's exceptions, and how the stand-in objects to what PyCUDA would let pass."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from traceback import walk_stack
+from typing import NoReturn
+
+from gpulab import errors
+
+_PACKAGE = Path(errors.__file__).parent
+
+# `gpulab check` listens here. Each is called with the description of bytes that change their type.
+mismatch_listeners: list[Callable[[str], None]] = []
+
+
+class Error(errors.Error):
+    """The base of the driver's errors."""
+
+
+class LogicError(Error):
+    """The program asked for something invalid. A kernel's bad access is one too, as in PyCUDA."""
+
+
+class LaunchError(Error):
+    pass
+
+
+class RuntimeError(Error):
+    pass
+
+
+class MemoryError(Error, errors.OutOfMemory):
+    pass
+
+
+class CompileError(Error, errors.CompileError):
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message, line)
+        self.msg = self.stderr = message
+        self.stdout, self.command_line = "", list[str]()
+
+
+class NotCovered(Error, AttributeError):
+    """A part of PyCUDA that the stand-in lacks. `hasattr` can still ask for it."""
+
+
+def not_covered(name: str) -> str:
+    return f"gpulab's stand-in for PyCUDA does not cover {name}. It needs a GPU and real PyCUDA."
+
+
+def refuse(owner: str, name: str) -> NoReturn:
+    """The `__getattr__` of the stand-in's modules and classes."""
+    if name.startswith("_"):
+        raise AttributeError(name)
+    raise NotCovered(not_covered(f"{owner}.{name}"))
+
+
+def report_mismatch(message: str) -> None:
+    for listener in mismatch_listeners:
+        listener(message)
+    if not mismatch_listeners:
+        warn(message)
+
+
+def warn(message: str) -> None:
+    """A warning at the user's own line."""
+    files = [Path(frame.f_code.co_filename) for frame, _ in walk_stack(None)]
+    outside = (n for n, file in enumerate(files) if not file.is_relative_to(_PACKAGE))
+    warnings.warn(message, stacklevel=2 + next(outside, 0))

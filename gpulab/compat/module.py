@@ -1,0 +1,102 @@
+"""A source as PyCUDA compiles it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gpulab import errors
+from gpulab.backends.compiler.source import Source
+from gpulab.compat.devices import emulator
+from gpulab.compat.errors import CompileError, LogicError, refuse, warn
+from gpulab.compat.function import Function
+from gpulab.compat.labels import declare
+from gpulab.core.compilation import Compilation
+from gpulab.core.module import LIBRARY, PathLike
+
+KERNELS = LIBRARY / "compat"
+DEFAULT_NVCC_FLAGS: list[str] = []
+_OPTION = re.compile(r"(-D|-I|--define-macro|--include-path)[= ]*(.*)")
+
+
+class _InExternC(Source):
+    """Wrapped only after its lines were numbered, so that messages count as the user does."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._body = f'extern "C" {{\n{self._body}\n}}\n'
+
+
+class SourceModule:
+    """Of nvcc's options, only -D and -I mean anything to the emulator."""
+
+    def __init__(
+        self,
+        source: str,
+        nvcc: str = "nvcc",
+        options: Sequence[str] | None = None,
+        keep: bool = False,
+        no_extern_c: bool = False,
+        arch: str | None = None,
+        code: str | None = None,
+        cache_dir: object = None,
+        include_dirs: Sequence[PathLike] | None = None,
+    ) -> None:
+        defines, folders = _read_options(DEFAULT_NVCC_FLAGS if options is None else options)
+        folders += [*map(Path, include_dirs or ()), KERNELS / "include"]
+        kind = Source if no_extern_c else _InExternC
+        self._compilation = Compilation(kind(str(source), defines, folders))
+        try:
+            self._program = self._compilation.program(emulator())
+        except errors.CompileError as error:
+            advice = '\nPass no_extern_c=True, and mark the kernels extern "C".'
+            is_linkage = not no_extern_c and re.search("linkage|conflicting types", str(error))
+            raise CompileError(f"{error}{advice if is_linkage else ''}", error.line) from None
+        if self._program.warnings:
+            warn(self._program.warnings)
+
+    @property
+    def module(self) -> "SourceModule":
+        return self
+
+    def get_function(self, name: str) -> Function:
+        kernels = self._program.kernels
+        for known, kernel in kernels.items():
+            if kernel.symbol == name:
+                return Function(self._compilation, known)
+        if name in kernels:
+            advice = f'C++ calls it {kernels[name].symbol}: mark it extern "C".'
+        else:
+            advice = f"The source has: {', '.join(kernels) or 'none'}."
+        raise LogicError(f"Named symbol not found: there is no kernel {name}. {advice}")
+
+    def get_global(self, name: str) -> tuple[int, int]:
+        """The address and the size of a `__constant__` or `__device__` variable."""
+        variables = self._program.variables
+        if name not in variables:
+            raise LogicError(
+                f"Named symbol not found: there is no variable {name}. "
+                f"The source has: {', '.join(variables) or 'none'}."
+            )
+        address, type_ = self._program.address_of(name), variables[name]
+        declare(address, name, type_)
+        return address, type_.size
+
+    def __getattr__(self, name: str) -> Any:
+        refuse("SourceModule", name)
+
+
+def _read_options(options: Sequence[str]) -> tuple[dict[str, object], list[Path]]:
+    if isinstance(options, str):
+        raise TypeError(f"options must be a list, such as [{options!r}].")
+    defines: dict[str, object] = {}
+    folders = []
+    # An option's value may be in the same string or in the next, and a string may hold several.
+    for option in re.split(r"\s+(?=-)", " ".join(map(str, options)).strip()):
+        match = _OPTION.fullmatch(option)
+        if match and match[1] in ("-I", "--include-path"):
+            folders.append(Path(match[2].strip('"')))
+        elif match:
+            name, has_value, value = match[2].partition("=")
+            defines[name] = value if has_value else 1
+    return defines, folders
