@@ -1,0 +1,83 @@
+// c = a b, moving four floats at a time, so that few instructions are left that are not
+// multiply-adds. a is m x k, b is k x n and c is m x n, all in C order.
+// Launch: block (TILE / WORK, TILE / WORK), one block per tile of c, with x along its columns.
+#ifndef TILE
+#define TILE 128
+#endif
+#ifndef WORK
+#define WORK 8
+#endif
+#ifndef DEPTH
+#define DEPTH 16  // how much of k a tile holds
+#endif
+constexpr int SIDE = TILE / WORK, THREADS = SIDE * SIDE;
+constexpr int LOADS = TILE * DEPTH / THREADS / 4;
+static_assert(2 * (SIDE / 2) * WORK == TILE, "2 * WORK must divide TILE");
+static_assert(WORK % 4 == 0 && DEPTH % 4 == 0, "WORK and DEPTH must be multiples of 4");
+static_assert(4 * LOADS * THREADS == TILE * DEPTH, "every thread must load an equal share of a tile");
+
+__device__ float4& four(float* first) { return *reinterpret_cast<float4*>(first); }
+
+// A float4 must start at a multiple of 16 bytes. Where rows do not, their floats move one by one.
+__device__ bool in_fours(const float* matrix, int cols) { return cols % 4 == 0 && size_t(matrix) % 16 == 0; }
+
+// Beyond the edges, zeros add nothing to a sum.
+__device__ void load(const float* matrix, int rows, int cols, int row, int col, float* values) {
+    four(values) = {};
+    if (row >= rows || col >= cols) return;
+    const float* first = matrix + size_t(row) * cols + col;
+    if (in_fours(matrix, cols)) four(values) = *reinterpret_cast<const float4*>(first);
+    else for (int i = 0; i < 4; i++) if (col + i < cols) values[i] = first[i];
+}
+
+__device__ void store(float* matrix, int rows, int cols, int row, int col, float* values) {
+    if (row >= rows || col >= cols) return;
+    float* first = matrix + size_t(row) * cols + col;
+    if (in_fours(matrix, cols)) four(first) = four(values);
+    else for (int i = 0; i < 4; i++) if (col + i < cols) first[i] = values[i];
+}
+
+// The bounds leave registers for two blocks at once: one computes while the other waits for loads.
+__global__ void __launch_bounds__(THREADS, 2)
+matmul_vectorised(const float* a, const float* b, float* c, int m, int n, int k) {
+    // a's tile is transposed, to make a thread's rows neighbours. Its spare columns spread the banks.
+    __shared__ __align__(16) float a_tile[DEPTH][TILE + 4], b_tile[DEPTH][TILE];
+    unsigned thread = threadIdx.y * SIDE + threadIdx.x;
+    // A warp reads float4s twice as fast if its lanes want them in pairs, so they zigzag over two rows.
+    int x = thread / 2 % SIDE, y = thread / 2 / SIDE * 2 + thread % 2;
+    int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
+
+    __align__(16) float sums[WORK][WORK] = {};  // of every SIDE-th run of four, from (4 y, 4 x)
+    for (int start = 0; start < k; start += DEPTH) {
+        __align__(16) float a_in[LOADS][4], b_in[LOADS][4];
+#pragma unroll
+        for (int pass = 0; pass < LOADS; pass++) {  // all loads set off before any is waited for
+            unsigned at = 4 * (pass * THREADS + thread);
+            load(a, m, k, top + at / DEPTH, start + at % DEPTH, a_in[pass]);
+            load(b, k, n, start + at / TILE, left + at % TILE, b_in[pass]);
+        }
+#pragma unroll
+        for (int pass = 0; pass < LOADS; pass++) {
+            unsigned at = 4 * (pass * THREADS + thread);
+            for (int i = 0; i < 4; i++) a_tile[at % DEPTH + i][at / DEPTH] = a_in[pass][i];
+            four(&b_tile[at / TILE][at % TILE]) = four(b_in[pass]);
+        }
+        __syncthreads();  // below, each thread reads what the others wrote
+#pragma unroll
+        for (int step = 0; step < DEPTH; step++) {
+            __align__(16) float as[WORK], bs[WORK];
+            for (int i = 0; i < WORK; i += 4) {
+                four(&as[i]) = four(&a_tile[step][i * SIDE + 4 * y]);
+                four(&bs[i]) = four(&b_tile[step][i * SIDE + 4 * x]);
+            }
+            for (int i = 0; i < WORK; i++)
+                for (int j = 0; j < WORK; j++) sums[i][j] += as[i] * bs[j];
+        }
+        __syncthreads();  // the tiles must not be overwritten while someone still reads them
+    }
+#pragma unroll  // an array stays in registers only if the compiler knows every index
+    for (int i = 0; i < WORK; i++)
+#pragma unroll
+        for (int j = 0; j < WORK; j += 4)
+            store(c, m, n, top + i / 4 * 4 * SIDE + 4 * y + i % 4, left + j * SIDE + 4 * x, &sums[i][j]);
+}
