@@ -1,0 +1,133 @@
+"""The access viewer: controls to pick a block, a barrier phase, and a thread or a warp."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import ipywidgets
+import numpy as np
+
+from gpulab.analysis.trace import MAX_THREADS
+from gpulab.backends.emulator.lanes import WARP
+from gpulab.core.kernel import Kernel
+from gpulab.core.launch import Dimensions
+from gpulab.errors import ArgumentError, LaunchError
+from gpulab.workbook.widgets.footprint import Footprint, requests_of
+from gpulab.workbook.widgets.panel import Panel, slider
+from gpulab.workbook.widgets.recording import HANG_SECONDS, Recording
+from gpulab.workbook.widgets.requests import Request
+from gpulab.workbook.widgets.scene import Note, Scene
+
+_ALL = "all in this phase"
+_MOST_IN_MENU = 500
+
+
+def view_accesses(
+    kernel: Kernel,
+    *arguments: Any,
+    grid: Dimensions,
+    block: Dimensions,
+    shared: int = 0,
+    thread: int | None = None,
+    warp: int | None = None,
+    phase: int = 0,
+    block_index: int = 0,
+) -> Panel:
+    """Shows what a thread, a warp or a block reads and writes, with sectors and banks.
+
+    It takes the arguments of a launch. The others say what to show first, by default warp 0 of
+    block 0 before its first barrier. It runs on the emulator and changes no array.
+    """
+    if thread is not None and warp is not None:
+        raise ArgumentError("Give thread= or warp=, not both.")
+    who = {"show": "warp", "warp": warp or 0} if thread is None else {"thread": thread}
+    launch = {"grid": grid, "block": block, "shared": shared}
+    return AccessViewer(kernel, arguments, launch, {**who, "block_index": block_index}, phase)
+
+
+class AccessViewer(Panel):
+    def __init__(
+        self,
+        kernel: Kernel,
+        arguments: Sequence[Any],
+        launch: dict[str, Any],
+        first: dict[str, Any],
+        phase: int,
+    ) -> None:
+        super().__init__("Access viewer", kernel)
+        self._arguments, self._launch = arguments, launch
+        self._recorded: tuple[int, Recording] | None = None
+        shape = kernel._study(arguments, **launch)[1].shape
+        threads, blocks = math.prod(shape.block), math.prod(shape.grid)
+        self._problems: list[Note] = []
+        if threads * blocks <= MAX_THREADS:
+            report = kernel.check(*arguments, **launch, budget=HANG_SECONDS)
+            self._problems = [Note.of_problem(each.message) for each in report.problems[:2]]
+        self._controls = {
+            "show": ipywidgets.Dropdown(options=["thread", "warp", "block"], description="show"),
+            "thread": slider("thread", 0, 0, threads - 1),
+            "warp": slider("warp", 0, 0, (threads - 1) // WARP),
+            "block_index": slider("block", 0, 0, blocks - 1),
+            "phase": slider("phase", 0, 0, 0),
+            "access": ipywidgets.Dropdown(options=[_ALL], description="access"),
+        }
+        self._move(first)
+        if not isinstance(phase, int | np.integer) or phase < 0:
+            raise ArgumentError(f"phase is a number of barriers passed, not {phase!r}.")
+        # A kernel that is still being written may lack the phase, and then shows its last.
+        self._controls["phase"].max = self._controls["phase"].value = phase
+        self._start()
+
+    def _compose(self) -> Scene:
+        try:
+            recording = self._record(self.settings["block_index"])
+        except LaunchError as error:
+            return Scene([Note.of_problem(str(error))])
+        accesses = recording.accesses[recording.accesses["block"] == self.settings["block_index"]]
+        self._controls["phase"].max = int(accesses["phase"].max(initial=0))
+        self._hide_needless_sliders()
+        now = self.settings
+        accesses = accesses[accesses["phase"] == now["phase"]]
+        if now["show"] == "thread":
+            threads = range(now["thread"], now["thread"] + 1)
+            who = f"Thread {recording.thread_name(now['thread'])} of block"
+        elif now["show"] == "warp":
+            threads = range(now["warp"] * WARP, (now["warp"] + 1) * WARP)
+            who = f"Warp {now['warp']} of block"
+        else:
+            threads, who = range(math.prod(recording.shape.block)), "Block"
+        requests = self._pick(requests_of(recording, accesses, threads))
+        who += f" {recording.block_name(now['block_index'])}"
+        scene = Footprint(recording, accesses, threads, requests).scene(who, now["phase"])
+        fault = [Note.of_problem(str(recording.fault))] if recording.fault else []
+        scene.notes[:0] = self._problems or fault
+        return scene
+
+    def _record(self, block: int) -> Recording:
+        """Only the chosen block runs, so the launch may have any size."""
+        if not self._recorded or self._recorded[0] != block:
+            _keeps_memory_alive, study = self._kernel._study(self._arguments, **self._launch)
+            blocks = None if study.program.may_wait_for_other_blocks(study.kernel) else [block]
+            self._recorded = block, Recording(study, self._arguments, blocks)
+        return self._recorded[1]
+
+    def _hide_needless_sliders(self) -> None:
+        for name in ("thread", "warp", "block_index", "phase"):
+            control = self._controls[name]
+            is_for_another = name in ("thread", "warp") and name != self.settings["show"]
+            control.layout.display = "none" if is_for_another or not control.max else None
+
+    def _pick(self, requests: list[Request]) -> list[Request]:
+        """Fills the menu of accesses, keeps its choice if it can, and returns what is chosen."""
+        seen: Counter[str] = Counter()
+        steps = {}
+        for step, name in sorted({each.step: each.name for each in requests}.items()):
+            seen[name] += 1
+            steps[name + f" ({seen[name]})" * (seen[name] > 1)] = step
+        menu = self._controls["access"]
+        chosen, options = menu.value, (_ALL, *list(steps)[:_MOST_IN_MENU])
+        if menu.options != options:
+            menu.options = options
+            menu.value = chosen if chosen in options else _ALL
+        return [each for each in requests if menu.value == _ALL or each.step == steps[menu.value]]

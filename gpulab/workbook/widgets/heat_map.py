@@ -1,0 +1,112 @@
+"""The tuner's picture: the verdict on one setting, and all settings coloured by their time."""
+
+import itertools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from gpulab.formatting import format_seconds
+from gpulab.workbook.widgets import scene
+from gpulab.workbook.widgets.scene import Answer, Map, Note, Scene, counted
+from gpulab.workbook.widgets.trials import Outcome, Trials
+
+# From the best time to the worst. The lightness falls too, for those who see few colours.
+_RAMP = ["#fde84c", "#c8e356", "#8fd774", "#5fc796", "#4bb0ae", "#5a97bd", "#7480bd"]
+
+
+class HeatMap:
+    def __init__(self, trials: Trials, choices: dict[str, list[str]], is_estimated: bool) -> None:
+        self._trials = trials
+        self._choices = {name: values for name, values in choices.items() if len(values) > 1}
+        self._method = "estimated for" if is_estimated else "measured on"
+        self._method += f" {trials.gpu.name}"
+        self._times = {
+            number: each.trial.seconds
+            for number, each in trials.outcomes.items()
+            if each.trial.seconds is not None
+        }
+        self._best = min(self._times.values(), default=math.inf)
+        self._worst = max(self._times.values(), default=math.inf)
+
+    def scene(self, current: int, choose: Callable[[int], None]) -> Scene:
+        count = len(self._trials.configs)
+        legend = {"fast to slow": _RAMP}
+        if len(self._times) < len(self._trials.outcomes):
+            legend["fails"] = [scene.paler(scene.RED)]
+        if len(self._trials.outcomes) < count:
+            legend["not tried yet"] = [scene.FAINT]
+        return Scene(
+            self._notes(self._trials.outcomes[current]), [self._map(current, choose)], legend
+        )
+
+    def _notes(self, outcome: Outcome) -> list[Note]:
+        trial = outcome.trial
+        if trial.seconds is None:
+            notes = [Note.of_problem(trial.reason[:1].upper() + trial.reason[1:])]
+            if outcome.failure == "illegal":
+                notes = [Note.of_problem(f"Illegal: {trial.reason}")]
+        else:
+            checked = f"no problems in {outcome.checked}" if outcome.checked else "not checked"
+            time = f"{format_seconds(trial.seconds)}, {self._method}"
+            notes = [Note(f"Right result, {checked}. {time}.", "good")]
+        if trial.launch:
+            launch = ", ".join(f"{name}={value}" for name, value in trial.launch.items())
+            notes.append(Note(f"Launch: {launch}.{self._spread(outcome)}"))
+        if outcome.occupancy:
+            notes.append(Note(repr(outcome.occupancy)))
+        if len(self._times) > 1:
+            best = self._trials.outcomes[min(self._times, key=self._times.__getitem__)].trial
+            tried = len(self._trials.outcomes)
+            text = f"Best of {tried} tried: {best.label}, at {format_seconds(self._best)}."
+            if trial.seconds and trial.seconds > self._best:
+                text += f" This setting takes {trial.seconds / self._best:.2f} times as long."
+            notes.append(Note(text))
+        return notes
+
+    def _spread(self, outcome: Outcome) -> str:
+        """Occupancy is what a multiprocessor could hold, which a small grid does not fill."""
+        if not outcome.occupancy:
+            return ""
+        blocks, units = int(np.prod(outcome.trial.launch["grid"])), self._trials.gpu.multiprocessors
+        return f" That is {counted(blocks, 'block')} for {units} multiprocessors."
+
+    def _map(self, current: int, choose: Callable[[int], None]) -> Map:
+        """The last name runs across, and every combination of the others runs down."""
+        names = list(self._choices)
+        columns = [f"{names[-1]}={each}" for each in self._choices[names[-1]]] if names else [""]
+        title = f"Times, {self._method}"
+        if 6.2 * max(map(len, columns)) + 8 > 600 // len(columns):
+            columns = self._choices[names[-1]]
+            title += f", with {names[-1]} across"
+        down = ([f"{name}={each}" for each in self._choices[name]] for name in names[:-1])
+        rows = [", ".join(each) for each in itertools.product(*down)]
+        items = np.arange(len(self._trials.configs)).reshape(len(rows), len(columns))
+        cells = np.array([self._cell(number) for number in range(items.size)])
+        colours, labels = cells.T.reshape(2, *items.shape)
+        room = (scene.WIDTH - 10 - round(6.2 * max(map(len, rows)))) // len(columns)
+        width = max(3, min(room, max(72, round(6.2 * max(map(len, columns))) + 10)))
+        cell = (width, 26 if len(rows) <= 12 else 15)
+        return Map(
+            title, items, colours, labels, self._explain, cell, rows, columns, [current], choose
+        )
+
+    def _cell(self, number: int) -> tuple[str, str]:
+        if number not in self._trials.outcomes:
+            return scene.FAINT, ""
+        if number not in self._times:
+            return scene.paler(scene.RED), self._trials.outcomes[number].failure
+        # The scale spans at least a factor of two, so that noise does not look like a difference.
+        span = math.log(max(2, self._worst / self._best))
+        shade = round(math.log(self._times[number] / self._best) / span * (len(_RAMP) - 1))
+        return _RAMP[shade], format_seconds(self._times[number])
+
+    def _explain(self, number: int) -> Answer:
+        config = self._trials.configs[number]
+        what = "not tried yet. Click or press Enter to try it."
+        if number in self._times:
+            seconds = self._times[number]
+            what = f"{format_seconds(seconds)}, {seconds / self._best:.2f} times the best."
+        elif number in self._trials.outcomes:
+            what = self._trials.outcomes[number].trial.reason.partition("\n")[0]
+        return Answer(f"{', '.join(f'{name}={value}' for name, value in config.items())}: {what}")

@@ -1,0 +1,121 @@
+"""A trace for drawing: it knows the arrays' shapes, and keeps what came before a fault."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpulab.analysis.study import Study
+from gpulab.analysis.trace import _RECORD, _SPACES, _Recorder
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.emulator import faults
+from gpulab.backends.emulator.access import Site, Target
+from gpulab.backends.emulator.batch import Batch, Frame
+from gpulab.backends.emulator.regions import Region
+from gpulab.backends.interface import Dim3
+from gpulab.errors import KernelFault
+from gpulab.workbook.widgets.scene import wrapped
+
+HANG_SECONDS = 3  # someone is waiting at a slider
+_MOST_CELLS = 128 * 128
+
+
+@dataclass(frozen=True)
+class Memory:
+    """An array that a kernel touched."""
+
+    name: str
+    space: str
+    shape: tuple[int, ...]
+    element: int  # its size in bytes
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def spell(self, index: int) -> str:
+        return self.name + "".join(f"[{each}]" for each in np.unravel_index(index, self.shape))
+
+    def layout(self, first: int = 0) -> tuple[str, np.ndarray, list[str], list[str]]:
+        """A title, the elements in rows, and the rows' and columns' labels.
+
+        Of a large array, it is the part where the element `first` is.
+        """
+        title = f"{self.name}[{']['.join(map(str, self.shape))}], {self.space}"
+        columns = self.shape[-1]
+        rows = self.size // columns
+        is_matrix = len(self.shape) > 1 and (max(rows, columns) <= 128 or self.size > _MOST_CELLS)
+        if not is_matrix:
+            columns = 32 if self.size <= 512 else 64 if self.size <= 2048 else 128
+            columns = min(columns, self.size)
+        if self.size <= _MOST_CELLS:
+            items = wrapped(self.size, columns)
+        else:
+            top, left = first // columns // 32 * 32, first % columns // 64 * 64
+            across = np.arange(left, min(left + 64 if is_matrix else columns, columns))
+            down = np.arange(top, min(top + 32, -(-self.size // columns)))
+            items = down[:, None] * columns + (across if is_matrix else np.arange(columns))
+            items[items >= self.size] = -1
+            title += " (a part)"
+        starts = items[:, 0] // columns if is_matrix else items[:, 0]
+        heads = items[0] % columns if is_matrix else []
+        return title, items, [str(each) for each in starts], [str(each) for each in heads]
+
+
+class Recording(_Recorder):
+    def __init__(self, study: Study, values: Sequence[Any], blocks: Sequence[int] | None) -> None:
+        super().__init__()
+        self.shape = study.shape
+        self.arrays: dict[str, Memory] = {}
+        self.places: list[Location | None] = []  # of each step
+        self.fault: KernelFault | None = None
+        self._values = {
+            each.name: value for each, value in zip(study.kernel.parameters, values, strict=True)
+        }
+        try:
+            study.run(self, blocks, HANG_SECONDS)
+        except KernelFault as fault:
+            self.fault = fault
+        self.accesses = np.concatenate([np.zeros(0, _RECORD), *self.steps])
+
+    def access(
+        self, frame: Frame, site: Site, targets: list[Target], values: list[np.ndarray]
+    ) -> None:
+        for region, offsets, mask in targets:
+            super().access(frame, site, [(region, offsets, mask)], values)
+            if len(self.steps) > len(self.places):
+                self.places.append(site.location)
+                name = faults.name_of(frame.batch, region)
+                if name not in self.arrays:
+                    self.arrays[name] = self._describe(frame.batch, region, name)
+
+    def elements(self, accesses: np.ndarray, array: Memory) -> tuple[np.ndarray, np.ndarray]:
+        """Each element of `array` that is touched, and by which access. A float4 touches four."""
+        accesses = accesses[accesses["array"] == array.name]
+        first = accesses["offset"] // array.element
+        counts = (accesses["offset"] + accesses["size"] - 1) // array.element - first + 1
+        within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+        return np.repeat(first, counts) + within, np.repeat(accesses, counts)
+
+    def thread_name(self, thread: int) -> str:
+        return _spell(thread, self.shape.block)
+
+    def block_name(self, block: int) -> str:
+        return _spell(block, self.shape.grid)
+
+    def _describe(self, batch: Batch, region: Region, name: str) -> Memory:
+        variable = batch.job.describe(region)
+        element, inner = faults.layout(variable.type) if variable else (1, [])
+        shape = (-(-region.size // element // math.prod(inner)), *inner)
+        # A pointer has no shape, but the array that was passed for it has.
+        value = self._values.get(name) if region.space == "global" else None
+        if value is not None and getattr(value, "nbytes", 0) == region.size and value.shape:
+            shape, element = tuple(value.shape), region.size // math.prod(value.shape)
+        return Memory(name, _SPACES[region.space], shape, element)
+
+
+def _spell(number: int, sizes: Dim3) -> str:
+    z, y, x = map(int, np.unravel_index(number, sizes[::-1]))
+    return faults.spell((x, y, z), sizes)
