@@ -1,0 +1,100 @@
+"""Distances between all pairs of points, and each point's nearest neighbours."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpulab.algorithms.inputs import algorithm, float_type, numbers_in, packed, whole_number
+from gpulab.algorithms.sorting import smallest
+from gpulab.array.array import Array
+from gpulab.array.creation import empty
+from gpulab.array.gemm import matrix
+from gpulab.array.library import blocks, c_type, library
+from gpulab.array.ufuncs import sqrt
+from gpulab.errors import DataError
+
+_DISTANCES_AT_ONCE = 2**26  # bounds the memory of a search for neighbours
+_MAX_SIDE = 2**31 - 2**16  # the kernel counts points and dimensions in an int
+
+
+@algorithm
+def cross_similarity(x: ArrayLike, y: ArrayLike | None = None, squared: bool = True) -> Any:
+    """The Euclidean distance from each row of `x` to each row of `y`, which is `x` by default.
+
+    Differences are taken before squares, so near points far from the origin come out right.
+    """
+    return _distances(*_points(x, y), squared)
+
+
+@algorithm
+def nearest_neighbors(
+    x: ArrayLike, y: ArrayLike | None = None, k: int = 1, squared: bool = True
+) -> Any:
+    """The distances and the indices of the `k` rows of `y` that are nearest to each row of `x`.
+
+    The nearest comes first, and of equals the earliest. Without `y`, the neighbours are the other
+    rows of `x`.
+    """
+    k = whole_number("k", k)
+    queries, points = _points(x, y)
+    available = max(0, len(points) - (y is None))
+    if k > available:
+        raise DataError(f"k is {k}, but the number of possible neighbours is {available}.")
+    distances, indices = empty((len(queries), k), queries.dtype), empty((len(queries), k), np.int64)
+    batch = max(1, _DISTANCES_AT_ONCE // len(points))
+    for start in range(0, len(queries), batch):
+        rows = slice(start, start + batch)
+        table = _distances(queries[rows], points, squared=True)
+        if y is None:  # each point is put ahead of all its neighbours, and then left out
+            table.reshape(-1)[start :: len(points) + 1] = -1
+        nearest, places = smallest(table, k + (y is None))
+        distances[rows], indices[rows] = nearest[:, -k:], places[:, -k:]
+        del table  # before the next one is made
+    return distances if squared else sqrt(distances), indices
+
+
+def _points(x: ArrayLike, y: ArrayLike | None) -> tuple[Array, Array]:
+    first = numbers_in("x", x, 2)
+    second = first if y is None else numbers_in("y", y, 2)
+    if first.shape[1] != second.shape[1]:
+        raise DataError(
+            "x and y need the same number of columns, one per dimension, "
+            f"but have the shapes {first.shape} and {second.shape}."
+        )
+    if max(*first.shape, len(second)) > _MAX_SIDE:
+        raise DataError(f"A side can be up to {_MAX_SIDE:,}: {first.shape} and {second.shape}.")
+    dtype = float_type(first, second)
+    on_device = packed(first, dtype)
+    return on_device, on_device if y is None else packed(second, dtype)
+
+
+def _distances(x: Array, y: Array, squared: bool) -> Array:
+    out = empty((len(x), len(y)), x.dtype)
+    if not out.size or not x.size:
+        out.fill(0)
+        return out
+    tile, per_thread = _tiling(out)
+    module = library(
+        "similarity/distances",
+        TILE_ROWS=tile, TILE_COLS=tile, DEPTH=16, THREAD_ROWS=per_thread, THREAD_COLS=per_thread,
+    )  # fmt: skip
+    widest = min(per_thread, 4)
+    a, b = matrix(x), matrix(y)
+    structs = [each.struct.format(width=widest if each.is_aligned else 1) for each in (a, b)]
+    width = 1 if len(y) % widest else widest
+    module[f"distances<{c_type(x.dtype)}, {', '.join(structs)}, {width}>"](
+        a.members, b.members, out, *out.shape, x.shape[1], bool(squared),
+        grid=blocks(len(x), tile) * blocks(len(y), tile), block=(tile // per_thread) ** 2,
+    )  # fmt: skip
+    return out
+
+
+def _tiling(out: Array) -> tuple[int, int]:
+    """The side of a block's tile and of a thread's: the largest that keep the device busy."""
+    enough = 32 if out.device.emulated else out.device.multiprocessors
+    for tile, per_thread in (128, 8), (64, 4):
+        fits_in_registers = per_thread**2 * out.itemsize <= 256
+        if fits_in_registers and min(out.shape) > tile // 2 and out.size >= enough * tile**2:
+            return tile, per_thread
+    return 16, 1

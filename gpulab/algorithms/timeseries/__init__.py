@@ -1,0 +1,1 @@
+"""Time series: PAA, SAX and shapelets, on the kernels in kernels/series."""

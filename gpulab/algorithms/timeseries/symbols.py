@@ -1,0 +1,122 @@
+"""Shorter forms of a series: the means of its segments (PAA), and those as letters (SAX)."""
+
+import statistics
+import string
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpulab.algorithms.inputs import algorithm, float_type, numbers_in, packed, whole_number
+from gpulab.algorithms.timeseries.windows import Launcher, Windows, series_in
+from gpulab.array.array import Array
+from gpulab.array.creation import asarray, empty
+from gpulab.array.library import c_type, library
+from gpulab.core.launch import Dimensions
+from gpulab.errors import DataError
+
+
+@algorithm
+def paa(
+    series: ArrayLike,
+    segments: int,
+    window: int | None = None,
+    *,
+    block: Dimensions | None = None,
+    grid: Dimensions | None = None,
+) -> Any:
+    """The means of equal segments of each series: (series, segments).
+
+    A point that straddles two segments is shared between them. With `window`, each sliding window
+    of that many points is divided, which gives (series, windows, segments).
+    """
+    launcher = Launcher(grid, block)
+    windows, shape = _divided(series_in("series", series), segments, window)
+    means = empty(shape, windows.points.dtype)
+    if means.size:
+        kernel = library("series/segments")[f"paa<{c_type(means.dtype)}>"]
+        kernel(windows.struct, segments, means, **launcher.shape(means.size))
+    return means
+
+
+@algorithm
+def sax(
+    series: ArrayLike,
+    segments: int,
+    alphabet: int | None = None,
+    window: int | None = None,
+    normalize: bool = True,
+    cutoffs: ArrayLike | None = None,
+    *,
+    block: Dimensions | None = None,
+    grid: Dimensions | None = None,
+) -> Any:
+    """For each mean of `paa`, the number of cutoffs strictly below it, as int32.
+
+    Each series or window is z-normalised first, and a constant one becomes zeros. The default
+    cutoffs make `alphabet` symbols equally likely under a standard normal distribution.
+    """
+    launcher, limits = Launcher(grid, block), _cutoffs(alphabet, cutoffs)
+    given = series_in("series", series)
+    windows, shape = _divided(given, segments, window)
+    symbols = empty(shape, np.int32)
+    if symbols.size:
+        _check_finite(given)
+        moments = windows.moments(np.dtype(np.float64)) if normalize else None
+        kernel = library("series/segments")[f"sax<{c_type(windows.points.dtype)}>"]
+        arguments = windows.struct, moments, segments, asarray(limits), len(limits) + 1, symbols
+        kernel(*arguments, **launcher.shape(symbols.size))
+    return symbols
+
+
+def sax_words(symbols: ArrayLike, letters: str = string.ascii_lowercase) -> Any:
+    """Spells the last axis of `symbols`: a NumPy array of strings, or one string for one word."""
+    numbers = np.asarray(numbers_in("symbols", symbols))
+    if numbers.dtype.kind not in "iu" or numbers.ndim == 0 or numbers.shape[-1] == 0:
+        raise DataError(
+            f"symbols must be rows of integers, as from sax, not {numbers.shape} {numbers.dtype}."
+        )
+    unknown = numbers[(numbers < 0) | (numbers >= len(letters))]
+    if unknown.size:
+        raise DataError(
+            f"There is no letter for the symbol {unknown[0]} among the {len(letters)} `letters`."
+        )
+    spelled = np.ascontiguousarray(np.array(list(letters), "U1")[numbers])
+    words = spelled.view(f"U{numbers.shape[-1]}")[..., 0]
+    return words if words.ndim else str(words)
+
+
+def _divided(series: Any, segments: int, window: int | None) -> tuple[Windows, tuple[int, ...]]:
+    """The windows on the device, and the shape of a result with one value per segment."""
+    *leading, length = series.shape
+    width = length if window is None else whole_number("window", window)
+    if width > length:
+        raise DataError(f"A window of {width} points does not fit in series of {length}.")
+    if whole_number("segments", segments) > width:
+        raise DataError(f"{width} points are too few for {segments} segments.")
+    windows = Windows(packed(series, float_type(series)).reshape(-1, length), width)
+    per_series = () if window is None else windows.shape[1:]
+    return windows, (*leading, *per_series, int(segments))
+
+
+def _cutoffs(alphabet: int | None, cutoffs: ArrayLike | None) -> np.ndarray:
+    if cutoffs is None:
+        size = whole_number("alphabet", alphabet, least=2)
+        return np.array([statistics.NormalDist().inv_cdf(i / size) for i in range(1, size)])
+    given = numbers_in("cutoffs", cutoffs, 1)
+    limits = np.asarray(given, float_type(given)).astype(np.float64)
+    if not limits.size or np.isnan(limits).any() or (limits[1:] < limits[:-1]).any():
+        raise DataError(f"cutoffs must be one or more numbers in rising order, not {limits}.")
+    if alphabet is not None and whole_number("alphabet", alphabet, least=2) != len(limits) + 1:
+        raise DataError(
+            f"An alphabet of {alphabet} needs {alphabet - 1} cutoffs, not {len(limits)}."
+        )
+    return limits
+
+
+def _check_finite(series: Array | np.ndarray) -> None:
+    """A mean can be NaN, but a symbol cannot, and would hide it."""
+    if not np.isfinite(series).all():
+        values = np.asarray(series)
+        place = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
+        raise DataError(f"series{list(place)} is {values[place]}, which has no symbol.")

@@ -1,0 +1,18 @@
+// The mean and the standard deviation of every window.
+// Launch: any. A thread takes a window at a time.
+#include "windows.cuh"
+
+template <class T, class Out> __global__ void window_moments(Windows<T> windows, Moments<Out>* moments) {
+    for (size_t i = thread_number(); i < windows.count(); i += thread_count()) {
+        const T* window = windows[i];
+        // Measured from a point of the window, the mean is never large beside the spread. So one
+        // pass is accurate, and the variance of a constant window is exactly 0.
+        double origin = window[0], sum = 0, squares = 0;
+        for (int k = 0; k < windows.width; k++) {
+            double step = window[k] - origin;
+            sum += step, squares += step * step;
+        }
+        double shift = sum / windows.width, variance = squares / windows.width - shift * shift;
+        moments[i] = {Out(shift), Out(variance <= 0 ? 0 : 1 / sqrt(variance))};
+    }
+}

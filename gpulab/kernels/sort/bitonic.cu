@@ -1,0 +1,88 @@
+// A bitonic sort of each row. Stage s turns sorted runs of 2^(s-1) entries into sorted runs of 2^s,
+// in s steps. The steps compare entries whose positions differ in bit s-1, then s-2, ... then 0.
+//
+// A thread that holds the 8 entries whose positions differ in three neighbouring bits can do three
+// steps in registers. That is a pass, and it takes a third of the loads, stores and barriers.
+#include "entries.cuh"
+
+constexpr int STEPS = 3, HELD = 1 << STEPS;
+
+// The entries of one thread in the pass that does the steps for the bits just below `top`.
+struct Pass {
+    int low, steps;
+    __device__ Pass(int top) : low(max(top - STEPS, 0)), steps(top - low) {}
+
+    // The thread's number, with three zero bits let in at `low`.
+    template <class Index> __device__ Index first(Index thread) const {
+        return (thread >> low << (low + STEPS)) | (thread & ((Index(1) << low) - 1));
+    }
+
+    // Runs go up and down in turn: down where the position has the bit `down`.
+    template <class Entry> __device__ void run(Entry (&held)[HELD], unsigned first, unsigned down) const {
+#pragma unroll
+        for (int bit = STEPS - 1; bit >= 0; bit--) {
+            if (bit >= steps) continue;
+#pragma unroll
+            for (int i = 0; i < HELD; i++) {
+                if (i >> bit & 1) continue;
+                Entry a = held[i], b = held[i + (1 << bit)];
+                bool swap = (a > b) != bool((first | i) & down);
+                held[i] = swap ? b : a, held[i + (1 << bit)] = swap ? a : b;
+            }
+        }
+    }
+};
+
+// In the last stage, every run goes up.
+__device__ unsigned down_bit(int stage, int last_stage) { return stage == last_stage ? 0 : 1u << stage; }
+
+// Whichever three bits a pass takes, this order spreads the entries of a warp over all the banks.
+__device__ unsigned slot(unsigned position) { return position ^ (position >> 3 & 15); }
+
+// Does all the steps within chunks of 8 entries per thread, in shared memory. With `top` 0 it starts
+// from x, and does the stages up to `stage`. Otherwise it finishes `stage` from the bit below `top`.
+// Launch: a power of two of threads, from 16; one block per chunk; shared memory for a chunk.
+template <class T> __global__ void __launch_bounds__(512) sort_chunks(Rows<T> rows, typename Rows<T>::Entry* unfinished, int stage, int top) {
+    using Entry = typename Rows<T>::Entry;
+    extern __shared__ __align__(16) unsigned char memory[];
+    Entry* chunk = reinterpret_cast<Entry*>(memory);
+    size_t start = size_t(blockIdx.x) * blockDim.x * HELD;
+
+#pragma unroll
+    for (int i = 0; i < HELD; i++) {
+        unsigned position = i * blockDim.x + threadIdx.x;
+        chunk[slot(position)] = top ? unfinished[start + position] : rows.load(start + position);
+    }
+    for (int now = top ? stage : 1; now <= stage; now++)
+        for (int bits = top ? top : now; bits > 0; bits -= STEPS) {
+            Pass pass(bits);
+            unsigned first = pass.first(threadIdx.x);
+            Entry held[HELD];
+            __syncthreads();  // other threads held these entries before
+#pragma unroll
+            for (int i = 0; i < HELD; i++) held[i] = chunk[slot(first) ^ slot(i << pass.low)];
+            pass.run(held, start + first, down_bit(now, rows.bits));
+#pragma unroll
+            for (int i = 0; i < HELD; i++) chunk[slot(first) ^ slot(i << pass.low)] = held[i];
+        }
+    __syncthreads();  // the entries change hands once more, so that the stores coalesce
+#pragma unroll
+    for (int i = 0; i < HELD; i++) {
+        unsigned position = i * blockDim.x + threadIdx.x;
+        if (stage == rows.bits) rows.deliver(start + position, chunk[slot(position)]);
+        else unfinished[start + position] = chunk[slot(position)];
+    }
+}
+
+// One pass between entries that are too far apart for a chunk. The end of a launch is the barrier.
+// Launch: exactly one thread per 8 entries.
+template <class Entry> __global__ void sort_far(Entry* entries, int stage, int last_stage, int top) {
+    Pass pass(top);
+    size_t first = pass.first(size_t(blockIdx.x) * blockDim.x + threadIdx.x);
+    Entry held[HELD];
+#pragma unroll
+    for (int i = 0; i < HELD; i++) held[i] = entries[first + (size_t(i) << pass.low)];
+    pass.run(held, first, down_bit(stage, last_stage));
+#pragma unroll
+    for (int i = 0; i < HELD; i++) entries[first + (size_t(i) << pass.low)] = held[i];
+}
