@@ -83,8 +83,9 @@ def _distances(x: Array, y: Array, squared: bool) -> Array:
     a, b = matrix(x), matrix(y)
     structs = [each.struct.format(width=widest if each.is_aligned else 1) for each in (a, b)]
     width = 1 if len(y) % widest else widest
-    module[f"distances<{c_type(x.dtype)}, {', '.join(structs)}, {width}>"](
-        a.members, b.members, out, *out.shape, x.shape[1], bool(squared),
+    options = [c_type(x.dtype), *structs, str(width), "true" if squared else "false"]
+    module[f"distances<{', '.join(options)}>"](
+        a.members, b.members, out, *out.shape, x.shape[1],
         grid=blocks(len(x), tile) * blocks(len(y), tile), block=(tile // per_thread) ** 2,
     )  # fmt: skip
     return out

@@ -58,7 +58,7 @@ def smallest(rows: Array, count: int) -> tuple[Array, Array]:
 
 
 def _bits_for(length: int) -> int:
-    return (length - 1).bit_length()
+    return max(_STEPS, (length - 1).bit_length())
 
 
 def _sort_pieces(

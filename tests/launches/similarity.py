@@ -2,7 +2,10 @@ import numpy as np
 
 from launches import Launch, floats, out
 
-GUARDS = r"\b(?:x_row < rows|y_row < cols|row < rows(?= && place)|place < length|row >= rows|entry\.place >= length|rank_of\(i\) >= keep)"
+GUARDS = (
+    r"\b(?:x_row < rows|y_row < cols|row < rows(?= && place)|place < length"
+    r"|row >= rows|entry\.place >= length|rank_of\(i\) >= keep)"
+)
 MATRIX = "Matrix<float, true, 1>"
 TILES = {"TILE_ROWS": 16, "TILE_COLS": 16, "DEPTH": 16, "THREAD_ROWS": 1, "THREAD_COLS": 1}
 
@@ -17,8 +20,8 @@ def sorting(rows, length, pieces, bits, keep, kept):
 LAUNCHES = [
     Launch(
         "similarity/distances",
-        f"distances<float, {MATRIX}, {MATRIX}, 1>",
-        lambda: ((floats(19, 37), 37, 19), (floats(21, 37), 37, 21), out(19, 21), 19, 21, 37, True),
+        f"distances<float, {MATRIX}, {MATRIX}, 1, true>",
+        lambda: ((floats(19, 37), 37, 19), (floats(21, 37), 37, 21), out(19, 21), 19, 21, 37),
         grid=4,
         block=256,
         defines=TILES,
@@ -26,7 +29,7 @@ LAUNCHES = [
     Launch(
         "sort/bitonic", "sort_chunks<float>", lambda: sorting(3, 100, 1, 7, 100, 100), 1, 64, 4096
     ),
-    Launch("sort/bitonic", "sort_chunks<float>", lambda: sorting(3, 37, 3, 4, 2, 6), 2, 16, 1024),
+    Launch("sort/bitonic", "sort_chunks<float>", lambda: sorting(3, 33, 3, 4, 2, 5), 2, 16, 1024),
     Launch(
         "sort/bitonic",
         "sort_far<ShortEntry>",

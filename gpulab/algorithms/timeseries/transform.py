@@ -62,13 +62,13 @@ class ShapeletTransform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         if len(given) < 2:
             raise DataError("Shapelets tell series apart, so a fit needs more than 1 sample.")
         lengths = _in_points(self.lengths, given.shape[1])
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)  # of an earlier fit
         classes = Classes(
             np.zeros(len(given), np.int32) if y is None else self._labels(y, len(given))
         )
         points = packed(given, given.dtype)
 
-        found = []
+        found: list[tuple[Any, ...]] = []
         with progress(self, len(lengths), "length") as bar:
             for length in lengths:
                 promise = word_scores(points, classes, length, masks, rng)

@@ -10,8 +10,8 @@ struct AddSquaredDifference {
 };
 
 // WIDTH neighbours in `out` are stored at once.
-template <class T, class X, class Y, int WIDTH>
-__global__ void __launch_bounds__(THREADS, 2) distances(X x, Y y, T* out, int rows, int cols, int dimensions, bool squared) {
+template <class T, class X, class Y, int WIDTH, bool SQUARED>
+__global__ void __launch_bounds__(THREADS, 2) distances(X x, Y y, T* out, int rows, int cols, int dimensions) {
     unsigned tiles_across = (cols - 1) / TILE_COLS + 1;
     int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
     T sums[THREAD_ROWS][THREAD_COLS] = {};
@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(THREADS, 2) distances(X x, Y y, T* out, int ro
         for (int j = 0; j < THREAD_COLS; j += WIDTH) {
             Pack<T, WIDTH> run;
 #pragma unroll
-            for (int n = 0; n < WIDTH; n++) run.at[n] = squared ? sums[i][j + n] : sqrt(sums[i][j + n]);
+            for (int n = 0; n < WIDTH; n++) run.at[n] = SQUARED ? sums[i][j + n] : sqrt(sums[i][j + n]);
             int x_row = top + row_of(i), y_row = left + col_of(j);
             if (x_row < rows && y_row < cols) pack_at<WIDTH>(out + size_t(x_row) * cols + y_row) = run;
         }

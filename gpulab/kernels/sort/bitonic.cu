@@ -7,40 +7,42 @@
 
 constexpr int STEPS = 3, HELD = 1 << STEPS;
 
-// The entries of one thread in the pass that does the steps for the bits just below `top`.
+// The step for one bit of a thread's own entries. They go down where `i & down_at`, or else all if `down`.
+template <class Entry> __device__ void step(Entry (&held)[HELD], int bit, bool down, int down_at = 0) {
+#pragma unroll
+    for (int i = 0; i < HELD; i++) {
+        if (i >> bit & 1) continue;
+        Entry a = held[i], b = held[i | 1 << bit];
+        bool swap = (a > b) != (down || i & down_at);
+        held[i] = swap ? b : a, held[i | 1 << bit] = swap ? a : b;
+    }
+}
+
+// The pass that does the steps for the bits just below `top`.
 struct Pass {
     int low, steps;
     __device__ Pass(int top) : low(max(top - STEPS, 0)), steps(top - low) {}
 
-    // The thread's number, with three zero bits let in at `low`.
+    // The position of a thread's first entry: its number, with three zero bits let in at `low`.
     template <class Index> __device__ Index first(Index thread) const {
         return (thread >> low << (low + STEPS)) | (thread & ((Index(1) << low) - 1));
     }
 
-    // Runs go up and down in turn: down where the position has the bit `down`.
-    template <class Entry> __device__ void run(Entry (&held)[HELD], unsigned first, unsigned down) const {
-#pragma unroll
-        for (int bit = STEPS - 1; bit >= 0; bit--) {
-            if (bit >= steps) continue;
-#pragma unroll
-            for (int i = 0; i < HELD; i++) {
-                if (i >> bit & 1) continue;
-                Entry a = held[i], b = held[i + (1 << bit)];
-                bool swap = (a > b) != bool((first | i) & down);
-                held[i] = swap ? b : a, held[i + (1 << bit)] = swap ? a : b;
-            }
-        }
+    template <class Entry> __device__ void run(Entry (&held)[HELD], bool down) const {
+        if (steps > 2) step(held, 2, down);
+        if (steps > 1) step(held, 1, down);
+        step(held, 0, down);
     }
 };
 
-// In the last stage, every run goes up.
-__device__ unsigned down_bit(int stage, int last_stage) { return stage == last_stage ? 0 : 1u << stage; }
+// Runs go up and down in turn, except in the last stage, where each is a whole row.
+__device__ bool goes_down(unsigned position, int stage, int last_stage) { return stage < last_stage && position >> stage & 1; }
 
 // Whichever three bits a pass takes, this order spreads the entries of a warp over all the banks.
 __device__ unsigned slot(unsigned position) { return position ^ (position >> 3 & 15); }
 
 // Does all the steps within chunks of 8 entries per thread, in shared memory. With `top` 0 it starts
-// from x, and does the stages up to `stage`. Otherwise it finishes `stage` from the bit below `top`.
+// from x, and does the stages up to `stage`, 3 at least. Otherwise it finishes `stage` from the bit below `top`.
 // Launch: a power of two of threads, from 16; one block per chunk; shared memory for a chunk.
 template <class T> __global__ void __launch_bounds__(512) sort_chunks(Rows<T> rows, typename Rows<T>::Entry* unfinished, int stage, int top) {
     using Entry = typename Rows<T>::Entry;
@@ -53,17 +55,23 @@ template <class T> __global__ void __launch_bounds__(512) sort_chunks(Rows<T> ro
         unsigned position = i * blockDim.x + threadIdx.x;
         chunk[slot(position)] = top ? unfinished[start + position] : rows.load(start + position);
     }
-    for (int now = top ? stage : 1; now <= stage; now++)
+    for (int now = top ? stage : STEPS; now <= stage; now++)
         for (int bits = top ? top : now; bits > 0; bits -= STEPS) {
             Pass pass(bits);
-            unsigned first = pass.first(threadIdx.x);
+            unsigned first = pass.first(threadIdx.x), slots[HELD] = {slot(first)};
+#pragma unroll
+            for (int bit = 0; bit < STEPS; bit++)  // slot(a ^ b) is slot(a) ^ slot(b)
+#pragma unroll
+                for (int i = 0; i < 1 << bit; i++) slots[i | 1 << bit] = slots[i] ^ slot(1 << pass.low << bit);
+
             Entry held[HELD];
             __syncthreads();  // other threads held these entries before
 #pragma unroll
-            for (int i = 0; i < HELD; i++) held[i] = chunk[slot(first) ^ slot(i << pass.low)];
-            pass.run(held, start + first, down_bit(now, rows.bits));
+            for (int i = 0; i < HELD; i++) held[i] = chunk[slots[i]];
+            if (now == STEPS) step(held, 0, false, 2), step(held, 1, false, 4), step(held, 0, false, 4);  // stages 1 and 2
+            pass.run(held, goes_down(start + first, now, rows.bits));
 #pragma unroll
-            for (int i = 0; i < HELD; i++) chunk[slot(first) ^ slot(i << pass.low)] = held[i];
+            for (int i = 0; i < HELD; i++) chunk[slots[i]] = held[i];
         }
     __syncthreads();  // the entries change hands once more, so that the stores coalesce
 #pragma unroll
@@ -82,7 +90,7 @@ template <class Entry> __global__ void sort_far(Entry* entries, int stage, int l
     Entry held[HELD];
 #pragma unroll
     for (int i = 0; i < HELD; i++) held[i] = entries[first + (size_t(i) << pass.low)];
-    pass.run(held, first, down_bit(stage, last_stage));
+    pass.run(held, goes_down(first, stage, last_stage));
 #pragma unroll
     for (int i = 0; i < HELD; i++) entries[first + (size_t(i) << pass.low)] = held[i];
 }
