@@ -2,7 +2,6 @@
 
 import operator
 import re
-import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from gpulab.compat.copies import host_bytes, memcpy_dtoh, memcpy_htod
+from gpulab.compat.errors import PackError
 from gpulab.compat.host import ManagedAllocation
 from gpulab.compat.memory import DeviceAllocation, address_of, mem_alloc_like
+from gpulab.core.values import describe
 
 
 class ArgumentHandler:
@@ -102,25 +103,27 @@ def by_format(format_: str, values: Sequence[Any]) -> list[Argument]:
         for each in ([count + code] if code == "s" else [code] * int(count or 1))
     ]
     if len(codes) != len(values):
-        raise struct.error(
+        raise PackError(
             f"prepare({format_!r}) asks for {len(codes)} arguments, but got {len(values)}."
         )
-    return list(map(_by_code, codes, values))
+    pairs = enumerate(zip(codes, values, strict=True))
+    return [by_code(code, value, f"Argument #{n} (0-based)") for n, (code, value) in pairs]
 
 
-def _by_code(code: str, value: Any) -> Argument:
+def by_code(code: str, value: Any, name: str) -> Argument:
+    """Converts a value to the type that a code of the `struct` module names."""
     if code == "P":
         return pointer(value)
     if code[-1] in "sc":
         size = int(code[:-1] or 1)
         return Argument(np.array(host_bytes(value).tobytes(), f"V{size}"), 1)
     dtype = np.dtype(code)
-    if dtype.kind in "iu":
-        value = operator.index(value)
-    elif dtype.kind == "f":
-        value = float(value)
-    with np.errstate(over="ignore"):
-        return Argument(np.array(value, dtype), dtype.alignment)
+    convert: Any = {"f": float, "c": complex, "b": bool}.get(dtype.kind, operator.index)
+    try:
+        with np.errstate(over="ignore"):
+            return Argument(np.array(convert(value), dtype), dtype.alignment)
+    except (TypeError, OverflowError):
+        raise PackError(f"{name} must be {dtype}, and cannot be {describe(value)}.") from None
 
 
 def pack(arguments: Sequence[Argument]) -> tuple[bytes, list[int]]:

@@ -1,5 +1,8 @@
 """PyCUDA's exceptions, and how the stand-in objects to what PyCUDA would let pass."""
 
+import inspect
+import re
+import struct
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -41,12 +44,21 @@ class CompileError(Error, errors.CompileError):
         self.stdout, self.command_line = "", list[str]()
 
 
+class PackError(errors.ArgumentError, struct.error):
+    """A number does not fit the type that it must be converted to."""
+
+
 class NotCovered(Error, AttributeError):
     """A part of PyCUDA that the stand-in lacks. `hasattr` can still ask for it."""
 
 
 def not_covered(name: str) -> str:
-    return f"gpulab's stand-in for PyCUDA does not cover {name}. It needs a GPU and real PyCUDA."
+    is_texture = re.search(r"tex(?!t)|texture|surf|_to_array|driver.array|_mode$|TRS", name, re.I)
+    return (
+        f"gpulab's stand-in for PyCUDA does not cover {name}"
+        f"{' (textures and surfaces)' if is_texture else ''}. "
+        "Unless the name is misspelled, the program needs a GPU and the real PyCUDA."
+    )
 
 
 def refuse(owner: str, name: str) -> NoReturn:
@@ -65,6 +77,6 @@ def report_mismatch(message: str) -> None:
 
 def warn(message: str) -> None:
     """A warning at the user's own line."""
-    files = [Path(frame.f_code.co_filename) for frame, _ in walk_stack(None)]
+    files = [Path(frame.f_code.co_filename) for frame, _ in walk_stack(inspect.currentframe())]
     outside = (n for n, file in enumerate(files) if not file.is_relative_to(_PACKAGE))
-    warnings.warn(message, stacklevel=2 + next(outside, 0))
+    warnings.warn(message, stacklevel=1 + next(outside, 0))

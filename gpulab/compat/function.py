@@ -3,9 +3,11 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from gpulab import errors
+from gpulab.analysis.report import Report
 from gpulab.backends.interface import Backend, Launch, Program
 from gpulab.compat.arguments import (
     Argument,
@@ -22,14 +24,31 @@ from gpulab.compat.mismatches import label_outputs, mismatches
 from gpulab.core.arguments import Arguments
 from gpulab.core.compilation import Compilation
 from gpulab.core.device import using
-from gpulab.core.kernel import Kernel
+from gpulab.core.kernel import Kernel, launch_listeners
 from gpulab.core.launch import Dimensions, checked_launch
 
 _one_at_a_time = threading.RLock()  # or atomics would not be atomic between Python's threads
+_ADVICE = (
+    "gl.empty leaves leftovers. Use gl.zeros, or",
+    "mem_alloc, Out and gpuarray.empty leave leftovers. Use InOut or gpuarray.zeros, or",
+)
 
 
 class _PackedKernel(Kernel):
     """Its one argument is the bytes of all its parameters, so their types are not enforced."""
+
+    def __call__(self, *arguments: Any, **shape: Any) -> None:
+        for listener in launch_listeners:
+            listener(self, *arguments, **shape)
+        self._prepare(arguments, **shape)[1](None)
+
+    def check(self, *arguments: Any, **shape: Any) -> Report:
+        """With advice in PyCUDA's terms."""
+        report = super().check(*arguments, **shape)
+        problems = (
+            replace(each, message=each.message.replace(*_ADVICE)) for each in report.problems
+        )
+        return replace(report, problems=tuple(problems))
 
     def _bind(
         self,
@@ -42,6 +61,7 @@ class _PackedKernel(Kernel):
         shared: int,
     ) -> tuple[Arguments, Launch]:
         kernel, bound = self._signature(program), kind(backend, [], [], 0)
+        self._compilation.activate(backend, program)
         bound.packed = bytearray(values[0].ljust(kernel.size, b"\0"))
         uses = program.resources(kernel)
         return bound, checked_launch(grid, block, shared, backend.device, kernel, uses)
@@ -51,10 +71,10 @@ class Function:
     def __init__(self, compilation: Compilation, name: str) -> None:
         self._kernel = _PackedKernel(compilation, name)
         program = compilation.program(emulator())
-        self._signature = program.kernels[name]
-        static = program.resources(self._signature).static_shared
+        self.signature = program.kernels[name]
+        static = program.resources(self.signature).static_shared
         self._attributes = {
-            function_attribute.MAX_THREADS_PER_BLOCK: self._signature.max_threads or 1024,
+            function_attribute.MAX_THREADS_PER_BLOCK: self.signature.max_threads or 1024,
             function_attribute.SHARED_SIZE_BYTES: static,
             function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES: SHARED_WITHOUT_ASKING - static,
             function_attribute.PREFERRED_SHARED_MEMORY_CARVEOUT: -1,
@@ -90,7 +110,7 @@ class Function:
         self, grid: Any, block: Any, *args: Any, shared_size: int = 0
     ) -> Callable[[], float]:
         if self._format is None:
-            raise LogicError(f"Call prepare() on {self._signature.name} before a prepared call.")
+            raise LogicError(f"Call prepare() on {self.signature.name} before a prepared call.")
         seconds = self.launch_packed(by_format(self._format, args), grid, block, shared_size)
         return lambda: seconds
 
@@ -107,7 +127,7 @@ class Function:
     ) -> float:
         """Returns the seconds that it took."""
         self._check_shape(grid, block, shared)
-        kernel, (packed, offsets) = self._signature, pack(arguments)
+        kernel, (packed, offsets) = self.signature, pack(arguments)
         if len(arguments) < len(kernel.parameters) and len(packed) < kernel.size:
             count = len(kernel.parameters)
             raise LogicError(f"{kernel} takes {count} arguments, but got {len(arguments)}.")
@@ -143,6 +163,6 @@ class Function:
             raise TypeError(f"grid must be a tuple, such as (4, 1), not {grid!r}.")
         if shared > (most := self.max_dynamic_shared_size_bytes):
             raise LogicError(
-                f"shared={shared} is more than the {most} bytes that {self._signature.name} may "
+                f"shared={shared} is more than the {most} bytes that {self.signature.name} may "
                 "have. Raise its function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES."
             )

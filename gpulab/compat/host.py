@@ -34,14 +34,12 @@ class RegisteredHostMemory(_Base):
 class PagelockedHostAllocation(_Base):
     def __init__(self, shape: Any, dtype: Any, order: Any, flags: int) -> None:
         size = np.broadcast_to(np.empty((), dtype), shape).nbytes
-        self._allocation, self._flags = DeviceAllocation(size), flags
-        super().__init__(
-            np.ndarray(shape, dtype, device_bytes(self._allocation, size), order=order)
-        )
-        label(int(self._allocation), size, self._layout.dtype)
+        self.allocation, self._flags = DeviceAllocation(size), flags
+        super().__init__(np.ndarray(shape, dtype, device_bytes(self.allocation, size), order=order))
+        label(int(self.allocation), size, self._layout.dtype)
 
     def get_device_pointer(self) -> int:
-        return int(self._allocation)
+        return int(self.allocation)
 
     def get_flags(self) -> int:
         return self._flags

@@ -36,15 +36,15 @@ class DeviceAllocation(PointerHolderBase):
             self._buffer = Buffer(emulator(), (size,), np.dtype(np.uint8), "mem_alloc")
         except OutOfMemory as error:
             raise MemoryError(str(error)) from None
-        self._address, self._is_freed = self._buffer.address, False
+        self._address, self.is_freed = self._buffer.address, False
 
     def get_pointer(self) -> int:
         return self._address
 
     def free(self) -> None:
-        if self._is_freed:
+        if self.is_freed:
             raise LogicError("This allocation was freed before.")
-        self._is_freed = True
+        self.is_freed = True
         self._buffer.free()
 
 

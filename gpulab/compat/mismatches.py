@@ -62,7 +62,7 @@ def _complaint(field: Field, argument: Argument) -> tuple[str, str] | None:
         if value.ndim and not (value.nbytes == 8 and value.dtype.kind in "iu"):
             return "a NumPy array", "Wrap it in In, Out or InOut, or copy it to the device."
         if numbers_in(value.dtype) != [(0, "i8")]:
-            return f"the {value.dtype} {value}", "Pass device memory, or np.uintp(address)."
+            return f"an np.{value.dtype}", "Pass device memory, or np.uintp(address)."
         return _complaint_about_target(type_, int(value.item()), argument.points_to)
     if argument.is_pointer and region_at(int(value)) and type_.dtype.kind not in "uV":
         return "a pointer to device memory", "Check the order of the arguments."
@@ -71,8 +71,10 @@ def _complaint(field: Field, argument: Argument) -> tuple[str, str] | None:
         found = f"{value.nbytes} bytes of {value.dtype}"
         return (found, f"It needs the {type_.size} bytes of {type_.dtype}.") if is_other else None
     if not is_other and value.dtype.kind in "iu" and type_.kind in "iu":
-        is_other = value.item() != value.view(type_.dtype).item()  # only the sign can differ
-    found = f"an array of {value.dtype}" if value.ndim else f"the {value.dtype} {value}"
+        if value.item() == value.view(type_.dtype).item():
+            return None
+        return f"an np.{value.dtype} out of its range", "Give both the same sign."
+    found = f"an array of {value.dtype}" if value.ndim else f"an np.{value.dtype}"
     name = "uint8" if type_.kind == "b" else type_.dtype.name
     return (found, f"Pass np.{name}(...), or change the parameter's type.") if is_other else None
 

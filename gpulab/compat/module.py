@@ -17,6 +17,8 @@ from gpulab.core.module import LIBRARY, PathLike
 KERNELS = LIBRARY / "compat"
 DEFAULT_NVCC_FLAGS: list[str] = []
 _OPTION = re.compile(r"(-D|-I|--define-macro|--include-path)[= ]*(.*)")
+_ON_A_GPU = "gpulab cannot do so on a GPU either.", "Try it on a GPU."  # the real PyCUDA can
+_LINKAGE = re.compile("linkage|conflicting types")
 
 
 class _InExternC(Source):
@@ -27,37 +29,16 @@ class _InExternC(Source):
         self._body = f'extern "C" {{\n{self._body}\n}}\n'
 
 
-class SourceModule:
-    """Of nvcc's options, only -D and -I mean anything to the emulator."""
-
-    def __init__(
-        self,
-        source: str,
-        nvcc: str = "nvcc",
-        options: Sequence[str] | None = None,
-        keep: bool = False,
-        no_extern_c: bool = False,
-        arch: str | None = None,
-        code: str | None = None,
-        cache_dir: object = None,
-        include_dirs: Sequence[PathLike] | None = None,
-    ) -> None:
-        defines, folders = _read_options(DEFAULT_NVCC_FLAGS if options is None else options)
-        folders += [*map(Path, include_dirs or ()), KERNELS / "include"]
-        kind = Source if no_extern_c else _InExternC
-        self._compilation = Compilation(kind(str(source), defines, folders))
+class Module:
+    def __init__(self, source: Source) -> None:
+        self._compilation = Compilation(source)
         try:
             self._program = self._compilation.program(emulator())
         except errors.CompileError as error:
             advice = '\nPass no_extern_c=True, and mark the kernels extern "C".'
-            is_linkage = not no_extern_c and re.search("linkage|conflicting types", str(error))
-            raise CompileError(f"{error}{advice if is_linkage else ''}", error.line) from None
-        if self._program.warnings:
-            warn(self._program.warnings)
-
-    @property
-    def module(self) -> "SourceModule":
-        return self
+            is_linkage = isinstance(source, _InExternC) and _LINKAGE.search(str(error))
+            message = str(error).replace(*_ON_A_GPU) + (advice if is_linkage else "")
+            raise CompileError(message, error.line) from None
 
     def get_function(self, name: str) -> Function:
         kernels = self._program.kernels
@@ -83,10 +64,38 @@ class SourceModule:
         return address, type_.size
 
     def __getattr__(self, name: str) -> Any:
-        refuse("SourceModule", name)
+        refuse(type(self).__name__, name)
 
 
-def _read_options(options: Sequence[str]) -> tuple[dict[str, object], list[Path]]:
+class SourceModule(Module):
+    def __init__(
+        self,
+        source: str,
+        nvcc: str = "nvcc",
+        options: Sequence[str] | None = None,
+        keep: bool = False,
+        no_extern_c: bool = False,
+        arch: str | None = None,
+        code: str | None = None,
+        cache_dir: object = None,
+        include_dirs: Sequence[PathLike] | None = None,
+        cuda_libdir: object = None,
+    ) -> None:
+        kind = Source if no_extern_c else _InExternC
+        super().__init__(kind(str(source), *read_options(options, include_dirs or ())))
+        if self._program.warnings:
+            warn(self._program.warnings)
+
+    @property
+    def module(self) -> Module:
+        return self
+
+
+def read_options(
+    options: Sequence[str] | None, include_dirs: Sequence[PathLike] = ()
+) -> tuple[dict[str, object], list[Path]]:
+    """The defines and the folders of headers. nvcc's other options mean nothing to the emulator."""
+    options = DEFAULT_NVCC_FLAGS if options is None else options
     if isinstance(options, str):
         raise TypeError(f"options must be a list, such as [{options!r}].")
     defines: dict[str, object] = {}
@@ -99,4 +108,4 @@ def _read_options(options: Sequence[str]) -> tuple[dict[str, object], list[Path]
         elif match:
             name, has_value, value = match[2].partition("=")
             defines[name] = value if has_value else 1
-    return defines, folders
+    return defines, [*folders, *map(Path, include_dirs), KERNELS / "include"]

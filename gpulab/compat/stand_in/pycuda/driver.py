@@ -28,7 +28,7 @@ from gpulab.compat.memory import (
     DeviceAllocation, PointerHolderBase, mem_alloc, mem_alloc_like, mem_alloc_pitch,
     mem_get_address_range, mem_get_info,
 )  # fmt: skip
-from gpulab.compat.module import SourceModule as Module
+from gpulab.compat.module import Module
 
 __getattr__ = partial(refuse, __name__)
 

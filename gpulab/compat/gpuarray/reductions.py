@@ -1,0 +1,84 @@
+"""Whole arrays down to one element, which stays on the device. A sum keeps the array's type."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpulab.compat.dtypes import dtype_to_ctype
+from gpulab.compat.elementwise import compare_orders
+from gpulab.compat.gpuarray.arithmetic import common_dtype
+from gpulab.compat.gpuarray.array import GPUArray
+from gpulab.compat.reduction import ReductionKernel
+
+_kernel = functools.cache(ReductionKernel)
+
+
+def subset_sum(
+    subset: GPUArray | None,
+    a: GPUArray,
+    dtype: DTypeLike | None = None,
+    stream: object = None,
+    allocator: Any = None,
+) -> GPUArray:
+    return _reduce(a.dtype if dtype is None else dtype, "0", "a + b", subset, allocator, x=a)
+
+
+def subset_dot(
+    subset: GPUArray | None,
+    a: GPUArray,
+    b: GPUArray,
+    dtype: DTypeLike | None = None,
+    stream: object = None,
+    allocator: Any = None,
+) -> GPUArray:
+    """The sum of all products, whatever the shapes. It is no product of matrices."""
+    compare_orders(a, b)
+    dtype = common_dtype(a, b) if dtype is None else dtype
+    return _reduce(dtype, "0", "a + b", subset, allocator, x=a, y=b)
+
+
+def subset_min(subset: GPUArray | None, a: GPUArray, stream: object = None) -> GPUArray:
+    return _reduce(a.dtype, _limits(a.dtype)[1], "min(a, b)", subset, None, x=a)
+
+
+def subset_max(subset: GPUArray | None, a: GPUArray, stream: object = None) -> GPUArray:
+    return _reduce(a.dtype, _limits(a.dtype)[0], "max(a, b)", subset, None, x=a)
+
+
+sum, dot, min, max = (
+    functools.partial(each, None) for each in (subset_sum, subset_dot, subset_min, subset_max)
+)
+
+
+def any(a: GPUArray, stream: object = None, allocator: Any = None) -> GPUArray:
+    return _reduce(np.bool_, "false", "a || b", None, allocator, x=a)
+
+
+def all(a: GPUArray, stream: object = None, allocator: Any = None) -> GPUArray:
+    return _reduce(np.bool_, "true", "a && b", None, allocator, x=a)
+
+
+def _reduce(
+    dtype: DTypeLike,
+    neutral: str,
+    expression: str,
+    subset: GPUArray | None,
+    allocator: Any,
+    **factors: GPUArray,
+) -> GPUArray:
+    arrays = factors if subset is None else {"subset": subset, **factors}
+    index = "i" if subset is None else "subset[i]"
+    product = " * ".join(f"out_type({name}[{index}])" for name in factors)
+    parameters = (f"const {dtype_to_ctype(each.dtype)} *{name}" for name, each in arrays.items())
+    kernel = _kernel(dtype, neutral, expression, product, ", ".join(parameters), "gpuarray_reduce")
+    return kernel(*arrays.values(), allocator=allocator)
+
+
+def _limits(dtype: np.dtype) -> tuple[str, str]:
+    if dtype.kind not in "iuf":
+        raise TypeError(f"There is no min or max of {dtype}.")
+    if dtype.kind == "f":
+        return "-INFINITY", "INFINITY"
+    return "std::numeric_limits<out_type>::lowest()", "std::numeric_limits<out_type>::max()"

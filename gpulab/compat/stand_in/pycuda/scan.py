@@ -1,0 +1,68 @@
+"""Running sums, with any associative operation in place of the sum."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpulab.compat.dtypes import dtype_to_ctype
+from gpulab.compat.generated import BLOCK, generate, launch, require_contiguous
+from gpulab.compat.gpuarray.array import GPUArray
+
+
+class InclusiveScanKernel:
+    _shift = 0
+
+    def __init__(
+        self,
+        dtype: DTypeLike,
+        scan_expr: str,
+        neutral: object = None,
+        name_prefix: str = "scan",
+        options: Sequence[str] | None = None,
+        preamble: str = "",
+        devices: object = None,
+    ) -> None:
+        if self._shift and neutral is None:
+            raise ValueError('An exclusive scan needs its first element, such as neutral="0".')
+        self.dtype, self.neutral = np.dtype(dtype), neutral
+        module = generate(
+            "scan",
+            name_prefix,
+            options,
+            scan_type=dtype_to_ctype(dtype),
+            scan_expr=scan_expr,
+            neutral="" if neutral is None else neutral,
+            preamble=preamble,
+        )
+        self._scan_pieces = module.get_function("scan_pieces")
+        self._join_pieces = module.get_function("join_pieces")
+
+    def __call__(
+        self, input_ary: GPUArray, output_ary: Any = None, allocator: Any = None, stream: Any = None
+    ) -> GPUArray:
+        """In place, unless there is an `output_ary`."""
+        out = input_ary if output_ary is None else output_ary
+        if isinstance(out, str) and out == "new":
+            out = input_ary._new_like_me()
+        if input_ary.ndim != 1 or input_ary.shape != out.shape:
+            raise ValueError(f"A scan needs two equal vectors: {input_ary.shape}, {out.shape}.")
+        require_contiguous(input_ary)
+        require_contiguous(out)
+        if out.size:
+            self._scan(input_ary, out, self._shift)
+        return out
+
+    def _scan(self, values: GPUArray, out: GPUArray, shift: int) -> None:
+        n, blocks = values.size, -(-values.size // BLOCK)
+        pieces, totals = GPUArray(n, self.dtype), GPUArray(blocks, self.dtype)
+        shared = BLOCK * self.dtype.itemsize
+        launch(self._scan_pieces, [values, pieces, totals, n], (blocks, 1), shared)
+        if blocks > 1:
+            self._scan(totals, totals, shift=0)
+        launch(self._join_pieces, [pieces, totals, out, n, shift], (blocks, 1))
+
+
+class ExclusiveScanKernel(InclusiveScanKernel):
+    _shift = 1
