@@ -1,0 +1,55 @@
+"""Steps of NMF, each with its loss, beside PyTorch.
+
+Our side is a whole `fit`, with its checks of the input and the recording of its graphs. PyTorch
+takes the quick way to the loss, from the products of the update, and never waits to look at it.
+"""
+
+from collections.abc import Iterator
+
+import torch
+
+import gpulab as gl
+from gpulab.algorithms import NMF
+from peers import Contest, relative_error
+
+
+def contests(scale: int) -> Iterator[Contest]:
+    yield factorising(60_000 * scale, 784, rank=32, steps=200 // scale)
+    yield factorising(400 * scale, 4096, rank=16, steps=500)
+
+
+def factorising(rows: int, cols: int, rank: int, steps: int) -> Contest:
+    shapes = (rows, cols), (rows, rank), (rank, cols)
+    x, w, h = (torch.rand(shape, device="cuda") for shape in shapes)
+    our_x, our_w, our_h = map(gl.asarray, (x, w, h))
+
+    def ours(steps: int = steps) -> tuple[gl.Array, list[float]]:
+        model = NMF(max_iter=steps, tol=0, verbose=False)
+        found = model.fit_transform(our_x, W=our_w, H=our_h)
+        assert model.n_iter_ == steps
+        return found, model.loss_curve_
+
+    found_w, found_losses = ours(10)
+    exact_w, exact_losses = with_pytorch(x.double(), w.double(), h.double(), 10)
+    return Contest(
+        f"NMF, {steps} steps, {rows:,} x {cols:,}, rank {rank}",
+        "PyTorch",
+        ours,
+        lambda: with_pytorch(x, w, h, steps),
+        max(relative_error(found_w, exact_w), relative_error(found_losses, exact_losses)),
+        flops=steps * 4 * rank * (rows * cols + rank * (rows + cols)),
+        nbytes=steps * 4 * rows * cols,
+    )
+
+
+def with_pytorch(
+    x: torch.Tensor, w: torch.Tensor, h: torch.Tensor, steps: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    x_squared, hht, losses = x.square().sum(), h @ h.T, []
+    for _ in range(steps):
+        w = w * (x @ h.T) / (w @ hht).clamp_min(1e-30)
+        wtx, wtw = w.T @ x, w.T @ w
+        h = h * wtx / (wtw @ h).clamp_min(1e-30)
+        hht = h @ h.T
+        losses.append(x_squared - 2 * (wtx * h).sum() + (wtw * hht).sum())
+    return w, torch.stack(losses)

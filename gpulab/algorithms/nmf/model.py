@@ -1,0 +1,135 @@
+"""`NMF`, the estimator."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from gpulab.algorithms.estimator import (
+    Estimator,
+    Table,
+    fitting,
+    progress,
+    real_number,
+    require,
+    seed_from,
+    table,
+)
+from gpulab.algorithms.inputs import algorithm, packed, whole_number
+from gpulab.algorithms.nmf.steps import Factorisation, own_copy
+from gpulab.array.array import Array
+from gpulab.array.creation import ones
+from gpulab.array.random import default_rng
+from gpulab.errors import DataError
+
+
+class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
+    """Finds W and H without negative values for which L = |X - W H|^2 is small.
+
+    Each step makes Lee and Seung's multiplicative update of W, and then of H. The fit stops when
+    |L_new - L| <= tol (L + 1), or after `max_iter` steps. Without `n_components`, the rank is that
+    of a given start, or else the number of features.
+
+    A fit sets `components_` (H), `n_components_`, `n_iter_`, `loss_curve_` (L after each step) and
+    `reconstruction_err_` (the root of the last L).
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        max_iter: int = 200,
+        tol: float = 1e-4,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fitting
+    def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
+        """Starts from W and H, which stay unchanged. One that is not given is drawn at random."""
+        self._fit(X, W, H)
+        return self
+
+    @fitting
+    def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Any:
+        """As `fit`, and returns W."""
+        return self._fit(X, W, H)
+
+    @algorithm
+    def transform(self, X: Any) -> Any:
+        """W for new rows. Each gets `max_iter` updates, so that none depends on the others."""
+        data = _non_negative("X", self._features(X, reset=False))
+        steps = whole_number("max_iter", self.max_iter)
+        w = ones((len(data), self.n_components_), data.dtype)
+        x, h = packed(data, data.dtype), packed(self.components_, data.dtype)
+        return Factorisation(x, w, h).fit_w(steps)
+
+    @algorithm
+    def inverse_transform(self, X: Any) -> Any:
+        """The product of X, which is a W, with H."""
+        self._check_fitted()
+        w = table("W", X)
+        _require_shape("W", w, (len(w), self.n_components_))
+        return packed(w, w.dtype) @ packed(self.components_, w.dtype)
+
+    def _fit(self, X: Any, W: Any, H: Any) -> Array:
+        max_iter, tol = whole_number("max_iter", self.max_iter), real_number("tol", self.tol)
+        data = _non_negative("X", self._features(X, reset=True))
+        w = None if W is None else _non_negative("W", table("W", W))
+        h = None if H is None else _non_negative("H", table("H", H))
+        rows, cols = data.shape
+        implied = len(h) if h is not None else w.shape[1] if w is not None else cols
+        rank = whole_number(
+            "n_components", implied if self.n_components is None else self.n_components
+        )
+        starts = [("W", w, (rows, rank)), ("H", h, (rank, cols))]
+        for name, given, shape in starts:
+            if given is not None:
+                _require_shape(name, given, shape)
+                if not given.max():
+                    raise DataError(f"{name} is all zeros, which no multiplication can change.")
+
+        x, rng = packed(data, data.dtype), default_rng(seed_from(self.random_state))
+        # Uniform numbers up to this size give W H the mean of X.
+        size = (
+            2 * math.sqrt(float(x.mean(dtype=np.float64)) / rank) if w is None or h is None else 0
+        )
+        w, h = (
+            rng.uniform(0, size, shape, x.dtype) if given is None else own_copy(given, x.dtype)
+            for _, given, shape in starts
+        )
+        with progress(self, max_iter, "step") as bar:
+            w, h, self.loss_curve_ = Factorisation(x, w, h).fit(max_iter, tol, bar.update)
+        self.components_: np.ndarray = h.get()
+        self.n_components_: int = rank
+        self.n_iter_ = len(self.loss_curve_)
+        self.reconstruction_err_ = math.sqrt(self.loss_curve_[-1])
+        return w
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _non_negative(name: str, values: Table) -> Table:
+    if float(values.min()) < 0:
+        # scikit-learn's checks look for the first four words.
+        require(values >= 0, name, values, "Negative values in data cannot be factorised")
+    return values
+
+
+def _require_shape(name: str, values: Table, shape: tuple[int, int]) -> None:
+    if values.shape != shape:
+        raise DataError(f"{name} must have the shape {shape}, not {values.shape}.")

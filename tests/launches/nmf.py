@@ -1,0 +1,52 @@
+import numpy as np
+
+from gpulab.algorithms.nmf.steps import PROGRESS
+from launches import Launch, floats, out
+
+GUARDS = r"\b(?:[xy] (?:<|>=) (?:rows|cols)(?= *(?:[?]|&&|\|\||\) continue))|j < rank(?= \?))"
+TILES = {"TILE_ROWS": 16, "TILE_COLS": 16, "THREAD_ROWS": 1, "THREAD_COLS": 1}
+ROWS, COLS, RANK = 19, 37, 5
+
+
+def progress():
+    return np.zeros(1, PROGRESS)
+
+
+def table(rows, cols):
+    return floats(rows, cols), cols
+
+
+def w_and_h(rank=RANK):
+    return (*table(ROWS, rank), ROWS), (*table(rank, COLS), COLS), rank
+
+
+LAUNCHES = [
+    Launch(
+        "nmf/rescale",
+        "rescale<float>",
+        # A rank of more than one tile's depth.
+        lambda: (*w_and_h(18), floats(ROWS, COLS), *table(ROWS, COLS), out(ROWS, COLS), progress()),
+        grid=6,
+        block=256,
+        defines=TILES,
+    ),
+    Launch(
+        "nmf/residual",
+        "residual<float>",
+        lambda: (*w_and_h(), floats(ROWS, COLS), out(4, dtype=float), progress()),
+        grid=4,
+        block=256,
+        defines=TILES,
+    ),
+    Launch(
+        "nmf/loss",
+        "estimate_loss<float>",
+        lambda: (
+            *(table(ROWS, RANK), table(ROWS, RANK), ROWS, RANK),
+            *(table(RANK, RANK), table(RANK, RANK), RANK, 9.0, 1.0, progress()),
+        ),
+        grid=1,
+        block=64,
+    ),
+    Launch("nmf/loss", "judge", lambda: (np.ones(70), 70, 1e-4, progress()), grid=1, block=64),
+]
