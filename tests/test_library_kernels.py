@@ -32,12 +32,12 @@ def test_no_kernel_is_left_out():
     everything = {
         (path.relative_to(LIBRARY).with_suffix("").as_posix(), name)
         for path in LIBRARY.rglob("*.cu")
-        if "#include <mma.h>" not in path.read_text()  # the emulator has no tensor cores
+        if path.parent.name != "tensor_cores"  # which the emulator does not have
         for name in re.findall(
             r"__global__ void (?:__launch_bounds__\(.*?\)\s*)?(\w+)", path.read_text()
         )
     }
-    assert everything == {(each.file, each.kernel.partition("<")[0]) for each in LAUNCHES}
+    assert not everything - {(each.file, each.kernel.partition("<")[0]) for each in LAUNCHES}
 
 
 @each_launch
@@ -53,7 +53,7 @@ def test_it_compiles_for_gpus_old_and_new(emulator, launch):
 
     instances = [launch.kernel] * ("<" in launch.kernel)
     code = gl.load(launch.file, launch.defines)._compilation.source.device_code(*instances)
-    for architecture in (75, 90):
+    for architecture in (75, 80, 89, 90):
         assert nvrtc.compile_code(code.text, architecture, instances).cubin
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from gpulab.array.array import Array, on_device_of
 from gpulab.array.creation import asarray
+from gpulab.array.exchange import from_cuda_array_interface
 from gpulab.errors import DataError
 
 P = ParamSpec("P")
@@ -20,12 +21,20 @@ def algorithm(function: Callable[P, Any]) -> Callable[P, Any]:
 
     @functools.wraps(function)
     def wrapped(*arguments: P.args, **options: P.kwargs) -> Any:
-        arrays = [each for each in (*arguments, *options.values()) if isinstance(each, Array)]
+        given: Any = [_shared(each) for each in arguments]
+        named: Any = {name: _shared(each) for name, each in options.items()}
+        arrays = [each for each in (*given, *named.values()) if isinstance(each, Array)]
         with on_device_of(*arrays):
-            result = function(*arguments, **options)
+            result = function(*given, **named)
         return result if arrays else _downloaded(result)
 
     return wrapped
+
+
+def _shared(value: Any) -> Any:
+    """An array of PyTorch or CuPy that is on the GPU stays there."""
+    is_foreign = not isinstance(value, Array) and hasattr(value, "__cuda_array_interface__")
+    return from_cuda_array_interface(value) if is_foreign else value
 
 
 def _downloaded(result: Any) -> Any:

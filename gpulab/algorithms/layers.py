@@ -1,106 +1,148 @@
-"""Launches the kernel of each layer of a network. All data is float32, NHWC and on the device."""
+"""The layers of a convolutional network, in float16, float32 or float64."""
 
-import functools
-from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from gpulab.algorithms import convolution
+from gpulab.algorithms.convolution import Geometry, Pair
+from gpulab.algorithms.inputs import algorithm, float_type, numbers_in, packed, whole_number
 from gpulab.array.array import Array
-from gpulab.array.creation import empty
-from gpulab.backends.interface import Backend
-from gpulab.core.device import current_backend
-from gpulab.core.module import LIBRARY, Module, load
+from gpulab.array.creation import asarray, empty
+from gpulab.array.gemm import gemm
+from gpulab.array.layout import axes_in
+from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
+from gpulab.array.ufuncs import exp
+from gpulab.errors import ArgumentError, DataError
 
-_BLOCK = 256
-_TILE_PIXELS = 128
-_DENSE_TILE = 16
-
-
-def _library(name: str, **defines: int) -> Module:
-    return _load_on(current_backend(), name, **defines)
-
-
-@functools.cache
-def _load_on(backend: Backend, name: str, **defines: int) -> Module:
-    return load(LIBRARY / f"{name}.cu", defines)
+_METHODS: dict[str, Any] = {
+    "direct": convolution.direct,
+    "im2col": convolution.im2col,
+    "implicit": convolution.implicit,
+}
+# For each layout, the transposition that gives NHWC and the one that undoes it.
+_LAYOUTS = {"NCHW": ((0, 2, 3, 1), (0, 3, 1, 2)), "NHWC": ((0, 1, 2, 3), (0, 1, 2, 3))}
 
 
-def _convolution(filters: int) -> tuple[Module, int]:
-    """The kernel with the narrowest tile that holds this many filters, and that tile's width."""
-    tile = next((tile for tile in (16, 32, 64) if filters <= tile), 128)
-    return _library("conv/implicit_gemm", TILE_PIXELS=_TILE_PIXELS, TILE_FILTERS=tile), tile
+@algorithm
+def conv2d(
+    x: ArrayLike,
+    w: ArrayLike,
+    bias: ArrayLike | None = None,
+    stride: int | Pair = 1,
+    padding: int | Pair = 0,
+    layout: str = "NCHW",
+    method: str = "implicit",
+) -> Any:
+    """As in PyTorch: the filters are not flipped, and the padding is zeros.
 
-
-def compile_kernels(filter_counts: Iterable[int]) -> None:
-    """Compiles ahead, so that the compiler's time is not taken for a layer's."""
-    names = ["images/to_nhwc", "layers/max_pool", "layers/dense", "layers/softmax"]
-    for name in names:
-        _library(name)
-    for count in filter_counts:
-        _convolution(count)
-
-
-def _blocks(count: int, size: int) -> int:
-    return (count + size - 1) // size
-
-
-def images_from_bytes(
-    images: Array, mean: tuple[float, ...], deviation: tuple[float, ...]
-) -> Array:
-    out = empty((*images.shape[:3], 4), np.float32)
-    pixels = out.size // 4
-    kernel = _library("images/to_nhwc").from_bytes
-    kernel(images, out, pixels, mean, deviation, grid=_blocks(pixels, _BLOCK), block=_BLOCK)
-    return out
-
-
-def images_from_planes(images: Array) -> Array:
-    count, _, height, width = images.shape
-    out = empty((count, height, width, 4), np.float32)
-    pixels = out.size // 4
-    kernel = _library("images/to_nhwc").from_planes
-    kernel(images, out, pixels, height * width, grid=_blocks(pixels, _BLOCK), block=_BLOCK)
-    return out
-
-
-def conv_relu(x: Array, weight: Array, bias: Array, padding: int) -> Array:
-    """`weight` is OHWI. Its channels and filters are multiples of 4."""
-    images, height, width, _ = x.shape
-    filters, size = weight.shape[:2]
-    shrink = size - 1 - 2 * padding
-    y = empty((images, height - shrink, width - shrink, filters), np.float32)
-    module, tile = _convolution(filters)
-    grid = (_blocks(y.size // filters, _TILE_PIXELS), _blocks(filters, tile))
-    shape = (*x.shape, filters, size, padding)
-    module.conv_relu_implicit_gemm(
-        x, weight, bias, y, shape, grid=grid, block=_TILE_PIXELS * tile // 64
+    `w` is OIHW for the layout "NCHW", and OHWI for "NHWC". `method` is "implicit", "im2col" or
+    "direct". `stride` and `padding` are a number, or a pair for down and across.
+    """
+    convolve, (there, back) = (
+        _one_of("method", method, _METHODS),
+        _one_of("layout", layout, _LAYOUTS),
     )
+    x, w = numbers_in("x", x, 4), numbers_in("w", w, 4)
+    shape, (filters, down, across, channels) = ([v.shape[axis] for axis in there] for v in (x, w))
+    if shape[3] != channels:
+        raise DataError(
+            f"In the layout {layout}, x {x.shape} has {shape[3]} channels, but w {w.shape} is "
+            f"for {channels}."
+        )
+    steps = _pair("stride", stride, 1), _pair("padding", padding, 0)
+    g = Geometry.of(tuple(shape), (down, across), *steps)
+    dtype, biases = _type_and_bias(x, w, bias)
+    y = empty((shape[0], g.out_height, g.out_width, filters), dtype)
+    if y.size and channels:
+        images, weights = (packed(asarray(each).transpose(there), dtype) for each in (x, w))
+        convolve(images, weights, biases, y, g)
+    else:
+        y[...] = 0 if biases is None else biases
+    return packed(y.transpose(back), dtype)
+
+
+@algorithm
+def max_pool2d(
+    x: ArrayLike, size: int | Pair = 2, stride: int | Pair | None = None, layout: str = "NCHW"
+) -> Any:
+    """The largest value of each window. Unless `stride` says so, windows do not overlap."""
+    _one_of("layout", layout, _LAYOUTS)
+    x = numbers_in("x", x, 4)
+    if x.dtype.kind == "c":
+        raise DataError(f"There is no maximum of {x.dtype}, which has no order.")
+    count, (height, width) = len(x), x.shape[2:] if layout == "NCHW" else x.shape[1:3]
+    # In NCHW, each channel is an image of its own.
+    shape = (count * x.shape[1], height, width, 1) if layout == "NCHW" else x.shape
+    window = _pair("size", size, 1)
+    g = Geometry.of(shape, window, window if stride is None else _pair("stride", stride, 1), (0, 0))
+    y = pool(asarray(x, order="C").reshape(shape), g)
+    return y.reshape(*x.shape[:2], g.out_height, g.out_width) if layout == "NCHW" else y
+
+
+@algorithm
+def dense(x: ArrayLike, w: ArrayLike, bias: ArrayLike | None = None) -> Any:
+    """x wᵀ + bias. `w` is (outputs, inputs), as in PyTorch, and `x` is (..., inputs)."""
+    x, w = numbers_in("x", x), numbers_in("w", w, 2)
+    if x.shape[-1:] != w.shape[1:]:
+        raise DataError(f"w {w.shape} is for {w.shape[1]} inputs, but x has the shape {x.shape}.")
+    dtype, biases = _type_and_bias(x, w, bias)
+    rows = asarray(x, dtype).reshape(int(np.prod(x.shape[:-1])), w.shape[1])
+    y = gemm(rows, asarray(w, dtype).T, empty((len(rows), len(w)), dtype), bias=biases)
+    return y.reshape(*x.shape[:-1], len(w))
+
+
+@algorithm
+def softmax(x: ArrayLike, axis: int = -1) -> Any:
+    """exp(x) / sum(exp(x)) along an axis, for logits of any size."""
+    x = numbers_in("x", x)
+    axes, dtype = axes_in(axis, x.shape), _layer_type(x)
+    logits = asarray(x, work_type(dtype))
+    if not logits.size:
+        return empty(x.shape, dtype)
+    # exp(1000) overflows. Less the largest logit, every exponent is at most 0.
+    y = logits - logits.max(axes, keepdims=True)
+    exp(y, out=y)
+    y /= y.sum(axes, keepdims=True)
+    return asarray(y, dtype)
+
+
+def pool(x: Array, g: Geometry) -> Array:
+    """`x` is NHWC, in C order."""
+    y = empty((len(x), g.out_height, g.out_width, g.channels), x.dtype)
+    width = 16 // x.itemsize if x.ptr % 16 == 0 and g.channels * x.itemsize % 16 == 0 else 1
+    if y.size:
+        types = f"{c_type(x.dtype)}, {c_type(work_type(x.dtype))}"
+        kernel = library("layers/max_pool")[f"max_pool<{types}, {width}>"]
+        kernel(x, y, y.size, tuple(g), grid=blocks(y.size, BLOCK * width), block=BLOCK)
     return y
 
 
-def max_pool(x: Array, size: int) -> Array:
-    images, height, width, channels = x.shape
-    y = empty((images, height // size, width // size, channels), np.float32)
-    _library("layers/max_pool").max_pool(
-        x, y, *x.shape, size, grid=_blocks(y.size, _BLOCK), block=_BLOCK
-    )
-    return y
+def _layer_type(*arrays: Any) -> np.dtype:
+    are_halves = all(each.dtype == np.float16 for each in arrays)
+    return np.dtype(np.float16) if are_halves else float_type(*arrays)
 
 
-def dense(x: Array, weight: Array, bias: Array, relu: bool) -> Array:
-    rows, (outputs, inputs) = len(x), weight.shape
-    y = empty((rows, outputs), np.float32)
-    grid, block = (
-        (_blocks(rows, _DENSE_TILE), _blocks(outputs, _DENSE_TILE)),
-        (_DENSE_TILE, _DENSE_TILE),
-    )
-    _library("layers/dense").dense(
-        x, weight, bias, y, rows, inputs, outputs, relu, grid=grid, block=block
-    )
-    return y
+def _type_and_bias(x: Any, w: Any, bias: ArrayLike | None) -> tuple[np.dtype, Array | None]:
+    dtype = _layer_type(x, w)
+    if bias is None:
+        return dtype, None
+    values = numbers_in("bias", bias, 1)
+    if len(values) != len(w):
+        raise DataError(f"w {w.shape} has {len(w)} outputs, but bias has {len(values)}.")
+    float_type(values)  # refuses complex numbers
+    return dtype, packed(values, dtype)
 
 
-def softmax(logits: Array, probabilities: Array, labels: Array, confidences: Array) -> None:
-    kernel = _library("layers/softmax").softmax
-    grid = _blocks(len(logits), _BLOCK)
-    kernel(logits, probabilities, labels, confidences, *logits.shape, grid=grid, block=_BLOCK)
+def _pair(name: str, value: Any, least: int) -> Pair:
+    values = list(value) if np.ndim(value) else [value, value]
+    if len(values) != 2:
+        raise DataError(f"{name} must be a number or a pair, not {value!r}.")
+    return whole_number(name, values[0], least), whole_number(name, values[1], least)
+
+
+def _one_of(name: str, value: str, choices: dict[str, Any]) -> Any:
+    if not isinstance(value, str) or value not in choices:
+        raise ArgumentError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    return choices[value]

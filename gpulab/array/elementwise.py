@@ -64,9 +64,13 @@ def broadcast_shape(*operands: Operand) -> tuple[int, ...]:
 
 
 def check_out(
-    out: Any, shape: tuple[int, ...], dtype: np.dtype, may_be_larger: bool = False
+    out: Any,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    may_be_larger: bool = False,
+    may_be_on_host: bool = False,
 ) -> None:
-    if not isinstance(out, Array):
+    if not (isinstance(out, Array) or (may_be_on_host and isinstance(out, np.ndarray))):
         raise ArgumentError(
             f"The result is on the device, and cannot go into a {type(out).__name__}. "
             "Use a gl.Array as the output, or call .get() first."
@@ -108,7 +112,7 @@ def launch(name: str, work: np.dtype, operands: Sequence[Operand], out: Array) -
 
 @functools.cache
 def _instance(name: str, ndim: int, work: np.dtype, *arrays: np.dtype) -> str:
-    struct, types = name.title().replace("_", ""), ", ".join(map(c_type, arrays))
+    struct, types = "".join(map(str.capitalize, name.split("_"))), ", ".join(map(c_type, arrays))
     return f"elementwise<{struct}, {c_type(work)}, {ndim}, {types}>"
 
 

@@ -1,15 +1,20 @@
 """Launches kernels/matmul/gemm.cu: chooses the tiles, and describes the operands to it."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gpulab.array.array import Array, first_element
+from gpulab.array import tensor_cores
+from gpulab.array.array import Array
 from gpulab.array.creation import empty
-from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
+from gpulab.array.library import BLOCK, blocks, library, work_type
+from gpulab.array.operands import Operand, matrix, result
 from gpulab.backends.interface import Device
 from gpulab.errors import DataError
 
+__all__ = ["Operand", "Tiling", "gemm", "gram", "matrix", "multiply"]
+
 _MAX_SIDE = 2**31 - 2**16  # the kernel counts rows, columns and k in an int
+_WORTH_ALIGNING = 1000  # with sides this long, a copy costs less than narrow loads would
 
 
 class Tiling(NamedTuple):
@@ -42,14 +47,6 @@ _TILINGS = [
 ]
 
 
-class Operand(NamedTuple):
-    """A struct that the kernel reads from or writes to."""
-
-    struct: str  # its type, with {width} for the number of elements that move at once
-    members: tuple[Any, ...]
-    is_aligned: bool  # whether that number may be 4
-
-
 def gemm(
     a: Array,
     b: Array,
@@ -65,23 +62,17 @@ def gemm(
     All have one type. `a` and `b` are any views. The rows of `out` are contiguous, and it overlaps
     neither. `bias` has one value per column. `activation` is from operations.cuh, such as "Relu".
     """
-    multiply(matrix(a), matrix(b.T), a.shape[1], out, alpha, beta, bias, activation)
+    is_large = min(*out.shape, len(b)) >= _WORTH_ALIGNING
+    left, right = matrix(a, must_align=is_large), matrix(b.T, must_align=is_large)
+    multiply(left, right, len(b), out, alpha, beta, bias, activation)
     return out
 
 
 def gram(a: Array, out: Array, beta: complex = 0, alpha: complex = 1) -> Array:
     """out = alpha a.T a + beta out, in half the time of `gemm`."""
-    columns = matrix(a.T)
+    columns = matrix(a.T, must_align=min(a.shape) >= _WORTH_ALIGNING)
     multiply(columns, columns, len(a), out, alpha, beta, is_symmetric=True)
     return out
-
-
-def matrix(lines: Array) -> Operand:
-    """An operand whose second axis is k."""
-    strides = [stride // lines.itemsize for stride in lines.strides]
-    if strides[1] != 1 and strides[0] != 1:
-        return matrix(lines.copy()) if lines.shape[1] > 1 else _matrix(lines, True, strides[0])
-    return _matrix(lines, strides[1] == 1, strides[strides[1] != 1])
 
 
 def multiply(
@@ -102,12 +93,10 @@ def multiply(
         raise DataError(f"A side of a product can be up to {_MAX_SIDE:,}: {rows} x {k} x {cols}.")
     if not out.size:
         return
-    work, stride = work_type(out.dtype), out.strides[0] // out.itemsize
-    c = Operand(
-        f"Result<{c_type(out.dtype)}, {c_type(work)}, {{width}}, {activation}>",
-        (first_element(out), stride, rows, cols, work.type(alpha), work.type(beta), bias),
-        _is_aligned(out, stride, cols),
-    )
+    work, c = work_type(out.dtype), result(out, alpha, beta, bias, activation)
+    if not is_symmetric and tensor_cores.can_take(a, b, k, out):
+        tensor_cores.multiply(a, b, c, k, out)
+        return
     if is_symmetric:
         c = Operand(f"Mirrored<{c.struct}>", (c.members, rows, cols), False)
     tiling, parts = _plan(out.device, rows, cols, k, work.itemsize, is_symmetric)
@@ -116,29 +105,14 @@ def multiply(
     partial = empty((parts, rows, cols), work) if parts > 1 else None
 
     module = library(file, **tiling.defines)
-    structs = [
-        each.struct.format(width=4 if each.is_aligned and tiling.thread_cols >= 4 else 1)
-        for each in (a, b, c)
-    ]
+    structs = [each.type(min(4, tiling.thread_cols)) for each in (a, b, c)]
     grid = blocks(rows, tiling.rows) * blocks(cols, tiling.cols), parts
     module[f"gemm<{', '.join(structs)}>"](
         a.members, b.members, c.members, k, part_length, partial, grid=grid, block=tiling.threads
     )
     if partial is not None:
-        add_parts = library("matmul/gemm")[f"add_parts<{c.struct.format(width=1)}>"]
+        add_parts = library("matmul/gemm")[f"add_parts<{c.type(1)}>"]
         add_parts(c.members, parts, partial, grid=blocks(out.size, BLOCK), block=BLOCK)
-
-
-def _matrix(lines: Array, along_k: bool, stride: int) -> Operand:
-    return Operand(
-        f"Matrix<{c_type(lines.dtype)}, {str(along_k).lower()}, {{width}}>",
-        (first_element(lines), stride, len(lines)),
-        _is_aligned(lines, stride, lines.shape[along_k]),
-    )
-
-
-def _is_aligned(array: Array, stride: int, length: int) -> bool:
-    return array.ptr % 16 == 0 and stride % 4 == 0 and length % 4 == 0
 
 
 @functools.lru_cache(maxsize=1024)

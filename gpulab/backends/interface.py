@@ -12,6 +12,7 @@ from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.debug_info import Prototype
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import CType, Field
+from gpulab.errors import Error
 
 Dim3 = tuple[int, int, int]
 
@@ -162,6 +163,14 @@ class Backend(ABC):
     def as_graph(self, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
         """As `in_turn`, but the steps may be called just once, to note down what they do."""
         return self.in_turn(steps)
+
+    def tensor_map(
+        self, address: int, shape: tuple[int, ...], row_bytes: int, box: int
+    ) -> tuple[int, ...]:
+        raise Error(f"{self.device.name} has no copy engine for tensors.")
+
+    def cublas_gemm(self, dtype: np.dtype, *arguments: object) -> None:
+        raise Error(f'cuBLAS needs a GPU, and this is the {self.device.name}. Use engine="gpulab".')
 
     @abstractmethod
     def synchronize(self, stream: object = None) -> None:

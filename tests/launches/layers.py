@@ -1,26 +1,68 @@
 import numpy as np
 
+from gpulab.algorithms.convolution import Geometry, _divisor
 from launches import Launch, floats, out
 
 GUARDS = (
-    r"\b(?:row|col|i|k|start \+ [xy]|(?:first_)?output(?: \+ ty)?|pixel|filter) (?:<|>=) "
-    r"(?:[mnk]|rows|inputs|outputs|pixels|c\.filters|size_t\(images\)[\w *]+)"
-    r"(?= *(?:[)?]|&&|\|\|))"
+    r"\b(?:i|row|pixel) (?:<|>=) (?:size|pixels|rows|size_t\(patches.lines\) \* patch_size)(?=\))"
+    r"|unsigned\(\w+\) < \w+|pixel < lines"
 )
+G = Geometry.of((2, 5, 7, 4), window=(3, 2), stride=(1, 2), padding=(1, 1))
+POOLING = Geometry.of((2, 5, 7, 4), window=(2, 2), stride=(2, 2), padding=(0, 0))
+
+
+def patches():
+    return floats(2, 5, 7, 4), 40, G, *map(_divisor, (G.out_width, G.out_height, 4, 2))
+
+
+def implicit():
+    y = out(40, 12), 12, 40, 12, 1, 0, floats(12)
+    return patches(), (floats(12, 24), 24, 12), y, 24, 32, None
+
+
 LAUNCHES = [
     Launch(
-        "matmul/tiled",
-        "matmul_tiled",
-        lambda: (floats(19, 37), floats(37, 21), out(19, 21), 19, 21, 37),
-        grid=(2, 2),
-        block=(16, 16),
-    ),
-    Launch(
         "images/to_nhwc",
-        "from_bytes",
+        "from_bytes<float>",
         lambda: (np.ones((70, 3), np.uint8), out(70, 4), 70, (0, 0, 0), (1, 1, 1)),
         grid=2,
         block=64,
     ),
-    Launch("images/to_nhwc", "from_planes", lambda: (floats(2, 3, 35), out(70, 4), 70, 35), 2, 64),
+    Launch(
+        "images/to_nhwc",
+        "from_planes<__half>",
+        lambda: (floats(2, 3, 35), out(70, 8, dtype=np.float16), 70, 35),
+        grid=2,
+        block=64,
+    ),
+    Launch(
+        "conv/direct",
+        "conv_direct<float, float>",
+        lambda: (floats(2, 5, 7, 4), floats(3, 24), floats(3), out(120), 120, 3, G),
+        grid=2,
+        block=64,
+    ),
+    Launch("conv/im2col", "im2col<float>", lambda: (patches(), out(40, 24), 24), 4, 256),
+    Launch(
+        "conv/implicit_gemm",
+        "gemm<Patches<float, 4>, Matrix<float, true, 4>, Result<float, float, 4, Relu>>",
+        implicit,
+        grid=2,
+        block=64,
+        defines={"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4},
+    ),
+    Launch(
+        "layers/max_pool",
+        "max_pool<float, float, 4>",
+        lambda: (floats(2, 5, 7, 4), out(48), 48, POOLING),
+        grid=1,
+        block=32,
+    ),
+    Launch(
+        "layers/softmax",
+        "softmax",
+        lambda: (floats(5, 3), out(5, 3), out(5, dtype=np.int64), out(5), 5, 3),
+        grid=1,
+        block=32,
+    ),
 ]

@@ -1,8 +1,8 @@
 """Classifying images with VGG-16."""
 
+import contextlib
 import numbers
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,21 +11,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from gpulab.algorithms import layers
 from gpulab.algorithms.vgg import files
-from gpulab.algorithms.vgg.weights import CONVOLUTIONS, GROUPS, Layer, Weights
-from gpulab.array.array import Array, named
-from gpulab.array.creation import asarray, empty
+from gpulab.algorithms.vgg.network import Network, Timer
+from gpulab.algorithms.vgg.weights import CONVOLUTIONS, Weights
+from gpulab.array.array import Array, on_device_of
+from gpulab.array.creation import empty
 from gpulab.backends.interface import Device
 from gpulab.core.device import device
 from gpulab.core.memory import MemoryUse, track_memory
+from gpulab.core.recording import recording
 from gpulab.core.timing import StageTimer
 from gpulab.errors import ArgumentError, DataError
 
 _PRETRAINED = Path(__file__).with_name("quarter_width.safetensors")
 _MAX_BATCH = 2**20  # the kernels count pixels in an int
-
-_DeviceLayers = list[tuple[Array, Array]]
 
 
 class Classification(tuple[Any, Any]):
@@ -49,16 +48,18 @@ class Classification(tuple[Any, Any]):
 class VGG16:
     """VGG-16 for 32 x 32 colour images, of any width. Get one from `pretrained` or `load`."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, precision: str = "float32") -> None:
         if not isinstance(weights, Weights):
             raise ArgumentError("Get a model from VGG16.pretrained() or VGG16.load(path).")
-        self._weights = weights
-        self._uploaded: dict[Device, _DeviceLayers] = {}
+        if precision not in ("float32", "float16"):
+            raise ArgumentError(f'precision must be "float32" or "float16", not {precision!r}.')
+        self._weights, self._precision = weights, precision
+        self._networks: dict[Device, Network] = {}
 
     @classmethod
-    def pretrained(cls, *, relu_logits: bool = False) -> Self:
+    def pretrained(cls, precision: str = "float32", *, relu_logits: bool = False) -> Self:
         """The bundled quarter-width model for CIFAR-10."""
-        return cls.load(_PRETRAINED, relu_logits=relu_logits)
+        return cls.load(_PRETRAINED, precision, relu_logits=relu_logits)
 
     @classmethod
     def load(
@@ -70,14 +71,13 @@ class VGG16:
     ) -> Self:
         """Reads a course's `network.bin`, or safetensors saved from PyTorch or by `save`.
 
+        With `precision="float16"`, the convolutions use tensor cores where a GPU has them.
         `relu_logits=True` clips the logits at 0, as some course code does. `save` remembers it.
         """
-        if precision != "float32":
-            raise ArgumentError(f'The only precision is "float32", not {precision!r}.')
         weights = files.read(Path(path).expanduser())
-        return cls(
-            weights if relu_logits is None else replace(weights, relu_logits=bool(relu_logits))
-        )
+        if relu_logits is not None:
+            weights = replace(weights, relu_logits=bool(relu_logits))
+        return cls(weights, precision)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes safetensors in float32, with any batch norm folded in."""
@@ -92,11 +92,25 @@ class VGG16:
         (N, 3, 32, 32), which is used as given. The result also has `.probabilities`, `.times` per
         stage and `.memory`.
         """
-        pictures = _checked(images)
-        count, classes = len(pictures), len(self._weights.dense[-1].bias)
-        batch_size = self._batch_size(batch_size)
-        layers.compile_kernels({len(layer.bias) for layer in self._weights.convolutions})
-        timer = StageTimer()
+        with on_device_of(images):
+            return self._classify(_checked(images), self._batch_size(batch_size), progress)
+
+    def parameters(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Copies of the 16 weights and biases: (out, in, 3, 3) for a convolution, else (out, in)."""
+        return [(layer.weight.copy(), layer.bias.copy()) for layer in self._weights.layers]
+
+    @property
+    def mean(self) -> tuple[float, ...]:
+        """Of each colour. A byte becomes (byte / 255 - mean) / std."""
+        return self._weights.mean
+
+    @property
+    def std(self) -> tuple[float, ...]:
+        return self._weights.deviation
+
+    def _classify(self, images: np.ndarray | Array, size: int, progress: bool) -> Classification:
+        count, classes, times = len(images), len(self._weights.dense[-1].bias), StageTimer()
+        timer: Timer = _untimed if recording.get() else times
         # The bar moves with each convolution, because the emulator takes seconds over one batch.
         bar = tqdm(
             desc=f"Classifying {count} image{'s' * (count != 1)}",
@@ -106,27 +120,24 @@ class VGG16:
         )
         with track_memory() as memory, bar:
             with timer("transfer"):
-                network = self._on_device()
+                network = self._network()
             outputs = [
                 empty((count, classes), np.float32),
                 empty(count, np.int64),
                 empty(count, np.float32),
             ]
-            for start in range(0, count, batch_size):
-                stop = min(start + batch_size, count)
+            for batch in (slice(start, start + size) for start in range(0, count, size)):
                 with timer("transfer"):
-                    batch = self._upload(pictures, start, stop)
-                batch = self._logits(batch, network, timer, bar.update)
-                with timer("softmax"):
-                    layers.softmax(batch, *(each[start:stop] for each in outputs))
-                batch.free()
+                    pixels = network.pixels(images[batch])
+                network.run(pixels, [each[batch] for each in outputs], timer, bar.update)
+                del pixels
             with timer("transfer"):
                 probabilities, *pair = (
                     outputs if isinstance(images, Array) else [o.get() for o in outputs]
                 )
             del outputs
         result = Classification(pair)
-        result.probabilities, result.times, result.memory = probabilities, timer, memory
+        result.probabilities, result.times, result.memory = probabilities, times, memory
         return result
 
     def __repr__(self) -> str:
@@ -135,7 +146,7 @@ class VGG16:
         return f"<VGG16 with {count:,} parameters and {len(every[-1].bias)} classes>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._weights,)  # without the copies on devices
+        return type(self), (self._weights, self._precision)  # without the copies on devices
 
     def _batch_size(self, asked: int | None) -> int:
         if asked is None:
@@ -144,48 +155,14 @@ class VGG16:
             raise ArgumentError(f"batch_size must be a positive integer, not {asked!r}.")
         return min(int(asked), _MAX_BATCH)
 
-    def _on_device(self) -> _DeviceLayers:
-        if device() not in self._uploaded:
-            self._uploaded[device()] = [
-                _upload_layer(layer, index) for index, layer in enumerate(self._weights.layers)
-            ]
-        return self._uploaded[device()]
-
-    def _upload(self, images: np.ndarray | Array, start: int, stop: int) -> Array:
-        batch = images[start:stop]
-        if images.dtype == np.uint8:
-            return layers.images_from_bytes(
-                asarray(batch), self._weights.mean, self._weights.deviation
-            )
-        return layers.images_from_planes(asarray(batch, np.float32))
-
-    def _logits(
-        self, x: Array, network: _DeviceLayers, timer: StageTimer, advance: Callable[[int], object]
-    ) -> Array:
-        remaining = iter(network)
-        for group in GROUPS:
-            with timer("convolution"):
-                for _ in group:
-                    x = layers.conv_relu(x, *next(remaining), padding=1)
-                    advance(len(x))
-            with timer("pooling"):
-                x = layers.max_pool(x, size=2)
-        with timer("dense"):
-            for relu in (True, True, self._weights.relu_logits):
-                x = layers.dense(x, *next(remaining), relu)
-        return x
+    def _network(self) -> Network:
+        if device() not in self._networks:
+            self._networks[device()] = Network(self._weights, np.dtype(self._precision))
+        return self._networks[device()]
 
 
-def _upload_layer(layer: Layer, index: int) -> tuple[Array, Array]:
-    """Channels go last. The convolution takes them in fours, so some of weight 0 are added."""
-    name, weight, bias = layer
-    more_outputs = -len(bias) % 4 if index < CONVOLUTIONS else 0
-    more_inputs = -weight.shape[1] % 4 if index <= CONVOLUTIONS else 0
-    padding = [(0, more_outputs), *[(0, 0)] * (weight.ndim - 2), (0, more_inputs)]
-    return (
-        named(asarray(np.pad(np.moveaxis(weight, 1, -1), padding)), f"VGG16 {name}.weight"),
-        named(asarray(np.pad(bias, padding[0])), f"VGG16 {name}.bias"),
-    )
+def _untimed(stage: str) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext()
 
 
 def _checked(images: ArrayLike) -> np.ndarray | Array:

@@ -42,7 +42,7 @@ def keep_device_code(text: str, also_used: str = "") -> DeviceCode:
     try:
         items = nest(tokens)
     except Unbalanced as problem:
-        return DeviceCode(text, unbalanced=problem)
+        return DeviceCode(text, unbalanced=problem.with_traceback(None))
 
     sorter = _Sorter(text, _macros(directives))
     sorter.use(set(re.findall(r"\w+", also_used)))

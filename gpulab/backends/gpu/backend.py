@@ -7,7 +7,7 @@ import numpy as np
 import pycuda.driver as cuda
 
 from gpulab.backends.compiler.source import Source
-from gpulab.backends.gpu import binary, graph, nvrtc
+from gpulab.backends.gpu import binary, cublas, driver, nvrtc
 from gpulab.backends.gpu.context import Context, Owned
 from gpulab.backends.gpu.pool import Pool
 from gpulab.backends.gpu.program import LoadedProgram
@@ -81,7 +81,15 @@ class GPU(Backend):
             cuda.memset_d8_async(address, 0, size, stream and stream.value)
 
     def as_graph(self, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
-        return graph.capture(self._context, steps)
+        return driver.capture(self._context, steps)
+
+    def tensor_map(
+        self, address: int, shape: tuple[int, ...], row_bytes: int, box: int
+    ) -> tuple[int, ...]:
+        return driver.tensor_map(self._context, address, shape, row_bytes, box)
+
+    def cublas_gemm(self, dtype: np.dtype, *arguments: Any) -> None:
+        cublas.gemm(self._context, dtype, *arguments)
 
     def synchronize(self, stream: Any = None) -> None:
         with self._context:

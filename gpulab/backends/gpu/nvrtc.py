@@ -57,7 +57,8 @@ def check_support(architecture: int, driver: tuple[int, int]) -> None:
 
 def compile_code(code: str, architecture: int, names: Sequence[str] = ()) -> Output:
     """Machine code for this very architecture, so the driver never meets PTX newer than itself."""
-    options = [f"-arch=sm_{architecture}", "-std=c++20", "-default-device", "-lineinfo"]
+    target = "90a" if architecture == 90 else architecture  # which unlocks Hopper's wgmma
+    options = [f"-arch=sm_{target}", "-std=c++20", "-default-device", "-lineinfo"]
     # Unused names, which usually the host code used, and `+=` on a volatile.
     options += ["-diag-suppress=177,550,3012,3013"]
     options += ["--device-int128"] * ("__int128" in code)

@@ -3,34 +3,34 @@
 #pragma once
 #include "numbers.cuh"
 
-#define UNARY(Name) struct Name { template <class T> __device__ auto operator()(T x) const
-#define BINARY(Name) struct Name { template <class T> __device__ auto operator()(T a, T b) const
+#define UNARY template <class T> __device__ auto operator()(T x) const
+#define BINARY template <class T> __device__ auto operator()(T a, T b) const
 
-BINARY(Add) { return T(a + b); } };
-BINARY(Subtract) { return T(a - b); } };
-BINARY(Multiply) { return T(a * b); } };
-BINARY(Divide) { return a / b; } };
-BINARY(Equal) { return a == b; } };
-BINARY(NotEqual) { return !(a == b); } };
-BINARY(Less) { return a < b; } };
-BINARY(LessEqual) { return a <= b; } };
-BINARY(Greater) { return a > b; } };
-BINARY(GreaterEqual) { return a >= b; } };
-BINARY(BitwiseAnd) { return T(a & b); } };
-BINARY(BitwiseOr) { return T(a | b); } };
-BINARY(BitwiseXor) { return T(a ^ b); } };
+struct Add { BINARY { return T(a + b); } };
+struct Subtract { BINARY { return T(a - b); } };
+struct Multiply { BINARY { return T(a * b); } };
+struct Divide { BINARY { return a / b; } };
+struct Equal { BINARY { return a == b; } };
+struct NotEqual { BINARY { return !(a == b); } };
+struct Less { BINARY { return a < b; } };
+struct LessEqual { BINARY { return a <= b; } };
+struct Greater { BINARY { return a > b; } };
+struct GreaterEqual { BINARY { return a >= b; } };
+struct BitwiseAnd { BINARY { return T(a & b); } };
+struct BitwiseOr { BINARY { return T(a | b); } };
+struct BitwiseXor { BINARY { return T(a ^ b); } };
 // Only NaN differs from itself. Unlike fminf and fmaxf, these two let it through to be seen.
-BINARY(Minimum) { return a < b || a != a ? a : b; } };
-BINARY(Maximum) { return a > b || a != a ? a : b; } };
+struct Minimum { BINARY { return a < b || a != a ? a : b; } };
+struct Maximum { BINARY { return a > b || a != a ? a : b; } };
 
 // C rounds a quotient towards zero, and Python downwards.
-BINARY(Remainder) {
+struct Remainder { BINARY {
     T rest;
     if constexpr (is_float<T>) rest = fmod(a, b);
     else rest = b == 0 ? 0 : a % b;
     return T(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest);
 } };
-BINARY(FloorDivide) {
+struct FloorDivide { BINARY {
     if constexpr (is_float<T>) {
         T rest = fmod(a, b);
         return b == 0 ? a / b : rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
@@ -39,46 +39,46 @@ BINARY(FloorDivide) {
     }
 } };
 
-UNARY(Positive) { return x; } };
-UNARY(Negative) { return T(-x); } };
-UNARY(Square) { return T(x * x); } };
-UNARY(Sign) { return x != x ? x : T((x > 0) - (x < 0)); } };
-UNARY(Sqrt) { return sqrt(x); } };
-UNARY(Log1p) { return log1p(x); } };
-UNARY(Sin) { return sin(x); } };
-UNARY(Cos) { return cos(x); } };
-UNARY(Tanh) { return tanh(x); } };
-UNARY(Sigmoid) { return 1 / (1 + exp(-x)); } };
-UNARY(Relu) { return x < 0 ? T(0) : x; } };
-UNARY(Isnan) { return !(x == x); } };
-UNARY(Isfinite) { return x - x == T{}; } };
-UNARY(Invert) {
+struct Positive { UNARY { return x; } };
+struct Negative { UNARY { return T(-x); } };
+struct Square { UNARY { return T(x * x); } };
+struct Sign { UNARY { return x != x ? x : T((x > 0) - (x < 0)); } };
+struct Sqrt { UNARY { return sqrt(x); } };
+struct Log1p { UNARY { return log1p(x); } };
+struct Sin { UNARY { return sin(x); } };
+struct Cos { UNARY { return cos(x); } };
+struct Tanh { UNARY { return tanh(x); } };
+struct Sigmoid { UNARY { return 1 / (1 + exp(-x)); } };
+struct Relu { UNARY { return x < 0 ? T(0) : x; } };
+struct Isnan { UNARY { return !(x == x); } };
+struct Isfinite { UNARY { return x - x == T{}; } };
+struct Invert { UNARY {
     if constexpr (is_same<T, bool>) return !x;
     else return T(~x);
 } };
-UNARY(Conjugate) {
+struct Conjugate { UNARY {
     if constexpr (is_complex<T>) return T{x.re, -x.im};
     else return x;
 } };
-UNARY(Absolute) {
+struct Absolute { UNARY {
     if constexpr (is_complex<T>) return hypot(x.re, x.im);
     else if constexpr (is_float<T>) return fabs(x);
     else return T(x < 0 ? -x : x);
 } };
-UNARY(AbsoluteSquare) {
+struct AbsoluteSquare { UNARY {
     if constexpr (is_complex<T>) return x.re * x.re + x.im * x.im;
     else return x * x;
 } };
-UNARY(Exp) {
+struct Exp { UNARY {
     if constexpr (is_complex<T>) return T{exp(x.re) * cos(x.im), exp(x.re) * sin(x.im)};
     else return exp(x);
 } };
-UNARY(Log) {
+struct Log { UNARY {
     if constexpr (is_complex<T>) return T{log(hypot(x.re, x.im)), atan2(x.im, x.re)};
     else return log(x);
 } };
 
-BINARY(Power) {
+struct Power { BINARY {
     if constexpr (is_float<T>) return pow(a, b);
     else if constexpr (is_complex<T>) return b == T{} ? T{1, 0} : a == T{} ? a : Exp{}(b * Log{}(a));
     else {

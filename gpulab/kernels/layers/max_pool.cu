@@ -1,21 +1,23 @@
-// The largest value in each size x size window of an NHWC image. Windows do not overlap, and what
-// is left over at the right and bottom edges is dropped.
-// Launch: one thread per element of y. Neighbours take neighbouring channels, so reads coalesce.
-__global__ void max_pool(const float* x, float* y, int images, int height, int width, int channels,
-                         int size) {
-    int out_height = height / size, out_width = width / size;
-    size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (i >= size_t(images) * out_height * out_width * channels) return;
+// The largest value in each window of an NHWC image. What is left over at the edges is dropped.
+// Launch: one thread per N elements of y. Neighbours take neighbouring channels, so reads coalesce.
+#include "../array/operations.cuh"
+#include "../array/pack.cuh"
+#include "../conv/geometry.cuh"
 
-    int channel = i % channels, pixel = i / channels;
-    int left = pixel % out_width * size, top = pixel / out_width % out_height * size;
-    size_t image = pixel / out_width / out_height;
+template <class T, class Work, int N> __global__ void max_pool(const T* x, T* y, size_t size, Geometry g) {
+    size_t i = (size_t(blockIdx.x) * blockDim.x + threadIdx.x) * N;
+    if (i >= size) return;
+    size_t pixel = i / g.channels, row = pixel / g.out_width, image = row / g.out_height;
+    size_t top = (row - image * g.out_height) * g.stride_down, left = (pixel - row * g.out_width) * g.stride_across;
+    x += ((image * g.height + top) * g.width + left) * g.channels + (i - pixel * g.channels);
 
-    float largest = -INFINITY;  // not 0: the whole window may be negative
-    for (int row = top; row < top + size; row++)
-        for (int col = left; col < left + size; col++) {
-            float value = x[((image * height + row) * width + col) * channels + channel];
-            if (value > largest || isnan(value)) largest = value;
+    Pack<T, N> largest = pack_at<N>(x);  // not 0: the whole window may be negative
+    for (int down = 0; down < g.filter_height; down++)
+        for (int across = 0; across < g.filter_width; across++) {
+            Pack<T, N> values = pack_at<N>(x + (size_t(down) * g.width + across) * g.channels);
+#pragma unroll
+            for (int n = 0; n < N; n++)
+                largest.at[n] = convert<T>(Maximum{}(convert<Work>(largest.at[n]), convert<Work>(values.at[n])));
         }
-    y[i] = largest;
+    pack_at<N>(y + i) = largest;
 }

@@ -1,13 +1,7 @@
 // The heart of every matrix product in the library: a block multiplies tiles in shared memory, and
-// each thread keeps a small block of sums in registers. Where the operands come from is left open.
-//
-// An operand is a set of lines (the rows of a, or the columns of b) that run along k. It has
-//   ALONG_K          whether its neighbours in memory lie along k, or across the lines;
-//   WIDTH            how many such neighbours one load fetches;
-//   line(i)          whatever it wants to work out once about line i;
-//   fetch(line, k)   the WIDTH elements that start there.
+// each thread keeps a small block of sums in registers. The operands are as in operands.cuh.
 #pragma once
-#include "../array/operations.cuh"
+#include "operands.cuh"
 
 #ifndef TILE_ROWS
 #define TILE_ROWS 128
@@ -30,13 +24,6 @@ constexpr int THREADS = THREADS_DOWN * THREADS_ACROSS;
 // A thread's rows come in runs, each one read of shared memory. A single long run would cause bank
 // conflicts, so the runs of neighbouring threads are interleaved. The same goes for its columns.
 constexpr int RUN = THREAD_COLS < 4 ? THREAD_COLS : 4;
-
-// Neighbours that move in one access.
-template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
-    T at[N];
-};
-template <int N, class T> __device__ Pack<T, N>& pack_at(T* first) { return *reinterpret_cast<Pack<T, N>*>(first); }
-template <int N, class T> __device__ Pack<T, N> pack_at(const T* first) { return *reinterpret_cast<const Pack<T, N>*>(first); }
 
 // Brings an operand's part of each tile from global memory into registers, and from there into shared memory.
 template <class Operand, int LINES> struct Carrier {

@@ -9,61 +9,6 @@
 #define BLOCKS_AT_ONCE 2  // the compiler leaves registers for this many on each multiprocessor
 #endif
 
-// An operand that lies in memory as it is, in either order.
-template <class T, bool K_IS_FASTEST, int N> struct Matrix {
-    static constexpr bool ALONG_K = K_IS_FASTEST;
-    static constexpr int WIDTH = N;
-    using Element = T;
-    using Line = const T*;
-    const T* first;
-    long long stride;
-    int lines;
-
-    __device__ Line line(int i) const {
-        i = i < lines ? i : 0;  // past the edge any line will do, since those sums are never stored
-        return first + (ALONG_K ? i * stride : i);
-    }
-    __device__ Pack<T, N> fetch(Line line, int k) const { return pack_at<N>(line + (ALONG_K ? k : k * stride)); }
-};
-
-// What becomes of the sums. Doing this before they leave the registers saves a pass over c.
-template <class T, class Work, int N, class Activation = Positive> struct Result {
-    static constexpr int WIDTH = N;
-    using Sum = Work;
-    T* first;
-    long long stride;
-    int rows, cols;
-    Sum alpha, beta;
-    const T* bias;  // one per column, or null
-
-    template <int COUNT> __device__ void store(int row, int col, Pack<Sum, COUNT> sums) const {
-        Pack<T, COUNT> values = {};
-        Pack<T, COUNT>& target = pack_at<COUNT>(first + row * stride + col);
-        if (!(beta == Sum{})) values = target;  // otherwise c may hold anything, even NaN
-#pragma unroll
-        for (int i = 0; i < COUNT; i++) {
-            Sum value = alpha * sums.at[i] + beta * convert<Sum>(values.at[i]);
-            values.at[i] = convert<T>(Activation{}(bias ? Sum(value + convert<Sum>(bias[col + i])) : value));
-        }
-        target = values;
-    }
-};
-
-// A symmetric c takes half the work: only its upper triangle is computed, and then stored twice.
-template <class C> struct Mirrored {
-    static constexpr int WIDTH = 1;
-    using Sum = typename C::Sum;
-    C c;
-    int rows, cols;
-
-    __device__ void store(int row, int col, Pack<Sum, 1> sum) const {
-        if (col >= row) c.store(row, col, sum);
-        if (col > row) c.store(col, row, sum);
-    }
-};
-template <class C> constexpr bool is_mirrored = false;
-template <class C> constexpr bool is_mirrored<Mirrored<C>> = true;
-
 template <class A, class B, class C>
 __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) gemm(A a, B b, C c, int k, int part_length, typename C::Sum* partial) {
     unsigned tiles_across = (c.cols - 1) / TILE_COLS + 1;

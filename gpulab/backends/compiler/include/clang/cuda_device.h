@@ -15,6 +15,7 @@
 #define __managed__ __device__
 #define __grid_constant__
 #define __maxnreg__(count)
+#define __cluster_dims__(...)
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(n) __attribute__((aligned(n)))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))

@@ -1,5 +1,6 @@
-"""CUDA graphs. PyCUDA has none, but NVIDIA's bindings can capture one of its streams."""
+"""Calls of the driver that PyCUDA lacks, through NVIDIA's own bindings."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ _NON_BLOCKING = 1  # so that other threads may go on using the default stream me
 
 
 def capture(context: Context, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
+    """Makes a CUDA graph of what the steps put into a stream, and returns what launches it."""
     with context:
         stream = Owned(context, cuda.Stream(_NON_BLOCKING))
         mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
@@ -29,6 +31,28 @@ def capture(context: Context, steps: Sequence[Callable[[object], None]]) -> Call
             _call(driver.cuGraphLaunch, runnable.value.handle, 0)
 
     return replay
+
+
+def tensor_map(
+    context: Context, address: int, shape: tuple[int, ...], row_bytes: int, box: int
+) -> tuple[int, ...]:
+    """Describes a float16 matrix to Hopper's copy engine, for square boxes. Gives 16 words."""
+    with context:
+        (described,) = _call(
+            driver.cuTensorMapEncodeTiled,
+            driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
+            2,
+            address,
+            [driver.cuuint64_t(length) for length in reversed(shape)],
+            [driver.cuuint64_t(row_bytes)],
+            [driver.cuuint32_t(box)] * 2,
+            [driver.cuuint32_t(1)] * 2,
+            driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+            driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+            driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+            driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        )
+    return tuple((ctypes.c_uint64 * 16).from_address(described.getPtr()))
 
 
 class _Runnable:

@@ -1,0 +1,91 @@
+"""Three ways to convolve. All take NHWC images and OHWI weights of one type, on the device."""
+
+import math
+from typing import Any, NamedTuple
+
+from gpulab.array.array import Array
+from gpulab.array.creation import empty
+from gpulab.array.gemm import gemm, multiply
+from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
+from gpulab.array.operands import Operand, matrix, pack_length
+from gpulab.errors import DataError
+
+Pair = tuple[int, int]
+_MAX_PIXELS = 2**30  # in one launch, since `Patches` counts them in an int
+_MAX_PATCH_ELEMENTS = 2**26  # that im2col writes out at a time
+
+
+class Geometry(NamedTuple):
+    """The struct of that name in kernels/conv/geometry.cuh."""
+
+    height: int
+    width: int
+    channels: int
+    out_height: int
+    out_width: int
+    filter_height: int
+    filter_width: int
+    stride_down: int
+    stride_across: int
+    pad_top: int
+    pad_left: int
+
+    @classmethod
+    def of(cls, images: tuple[int, ...], window: Pair, stride: Pair, padding: Pair) -> "Geometry":
+        height, width = images[1] + 2 * padding[0], images[2] + 2 * padding[1]
+        if not (1 <= window[0] <= height and 1 <= window[1] <= width):
+            raise DataError(
+                f"A window of {window[0]} x {window[1]} does not fit into an image of "
+                f"{height} x {width}, padding included."
+            )
+        if height * width > _MAX_PIXELS:
+            raise DataError(f"An image can have up to 2^30 pixels, not {height} x {width}.")
+        stride = min(stride[0], height), min(stride[1], width)  # the same, and fits into an int
+        out = (height - window[0]) // stride[0] + 1, (width - window[1]) // stride[1] + 1
+        return cls._make((*images[1:], *out, *window, *stride, *padding))
+
+
+def direct(x: Array, w: Array, bias: Array | None, y: Array, g: Geometry) -> None:
+    types = f"{c_type(x.dtype)}, {c_type(work_type(x.dtype))}"
+    kernel = library("conv/direct")[f"conv_direct<{types}>"]
+    kernel(x, w, bias, y, y.size, len(w), tuple(g), grid=blocks(y.size, BLOCK), block=BLOCK)
+
+
+def im2col(x: Array, w: Array, bias: Array | None, y: Array, g: Geometry) -> None:
+    filters = w.reshape(len(w), -1)
+    patch_size, kernel = filters.shape[1], library("conv/im2col")[f"im2col<{c_type(x.dtype)}>"]
+    for images, pixels in _batches(x, y, g, _MAX_PATCH_ELEMENTS // patch_size):
+        patches = empty((len(pixels), patch_size), x.dtype)
+        grid = blocks(patches.size, BLOCK)
+        kernel(_patches(images, g).members, patches, patch_size, grid=grid, block=BLOCK)
+        gemm(patches, filters.T, pixels, bias=bias)
+
+
+def implicit(
+    x: Array, w: Array, bias: Array | None, y: Array, g: Geometry, activation: str = "Positive"
+) -> None:
+    filters = w.reshape(len(w), -1)
+    options: dict[str, Any] = {"bias": bias, "activation": activation, "file": "conv/implicit_gemm"}
+    for images, pixels in _batches(x, y, g, _MAX_PIXELS):
+        multiply(_patches(images, g), matrix(filters), filters.shape[1], pixels, **options)
+
+
+def _batches(x: Array, y: Array, g: Geometry, max_pixels: int) -> list[tuple[Array, Array]]:
+    """Some images at a time, each with its part of y as a matrix with a row for each pixel."""
+    step = max(1, max_pixels // ((g.height + 2 * g.pad_top) * (g.width + 2 * g.pad_left)))
+    starts = range(0, len(x), step)
+    parts = [(x[i : i + step], y[i : i + step]) for i in starts] if step < len(x) else [(x, y)]
+    return [(images, out.reshape(math.prod(out.shape[:3]), y.shape[3])) for images, out in parts]
+
+
+def _patches(x: Array, g: Geometry) -> Operand:
+    divisors = map(_divisor, (g.out_width, g.out_height, g.channels, g.filter_width))
+    members = x, len(x) * g.out_height * g.out_width, tuple(g), *divisors
+    is_aligned = x.ptr % 16 == 0 and g.channels % pack_length(x) == 0
+    return Operand(f"Patches<{c_type(x.dtype)}, {{width}}>", members, is_aligned)
+
+
+def _divisor(d: int) -> Pair:
+    """n // d == n * factor >> shift for every n below 2^31 (Granlund and Montgomery, 1994)."""
+    shift = 31 + (d - 1).bit_length()
+    return blocks(1 << shift, d), shift

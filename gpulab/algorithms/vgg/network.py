@@ -1,0 +1,82 @@
+"""A VGG-16 on one device: its weights there, and the launches from images to labels."""
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+
+from gpulab.algorithms import convolution
+from gpulab.algorithms.convolution import Geometry
+from gpulab.algorithms.layers import pool
+from gpulab.algorithms.vgg.weights import CONVOLUTIONS, GROUPS, Layer, Weights
+from gpulab.array.array import Array, named
+from gpulab.array.creation import asarray, empty
+from gpulab.array.gemm import gemm
+from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.errors import DataError
+
+Timer = Callable[[str], contextlib.AbstractContextManager[object]]
+
+
+class Network:
+    """The convolutions work in `dtype`. The dense layers are small, and always in float32."""
+
+    def __init__(self, weights: Weights, dtype: np.dtype) -> None:
+        self._weights, self._dtype = weights, dtype
+        self._pack = 16 // dtype.itemsize  # the channels that one load fetches
+        self._layers = [self._upload(layer, index) for index, layer in enumerate(weights.layers)]
+
+    def pixels(self, images: np.ndarray | Array) -> Array:
+        """The images in NHWC."""
+        x = empty((len(images), 32, 32, self._pack), self._dtype)
+        count, module = len(images) * 32 * 32, library("images/to_nhwc")
+        if images.dtype == np.uint8:
+            kernel = module[f"from_bytes<{c_type(x.dtype)}>"]
+            scaling = self._weights.mean, self._weights.deviation
+            arguments: tuple[object, ...] = asarray(images, order="C"), x, count, *scaling
+        else:
+            kernel = module[f"from_planes<{c_type(x.dtype)}>"]
+            arguments = asarray(images, np.float32, order="C"), x, count, 32 * 32
+        kernel(*arguments, grid=blocks(count, BLOCK), block=BLOCK)
+        return x
+
+    def run(
+        self, x: Array, outputs: list[Array], timer: Timer, advance: Callable[[int], object]
+    ) -> None:
+        """Fills `outputs` with the probabilities, labels and confidences."""
+        remaining = iter(self._layers)
+        for group in GROUPS:
+            with timer("convolution"):
+                for _ in group:
+                    weight, bias = next(remaining)
+                    y = empty((*x.shape[:3], len(weight)), x.dtype)
+                    g = Geometry.of(x.shape, (3, 3), stride=(1, 1), padding=(1, 1))
+                    convolution.implicit(x, weight, bias, y, g, "Relu")
+                    x = y
+                    advance(len(x))
+            with timer("pooling"):
+                x = pool(x, Geometry.of(x.shape, (2, 2), stride=(2, 2), padding=(0, 0)))
+        with timer("dense"):
+            x = asarray(x.reshape(len(x), -1), np.float32)
+            for activation in ("Relu", "Relu", "Relu" if self._weights.relu_logits else "Positive"):
+                weight, bias = next(remaining)
+                y = empty((len(x), len(weight)), x.dtype)
+                x = gemm(x, weight.T, y, bias=bias, activation=activation)
+        with timer("softmax"):
+            kernel = library("layers/softmax")["softmax"]
+            kernel(x, *outputs, *x.shape, grid=blocks(len(x), BLOCK), block=BLOCK)
+
+    def _upload(self, layer: Layer, index: int) -> tuple[Array, Array]:
+        """Channels go last, and some of weight 0 are added to make whole packs."""
+        name, weight, bias = layer
+        dtype = self._dtype if index < CONVOLUTIONS else np.dtype(np.float32)
+        if (largest := max(abs(weight).max(), abs(bias).max())) > np.finfo(dtype).max:
+            raise DataError(f'{name} holds {largest:g}, too much for {dtype}. Use "float32".')
+        more_outputs = -len(bias) % self._pack if index < CONVOLUTIONS else 0
+        more_inputs = -weight.shape[1] % self._pack if index <= CONVOLUTIONS else 0
+        padding = [(0, more_outputs), *[(0, 0)] * (weight.ndim - 2), (0, more_inputs)]
+        weight, bias = np.pad(np.moveaxis(weight, 1, -1), padding), np.pad(bias, padding[0])
+        return (
+            named(asarray(weight, dtype), f"VGG16 {name}.weight"),
+            named(asarray(bias, dtype), f"VGG16 {name}.bias"),
+        )

@@ -1,0 +1,61 @@
+"""Describes arrays to the matrix kernels, as the structs of kernels/matmul/operands.cuh."""
+
+from typing import Any, NamedTuple
+
+from gpulab.array.array import Array, first_element
+from gpulab.array.creation import empty
+from gpulab.array.library import blocks, c_type, work_type
+
+
+class Operand(NamedTuple):
+    """A struct that a kernel reads from or writes to."""
+
+    struct: str  # its type, with {width} for the number of elements that move at once
+    members: tuple[Any, ...]
+    is_aligned: bool  # whether it can move in packs
+    stored: Array | None = None  # the matrix in C order, if it is one
+    along_k: bool = True
+
+    def type(self, width: int) -> str:
+        return self.struct.format(width=width if self.is_aligned else 1)
+
+
+def matrix(lines: Array, must_align: bool = False) -> Operand:
+    """An operand whose second axis is k. With `must_align`, it is copied if that is what it takes."""
+    along_k = lines.strides[1] == lines.itemsize or lines.strides[0] != lines.itemsize
+    stored = lines if along_k else lines.T
+    if stored.strides[1] != stored.itemsize and stored.shape[1] > 1:
+        stored = stored.copy()
+    aligned = is_aligned(stored)
+    if must_align and not aligned:
+        stored, aligned = _padded(stored), True
+    struct = f"Matrix<{c_type(lines.dtype)}, {str(along_k).lower()}, {{width}}>"
+    members = first_element(stored), stored.strides[0] // stored.itemsize, len(lines)
+    return Operand(struct, members, aligned, stored, along_k)
+
+
+def result(
+    out: Array, alpha: complex, beta: complex, bias: Array | None, activation: str
+) -> Operand:
+    work, stride = work_type(out.dtype), out.strides[0] // out.itemsize
+    struct = f"Result<{c_type(out.dtype)}, {c_type(work)}, {{width}}, {activation}>"
+    members = first_element(out), stride, *out.shape, work.type(alpha), work.type(beta), bias
+    return Operand(struct, members, is_aligned(out))
+
+
+def is_aligned(rows: Array) -> bool:
+    pack, (stride, _) = pack_length(rows), rows.strides
+    is_even = stride > 0 and stride % (pack * rows.itemsize) == 0
+    return rows.ptr % 16 == 0 and is_even and rows.shape[1] % pack == 0
+
+
+def pack_length(array: Array) -> int:
+    return max(4, 16 // array.itemsize)
+
+
+def _padded(rows: Array) -> Array:
+    """A copy with zeros after each row, up to a whole number of packs."""
+    (count, length), pack = rows.shape, pack_length(rows)
+    wider = empty((count, blocks(length, pack) * pack), rows.dtype)
+    wider[:, :length], wider[:, length:] = rows, 0
+    return wider[:, :length]

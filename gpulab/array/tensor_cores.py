@@ -1,0 +1,62 @@
+"""Launches the kernels of kernels/tensor_cores, for float16 on GPUs that have them."""
+
+import functools
+
+from gpulab.array.array import Array
+from gpulab.array.library import blocks, library
+from gpulab.array.operands import Operand
+from gpulab.backends.interface import Backend
+from gpulab.core.device import current_backend
+
+_BOX, _HOPPER_THREADS, _HOPPER_SHARED = 64, 288, 4 * 49152 + 1024  # as in hopper.cu
+
+
+def can_take(a: Operand, b: Operand, k: int, out: Array) -> bool:
+    """They do not split k, so a long product with a small result is left to the plain kernel."""
+    is_new_enough = out.device.compute_capability >= (8, 0)
+    is_worth_it = k > 0 and (out.size >= 2**16 or k <= 256)
+    return (
+        out.dtype == "float16" and is_new_enough and a.is_aligned and b.is_aligned and is_worth_it
+    )
+
+
+def multiply(a: Operand, b: Operand, c: Operand, k: int, out: Array) -> None:
+    is_hopper = out.device.compute_capability == (9, 0)
+    is_large = min(out.shape) >= 256 and out.size >= 2**21
+    on_hopper = is_hopper and is_large and a.stored is not None and b.stored is not None
+    (with_wgmma if on_hopper else with_mma)(a, b, c, k, out)
+
+
+def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: Array, **tuned: int) -> None:
+    rows, cols = out.shape
+    tile = {"TILE_ROWS": 128, "TILE_COLS": 128, "DEPTH": 32, "STAGES": 4, "WARP_ROWS": 64}
+    if cols <= 64:
+        tile |= {"TILE_COLS": 64, "WARP_ROWS": 32}
+    tile |= tuned
+    tile_rows, tile_cols, depth, stages, warp_rows = tile.values()
+    kernel = library("tensor_cores/mma", **tile)[f"gemm<{a.type(8)}, {b.type(8)}, {c.type(4)}>"]
+    kernel(
+        *(a.members, b.members, c.members, k),
+        grid=blocks(rows, tile_rows) * blocks(cols, tile_cols),
+        block=32 * (tile_rows // warp_rows) * (tile_cols // 64),
+        shared=stages * (tile_rows + tile_cols) * depth * 2,
+    )
+
+
+def with_wgmma(a: Operand, b: Operand, c: Operand, k: int, out: Array, **tuned: int) -> None:
+    orders = ", ".join(str(each.along_k).lower() for each in (a, b))
+    kernel = library("tensor_cores/hopper", **tuned)[f"gemm<{orders}, {c.type(4)}>"]
+    maps = [
+        (_tensor_map(current_backend(), rows.ptr, rows.shape, rows.strides[0]), first)
+        for rows, (first, *_) in ((a.stored, a.members), (b.stored, b.members))
+        if rows is not None
+    ]
+    pairs = min(blocks(len(out), 256) * blocks(out.shape[1], 256), out.device.multiprocessors // 2)
+    kernel(*maps, c.members, k, grid=2 * pairs, block=_HOPPER_THREADS, shared=_HOPPER_SHARED)
+
+
+@functools.lru_cache(maxsize=256)
+def _tensor_map(
+    backend: Backend, address: int, shape: tuple[int, ...], row_bytes: int
+) -> tuple[int, ...]:
+    return backend.tensor_map(address, shape, row_bytes, _BOX)

@@ -1,0 +1,13 @@
+// The shape of a convolution. x is NHWC, the weights are OHWI and y is NHWC.
+#pragma once
+
+struct Geometry {
+    int height, width, channels;  // of x
+    int out_height, out_width;
+    int filter_height, filter_width;
+    int stride_down, stride_across;
+    int pad_top, pad_left;
+
+    // As unsigned, a negative position is huge, so one comparison guards both edges.
+    __device__ bool contains(int row, int col) const { return unsigned(row) < height && unsigned(col) < width; }
+};

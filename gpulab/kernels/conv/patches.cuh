@@ -1,0 +1,42 @@
+// The matrix that has a row for each pixel of y: the patch of x that the filters see from there.
+// It is an operand as in matmul/operands.cuh, and works out each element's place when asked for it.
+#pragma once
+#include "../matmul/operands.cuh"
+#include "geometry.cuh"
+
+// A GPU has no instruction for dividing integers. With a factor from the host, it can multiply.
+struct Divisor {
+    unsigned factor, shift;
+    __device__ int divide(int n) const { return (unsigned long long)unsigned(n) * factor >> shift; }
+};
+
+template <class T, int N> struct Patches {
+    static constexpr bool ALONG_K = true;
+    static constexpr int WIDTH = N;  // which divides the number of channels
+    using Element = T;
+    struct Line {
+        int top, left, corner;  // the last counts pixels of x
+    };
+    const T* first;
+    int lines;
+    Geometry g;
+    Divisor by_out_width, by_out_height, by_channels, by_filter_width;
+
+    __device__ Line line(int pixel) const {
+        pixel = pixel < lines ? pixel : 0;  // past the edge any line will do
+        int row = by_out_width.divide(pixel), image = by_out_height.divide(row);
+        int top = (row - image * g.out_height) * g.stride_down - g.pad_top;
+        int left = (pixel - row * g.out_width) * g.stride_across - g.pad_left;
+        return {top, left, (image * g.height + top) * g.width + left};
+    }
+    __device__ const T* at(Line line, int k) const {
+        int tap = by_channels.divide(k), channel = k - tap * g.channels;
+        int down = by_filter_width.divide(tap), across = tap - down * g.filter_width;
+        if (!g.contains(line.top + down, line.left + across)) return nullptr;
+        return first + channel + (long long)(line.corner + down * g.width + across) * g.channels;
+    }
+    __device__ Pack<T, N> fetch(Line line, int k) const {
+        const T* address = at(line, k);
+        return address ? pack_at<N>(address) : Pack<T, N>{};
+    }
+};

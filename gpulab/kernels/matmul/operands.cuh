@@ -1,0 +1,67 @@
+// Where the operands of a matrix product come from, and where its sums go.
+//
+// An operand is a set of lines (the rows of a, or the columns of b) that run along k. It has
+//   ALONG_K          whether its neighbours in memory lie along k, or across the lines;
+//   WIDTH            how many such neighbours one load fetches;
+//   line(i)          whatever it wants to work out once about line i;
+//   fetch(line, k)   the WIDTH elements that start there;
+//   at(line, k)      for tensor cores only: their address, or null if they are zeros.
+#pragma once
+#include "../array/operations.cuh"
+#include "../array/pack.cuh"
+
+// An operand that lies in memory as it is, in either order.
+template <class T, bool K_IS_FASTEST, int N> struct Matrix {
+    static constexpr bool ALONG_K = K_IS_FASTEST;
+    static constexpr int WIDTH = N;
+    using Element = T;
+    using Line = const T*;
+    const T* first;
+    long long stride;
+    int lines;
+
+    __device__ Line line(int i) const {
+        i = i < lines ? i : 0;  // past the edge any line will do, since those sums are never stored
+        return first + (ALONG_K ? i * stride : i);
+    }
+    __device__ const T* at(Line line, int k) const { return line + (ALONG_K ? k : k * stride); }
+    __device__ Pack<T, N> fetch(Line line, int k) const { return pack_at<N>(at(line, k)); }
+};
+
+// What becomes of the sums. Doing this before they leave the registers saves a pass over c.
+template <class T, class Work, int N, class Activation = Positive> struct Result {
+    static constexpr int WIDTH = N;
+    using Sum = Work;
+    T* first;
+    long long stride;
+    int rows, cols;
+    Sum alpha, beta;
+    const T* bias;  // one per column, or null
+
+    template <int COUNT> __device__ void store(int row, int col, Pack<Sum, COUNT> sums) const {
+        Pack<T, COUNT> values = {};
+        Pack<T, COUNT>& target = pack_at<COUNT>(first + row * stride + col);
+        if (!(beta == Sum{})) values = target;  // otherwise c may hold anything, even NaN
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            Sum value = alpha * sums.at[i] + beta * convert<Sum>(values.at[i]);
+            values.at[i] = convert<T>(Activation{}(bias ? Sum(value + convert<Sum>(bias[col + i])) : value));
+        }
+        target = values;
+    }
+};
+
+// A symmetric c takes half the work: only its upper triangle is computed, and then stored twice.
+template <class C> struct Mirrored {
+    static constexpr int WIDTH = 1;
+    using Sum = typename C::Sum;
+    C c;
+    int rows, cols;
+
+    __device__ void store(int row, int col, Pack<Sum, 1> sum) const {
+        if (col >= row) c.store(row, col, sum);
+        if (col > row) c.store(col, row, sum);
+    }
+};
+template <class C> constexpr bool is_mirrored = false;
+template <class C> constexpr bool is_mirrored<Mirrored<C>> = true;
