@@ -2,17 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import ipywidgets
 import numpy as np
 
-from gpulab.analysis.trace import MAX_THREADS
+from gpulab.analysis.trace import MAX_ACCESSES, MAX_THREADS
 from gpulab.backends.emulator.lanes import WARP
 from gpulab.core.kernel import Kernel
 from gpulab.core.launch import Dimensions
-from gpulab.errors import ArgumentError, LaunchError
+from gpulab.errors import ArgumentError
 from gpulab.workbook.widgets.footprint import Footprint, requests_of
 from gpulab.workbook.widgets.panel import Panel, slider
 from gpulab.workbook.widgets.recording import HANG_SECONDS, Recording
@@ -41,7 +41,7 @@ def view_accesses(
     """
     if thread is not None and warp is not None:
         raise ArgumentError("Give thread= or warp=, not both.")
-    who = {"show": "warp", "warp": warp or 0} if thread is None else {"thread": thread}
+    who = {"warp": warp or 0} if thread is None else {"thread": thread}
     launch = {"grid": grid, "block": block, "shared": shared}
     return AccessViewer(kernel, arguments, launch, {**who, "block_index": block_index}, phase)
 
@@ -79,14 +79,16 @@ class AccessViewer(Panel):
         self._controls["phase"].max = self._controls["phase"].value = phase
         self._start()
 
+    def _move(self, settings: Mapping[str, Any]) -> None:
+        """To name a thread or a warp is to ask to see it."""
+        shown = next((name for name in ("thread", "warp") if name in settings), None)
+        super()._move({"show": shown, **settings} if shown else settings)
+
     def _compose(self) -> Scene:
-        try:
-            recording = self._record(self.settings["block_index"])
-        except LaunchError as error:
-            return Scene([Note.of_problem(str(error))])
+        recording = self._record(self.settings["block_index"])
         accesses = recording.accesses[recording.accesses["block"] == self.settings["block_index"]]
         self._controls["phase"].max = int(accesses["phase"].max(initial=0))
-        self._hide_needless_sliders()
+        self._arrange_sliders()
         now = self.settings
         accesses = accesses[accesses["phase"] == now["phase"]]
         if now["show"] == "thread":
@@ -102,6 +104,10 @@ class AccessViewer(Panel):
         scene = Footprint(recording, accesses, threads, requests).scene(who, now["phase"])
         fault = [Note.of_problem(str(recording.fault))] if recording.fault else []
         scene.notes[:0] = self._problems or fault
+        if recording.is_cut_short:
+            scene.notes.append(
+                Note(f"Only the first {MAX_ACCESSES:,} accesses are kept.", "warning")
+            )
         return scene
 
     def _record(self, block: int) -> Recording:
@@ -112,7 +118,13 @@ class AccessViewer(Panel):
             self._recorded = block, Recording(study, self._arguments, blocks)
         return self._recorded[1]
 
-    def _hide_needless_sliders(self) -> None:
+    def _arrange_sliders(self) -> None:
+        """The thread stays within the warp, and sliders with nothing to choose are hidden."""
+        thread, warp = self._controls["thread"], self._controls["warp"]
+        if self.settings["show"] == "thread":
+            warp.value = thread.value // WARP
+        elif thread.value // WARP != warp.value:
+            thread.value = warp.value * WARP
         for name in ("thread", "warp", "block_index", "phase"):
             control = self._controls[name]
             is_for_another = name in ("thread", "warp") and name != self.settings["show"]

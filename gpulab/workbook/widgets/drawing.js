@@ -72,6 +72,13 @@ function paintLegend([text, colours]) {
   return html("span", {}, ...swatches, ` ${text}`);
 }
 
+// ipywidgets gives a slider's handle no name for a screen reader to say.
+function nameSlider({ target }) {
+  if (!target.matches?.(".gpulab-panel [role=slider]")) return;
+  const label = target.closest(".widget-slider").querySelector("label");
+  target.setAttribute("aria-label", label.textContent);
+}
+
 function render({ model, el }) {
   const notes = html("div", { class: "notes", role: "status" });
   const figures = html("div", { class: "figures" });
@@ -162,6 +169,9 @@ function render({ model, el }) {
   model.on("change:scene", paintScene);
   for (const name of ["answer", "pointer", "busy"]) model.on(`change:${name}`, paintAnswer);
   paintScene();
+
+  document.addEventListener("focusin", nameSlider);
+  return () => document.removeEventListener("focusin", nameSlider);
 }
 
 export default { render };

@@ -6,9 +6,10 @@ from typing import Any
 
 import ipywidgets
 
-from gpulab.analysis.trace import MAX_THREADS
+from gpulab.analysis.trace import MAX_ACCESSES, MAX_THREADS
 from gpulab.core.kernel import Kernel
 from gpulab.core.launch import Dimensions, _whole
+from gpulab.core.tuning import _pointers
 from gpulab.errors import ArgumentError, LaunchError
 from gpulab.workbook.widgets.coverage import Coverage
 from gpulab.workbook.widgets.panel import Panel, slider
@@ -47,24 +48,30 @@ class LaunchExplorer(Panel):
         self._sliders = {name: _sliders(name, value) for name, value in sizes.items()}
         for each in (*self._sliders["block"], *self._sliders["grid"]):
             self._controls[each.description.replace(".", "_")] = each
-        self._controls["array"] = ipywidgets.Dropdown(description="array")
+        self._controls["array"] = ipywidgets.Dropdown(
+            description="array", layout={"display": "none"}
+        )
+        program = kernel._program()
+        names = [*_pointers(kernel._signature(program).parameters), *program.variables]
+        if array is not None and array not in names:
+            raise ArgumentError(f"{kernel.name} has no array {array}, only {', '.join(names)}.")
         self._start()
-        source = kernel._compilation.source
-        if array is not None and not source.mentions(array.rpartition(".")[2]):
-            raise ArgumentError(f"{kernel.name} has no array called {array}.")
 
     def _compose(self) -> Scene:
         block, grid = (tuple(each.value for each in axes) for axes in self._sliders.values())
         shared = self._shared(math.prod(block)) if callable(self._shared) else self._shared
         try:
             _keeps_memory_alive, study = self._kernel._study(self._arguments, grid, block, shared)
-            threads = math.prod(grid) * math.prod(block)
-            if threads > MAX_THREADS:
-                text = f"This launch has {threads:,} threads. Up to {MAX_THREADS:,} can be drawn."
-                return Scene([Note(text, "warning")])
-            recording = Recording(study, self._arguments, None)
         except LaunchError as error:
-            return Scene([Note.of_problem(str(error))])
+            return Scene([Note.of_problem(f"Illegal: {error}")])
+        threads = math.prod(grid) * math.prod(block)
+        if threads > MAX_THREADS:
+            text = f"This launch has {threads:,} threads. Up to {MAX_THREADS:,} can be drawn."
+            return Scene([Note(text, "warning")])
+        recording = Recording(study, self._arguments, None)
+        if recording.is_cut_short:
+            text = f"Up to {MAX_ACCESSES:,} accesses can be drawn. Use less data."
+            return Scene([Note(text, "warning")])
         return Coverage(recording, self._choose_array(recording)).scene()
 
     def _choose_array(self, recording: Recording) -> str | None:
@@ -78,12 +85,12 @@ class LaunchExplorer(Panel):
         # A launch that stops early may not reach the chosen array, which stays chosen all the same.
         menu.options = list(dict.fromkeys([*menu.options, *names]))
         menu.value = self._wanted if self._wanted in menu.options else None
-        menu.layout.display = None if menu.value and len(menu.options) > 1 else "none"
+        menu.layout.display = "none" if set(menu.options) <= {menu.value} else None
         return self._wanted if self._wanted in names else None
 
 
 def _sliders(name: str, value: Any) -> list[Any]:
-    several = isinstance(value, tuple | list) or getattr(value, "ndim", 0)
+    several = isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0
     sizes = [_whole(name, each) for each in (value if several else [value])]
     if not 1 <= len(sizes) <= 3:
         raise ArgumentError(f"{name} needs one to three sizes, not {len(sizes)}.")

@@ -72,7 +72,9 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         png, width = still.paint(self._title, values, self._drawing.scene)
         data = super()._repr_mimebundle_(**options)
         data |= {"text/plain": repr(self), "image/png": base64.b64encode(png).decode()}
-        return data, {"image/png": {"width": width}}
+        inner: Any = self._drawing._repr_mimebundle_()  # Colab needs anywidget's metadata
+        # The mark tells the JupyterLab extension that the picture can stand in for the widget.
+        return data, {**inner[1], "image/png": {"width": width}, "gpulab": {"still": True}}
 
     def _compose(self) -> Scene:
         raise NotImplementedError
@@ -82,7 +84,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         with self._held():
             self._show(self._compose())
         for control in self._controls.values():
-            control.observe(lambda _: self._is_held or self._refresh(), "value")
+            control.observe(lambda _: None if self._is_held else self._refresh(), "value")
         self._drawing.observe(lambda _: self._answer(), "pointer")
         self._drawing.on_msg(lambda _, place, buffers: self._choose(*place))
         controls = [*self._controls.values(), *buttons]

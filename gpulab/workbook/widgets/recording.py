@@ -15,7 +15,7 @@ from gpulab.backends.emulator.access import Site, Target
 from gpulab.backends.emulator.batch import Batch, Frame
 from gpulab.backends.emulator.regions import Region
 from gpulab.backends.interface import Dim3
-from gpulab.errors import KernelFault
+from gpulab.errors import KernelFault, LaunchError
 from gpulab.workbook.widgets.scene import wrapped
 
 HANG_SECONDS = 3  # someone is waiting at a slider
@@ -71,6 +71,8 @@ class Recording(_Recorder):
         self.arrays: dict[str, Memory] = {}
         self.places: list[Location | None] = []  # of each step
         self.fault: KernelFault | None = None
+        self.is_cut_short = False
+        self._names: dict[str | int, str] = {}
         self._values = {
             each.name: value for each, value in zip(study.kernel.parameters, values, strict=True)
         }
@@ -78,6 +80,8 @@ class Recording(_Recorder):
             study.run(self, blocks, HANG_SECONDS)
         except KernelFault as fault:
             self.fault = fault
+        except LaunchError:  # the trace is full
+            self.is_cut_short = True
         self.accesses = np.concatenate([np.zeros(0, _RECORD), *self.steps])
 
     def access(
@@ -87,9 +91,7 @@ class Recording(_Recorder):
             super().access(frame, site, [(region, offsets, mask)], values)
             if len(self.steps) > len(self.places):
                 self.places.append(site.location)
-                name = faults.name_of(frame.batch, region)
-                if name not in self.arrays:
-                    self.arrays[name] = self._describe(frame.batch, region, name)
+                self.steps[-1]["array"] = self._name(frame.batch, region)
 
     def elements(self, accesses: np.ndarray, array: Memory) -> tuple[np.ndarray, np.ndarray]:
         """Each element of `array` that is touched, and by which access. A float4 touches four."""
@@ -104,6 +106,16 @@ class Recording(_Recorder):
 
     def block_name(self, block: int) -> str:
         return _spell(block, self.shape.grid)
+
+    def _name(self, batch: Batch, region: Region) -> str:
+        """Two functions may each have a `tile`. The second is then `tile'`."""
+        key = region.symbol or region.number
+        if key not in self._names:
+            name = faults.name_of(batch, region)
+            while name in self.arrays:
+                name += "'"
+            self._names[key], self.arrays[name] = name, self._describe(batch, region, name)
+        return self._names[key]
 
     def _describe(self, batch: Batch, region: Region, name: str) -> Memory:
         variable = batch.job.describe(region)

@@ -63,7 +63,7 @@ class Map:
         is_cell = self.items != NO_CELL
         palette, colours = np.unique(np.where(is_cell, self.colours, ""), return_inverse=True)
         labels = np.where(is_cell, self.labels, "").ravel().tolist()
-        font = min(11, height - 3, int((width - 2) / (0.62 * max(1, *map(len, labels)))))
+        font = min(11, height - 3, int((width - 3) / (0.64 * max(1, *map(len, labels)))))
         rows, columns = _thinned(self.rows, 12 / height), self.columns
         if columns:
             columns = _thinned(columns, (6.2 * max(map(len, columns)) + 4) / width)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpulab.analysis import hardware, occupancy
 from gpulab.analysis.check import check
+from gpulab.analysis.report import Problem
 from gpulab.analysis.study import Study, Watcher
 from gpulab.array.array import Array
 from gpulab.core import tuning
@@ -55,7 +56,7 @@ class Trials:
         self.configs = tuning._configurations(kernel, space)
         self.outcomes: dict[int, Outcome] = {}
         self._kernel, self._options, self._checks = kernel, options, checks
-        self._expected = copy.deepcopy(tuning._outputs(kernel, expected))
+        self._expected: Any = copy.deepcopy(tuning._outputs(kernel, expected))
         copies = {id(each): _snapshot(each) for each in args}  # an array passed twice stays one
         self._args = [copies[id(each)] for each in args]
         self._launches = [_launch_or_error(launch, config) for config in self.configs]
@@ -76,8 +77,11 @@ class Trials:
             kernel = outcome.trial.kernel = self._variant(config)
             shape = {"shared": 0, **launch}
             outcome.occupancy = self._occupancy(kernel, shape)
-            if self._checks and self._check(kernel, shape, outcome).failure:
-                return outcome
+            if self._checks:
+                outcome.checked, problems = self._check(kernel, shape)
+                if problems:
+                    failure = "race" if problems[0].kind == "race" else "fault"
+                    return outcome.fail(failure, problems[0].message)
             space = {name: [value] for name, value in launch.items()}
             sweep = tuning.tune(
                 kernel, self._args, space, None, self._expected, progress=False, **self._options
@@ -108,21 +112,21 @@ class Trials:
         threads, shared = int(np.prod(launch["block"])), uses.static_shared + launch["shared"]
         return occupancy.occupancy(self.gpu, threads, shared, uses.registers or 1, "NVRTC")
 
-    def _check(self, kernel: Kernel, launch: dict[str, Any], outcome: Outcome) -> Outcome:
-        """A race may give the right result, and on a GPU a bad access would force a restart."""
+    def _check(self, kernel: Kernel, launch: dict[str, Any]) -> tuple[str, Sequence[Problem]]:
+        """What was checked, and what was found there.
+
+        A race may give the right result, and on a GPU a bad access would force a restart.
+        """
         try:
             bound, study = kernel._study(self._args, **launch)
+            covered = "this launch"
+            is_large = math.prod([*study.shape.grid, *study.shape.block]) > _CHECK_ALL_UP_TO
+            if is_large and not study.program.may_wait_for_other_blocks(study.kernel):
+                study, covered = _Corners(**vars(study)), "the grid's corner blocks"
+            filled = [each.address for each in bound.buffers if each.is_filled]
+            return covered, check(study, filled, None).problems
         except CompileError:
-            return outcome  # only a GPU runs this kernel
-        threads = math.prod(study.shape.grid) * math.prod(study.shape.block)
-        outcome.checked = "this launch"
-        if threads > _CHECK_ALL_UP_TO and not study.program.may_wait_for_other_blocks(study.kernel):
-            study, outcome.checked = _Corners(**vars(study)), "the grid's corner blocks"
-        report = check(study, [each.address for each in bound.buffers if each.is_filled], None)
-        if report.ok:
-            return outcome
-        problem = report.problems[0]
-        return outcome.fail("race" if problem.kind == "race" else "fault", problem.message)
+            return "", ()  # only a GPU runs this kernel
 
 
 class _Corners(Study):

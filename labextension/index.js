@@ -1,0 +1,114 @@
+// gpulab's JupyterLab extension. JupyterLab loads a prebuilt extension as a container with `init`
+// and `get`, which a bundler usually generates. This one is written out, so there is no build step.
+// It is not in the usual static/, whose files browsers are told to keep for a year.
+(() => {
+  const CPP = "text/x-c++src";
+  const MAGIC = /^\s*%%cuda(\s|$)/;
+  const CUDA_WORDS =
+    /\b(__(global|device|host|shared|constant|restrict|forceinline|launch_bounds)__|threadIdx|blockIdx|blockDim|gridDim|warpSize)\b/g;
+  const WIDGET = "application/vnd.jupyter.widget-view+json";
+
+  function highlightCudaCells(panel) {
+    const watched = new WeakSet();
+
+    function update(cell) {
+      if (MAGIC.test(cell.sharedModel.getSource())) cell.mimeType = CPP;
+      else if (cell.mimeType === CPP) cell.mimeType = panel.content.codeMimetype;
+    }
+
+    function watchNewCells() {
+      for (const cell of panel.model?.cells ?? []) {
+        if (cell.type !== "code" || watched.has(cell)) continue;
+        watched.add(cell);
+        cell.contentChanged.connect(update);
+        // The notebook resets each cell's language when its kernel starts. Ours has to come after
+        // every other listener has seen that change.
+        cell.mimeTypeChanged.connect(() => queueMicrotask(() => cell.isDisposed || update(cell)));
+        update(cell);
+      }
+    }
+
+    panel.model.cells.changed.connect(watchNewCells);
+    watchNewCells();
+  }
+
+  // What the C++ mode lacks: CUDA's own words, and the line numbers that every message refers to.
+  function cudaEditing(model, { Compartment, EditorState }, view) {
+    const style = "color: var(--jp-mirror-editor-keyword-color); font-weight: bold";
+    const decoration = view.Decoration.mark({ class: "gpulab-word", attributes: { style } });
+    const matcher = new view.MatchDecorator({ regexp: CUDA_WORDS, decoration });
+    const words = view.ViewPlugin.define(
+      (editor) => ({
+        marks: matcher.createDeco(editor),
+        update(change) {
+          this.marks = matcher.updateDeco(change, this.marks);
+        },
+      }),
+      { decorations: (plugin) => plugin.marks },
+    );
+    const [slot, on, off] = [new Compartment(), [words, view.lineNumbers()], []];
+    const wanted = (source) => (MAGIC.test(source) ? on : off);
+    return [
+      slot.of(wanted(model.sharedModel.getSource())),
+      EditorState.transactionExtender.of(({ newDoc, startState }) => {
+        const next = wanted(newDoc.sliceString(0, 200));
+        return next === slot.get(startState) ? null : { effects: slot.reconfigure(next) };
+      }),
+    ];
+  }
+
+  // In place of a widget whose kernel is gone, JupyterLab would show "model not found".
+  async function showStillPictures(panel) {
+    await panel.context.ready;
+    const saved = [...panel.model.cells]
+      .flatMap(({ outputs }) => Array.from({ length: outputs?.length }, (_, n) => outputs.get(n)))
+      .filter((output) => output.metadata.gpulab && output.data[WIDGET]);
+    if (!saved.length) return;
+
+    await panel.sessionContext.ready;
+    const kernel = panel.sessionContext.session?.kernel;
+    const reply = await kernel?.requestCommInfo({ target_name: "jupyter.widget" });
+    for (const output of saved) {
+      const { [WIDGET]: widget, ...data } = output.data;
+      if (widget && !reply?.content.comms?.[widget.model_id]) output.setData({ data });
+    }
+  }
+
+  async function plugins(load) {
+    const { INotebookTracker } = await load("@jupyterlab/notebook");
+    const { IEditorExtensionRegistry, EditorExtensionRegistry } =
+      await load("@jupyterlab/codemirror");
+    const [state, view] = [await load("@codemirror/state"), await load("@codemirror/view")];
+    const forEachNotebook = (attach) => ({
+      requires: [INotebookTracker],
+      activate(app, notebooks) {
+        notebooks.forEach(attach);
+        notebooks.widgetAdded.connect((_, panel) => attach(panel));
+      },
+    });
+    const factory = ({ model }) =>
+      EditorExtensionRegistry.createImmutableExtension(cudaEditing(model, state, view));
+    return [
+      { id: "gpulab:highlight", ...forEachNotebook(highlightCudaCells) },
+      { id: "gpulab:stills", ...forEachNotebook(showStillPictures) },
+      {
+        id: "gpulab:editor",
+        requires: [IEditorExtensionRegistry],
+        activate: (app, editors) => editors.addExtension({ name: "gpulab:editor", factory }),
+      },
+    ].map((plugin) => ({ ...plugin, autoStart: true }));
+  }
+
+  let shared; // JupyterLab's own packages, by name and version
+  window._JUPYTERLAB ??= {};
+  window._JUPYTERLAB.gpulab = {
+    init(scope) {
+      shared = scope;
+    },
+    async get() {
+      const load = async (name) => (await Object.values(shared[name])[0].get())();
+      const exported = { __esModule: true, default: await plugins(load) };
+      return () => exported;
+    },
+  };
+})();

@@ -1,0 +1,117 @@
+"""A real JupyterLab on the loopback address, and a notebook in it that a browser drives."""
+
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+from nbformat import v4
+
+TIMEOUT = 120  # seconds, since the other tests may have both cores
+_BROWSERS = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"]
+_SETTINGS = {
+    "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
+
+
+def find_browser(playwright):
+    own = playwright.chromium.executable_path
+    names = [os.environ.get("GPULAB_BROWSER", ""), *_BROWSERS, own]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@contextlib.contextmanager
+def jupyter_lab(home: Path):
+    """Yields the server's address and token. It serves `home`, and keeps its settings there."""
+    for name, values in _SETTINGS.items():
+        file = home / ".config/lab/user-settings" / f"{name}.jupyterlab-settings"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(values), encoding="utf-8")
+    token = secrets.token_hex()
+    environment = {
+        "JUPYTER_CONFIG_DIR": str(home / ".config"),
+        "JUPYTER_DATA_DIR": str(home / ".data"),
+        "JUPYTER_RUNTIME_DIR": str(home / ".runtime"),
+        "IPYTHONDIR": str(home / ".ipython"),
+        "JUPYTER_TOKEN": token,
+        "GPULAB_DEVICE": "emulator",
+    }
+    options = [
+        *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"),
+        "--LabApp.extension_manager=readonly",  # the default would ask PyPI for a list
+    ]
+    log = home / ".log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "jupyterlab", *options],
+            cwd=home,
+            env=os.environ | environment,
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        deadline = time.monotonic() + TIMEOUT
+        while "Use Control-C" not in log.read_text(errors="replace"):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        (info,) = (home / ".runtime").glob("jpserver-*.json")
+        yield json.loads(info.read_text())["url"], token
+    finally:
+        server.terminate()
+        server.wait(TIMEOUT)
+
+
+class Lab:
+    def __init__(self, page, home, url, token):
+        self.page, self.home = page, home
+        self.errors, self.foreign_requests = [], []
+        page.set_default_timeout(1000 * TIMEOUT)
+        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.route(lambda address: not address.startswith(url), self._refuse)
+        page.goto(f"{url}lab?token={token}")
+        page.wait_for_function("window.jupyterapp")
+        page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
+
+    def write(self, name, sources):
+        cells = [v4.new_code_cell(source) for source in sources]
+        kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+        nbformat.write(
+            v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), self.home / name
+        )
+
+    def open(self, name):
+        self.command("docmanager:open", path=name)
+        self.page.wait_for_function(
+            """name => {
+                const panel = jupyterapp.shell.currentWidget;
+                return panel?.context?.path === name
+                    && panel.sessionContext.session?.kernel?.status === "idle";
+            }""",
+            arg=name,
+        )
+
+    def command(self, name, **arguments):
+        script = (
+            "async ([name, arguments]) => void await jupyterapp.commands.execute(name, arguments)"
+        )
+        self.page.evaluate(script, [name, arguments])
+
+    def cell(self, number):
+        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell").nth(number)
+
+    def theme(self, name):
+        self.command("apputils:change-theme", theme=f"JupyterLab {name}")
+        self.page.wait_for_selector(
+            f"body[data-jp-theme-name='JupyterLab {name}']", state="attached"
+        )
+        self.page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+    def _refuse(self, route):
+        self.foreign_requests.append(route.request.url)
+        route.abort()
