@@ -113,6 +113,18 @@ def test_host_code_is_left_out(device):
         module["launch"]
 
 
+def test_a_method_that_a_macro_begins_keeps_what_it_uses(device):
+    module = gl.compile("""
+        constexpr int FACTOR = 3;
+        #define UNARY __device__ int operator()(int x) const
+        struct Scale { UNARY { return FACTOR * x; } };
+        __global__ void scale(int* x) { *x = Scale{}(*x); }
+    """)
+    x = np.int32([5])
+    module.scale(x, grid=1, block=1)
+    assert x[0] == 15
+
+
 def test_lines_keep_their_numbers_past_headers_and_host_code(emulator):
     x = np.zeros(4, np.int32)
     with pytest.raises(gl.KernelFault) as fault:

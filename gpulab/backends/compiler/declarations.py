@@ -99,6 +99,7 @@ def names_in(items: list[Item]) -> Iterator[str]:
 @dataclass(eq=False)
 class Declaration:
     items: list[Item]
+    is_complete: bool = True  # not if a semicolon is missing, or a macro hides how it ends
 
     @property
     def span(self) -> tuple[int, int]:
@@ -193,3 +194,5 @@ def split(items: list[Item], whole_macros: Collection[str]) -> Iterator[Declarat
         if ends:
             yield declaration
             start = index + 1
+    if items[start:]:
+        yield Declaration(items[start:], is_complete=False)

@@ -99,7 +99,9 @@ class _Sorter:
         for declaration in split(items, self._whole_macros):
             words, name = set(declaration.words), declaration.function_name
             is_definition = name is not None and declaration.body is not None
-            if declaration.is_scope and declaration.body:
+            if not declaration.is_complete:
+                self.use(declaration.mentions)
+            elif declaration.is_scope and declaration.body:
                 self.sort(declaration.body.items)
             elif self._is_device_code(declaration):
                 self._note_device_code(declaration)
@@ -179,7 +181,7 @@ class _Sorter:
         self.use(Declaration([item for item in declaration.items if item is not body]).mentions)
         for member in split(body.items, self._whole_macros):
             is_implicit = [item.text for item in member.items[-2:-1]] in (["default"], ["delete"])
-            if is_implicit or not self._is_host_function(member):
+            if is_implicit or not member.is_complete or not self._is_host_function(member):
                 self._keep(member)
             else:
                 self._settle_host_method(member, declaration)
