@@ -1,0 +1,1 @@
+"""Extreme learning machines: a random hidden layer, and a ridge regression on its outputs."""

@@ -1,0 +1,134 @@
+"""The two estimators. A classifier is a regression on one target of +1 or -1 for each class."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+
+from gpulab.algorithms.elm.hidden import ACTIVATIONS, HiddenLayer
+from gpulab.algorithms.elm.ridge import RidgeSums
+from gpulab.algorithms.estimator import (
+    Estimator,
+    Table,
+    fitting,
+    one_of,
+    progress,
+    real_number,
+    seed_from,
+)
+from gpulab.algorithms.inputs import algorithm, whole_number
+from gpulab.array.array import Array
+from gpulab.array.creation import asarray, empty
+from gpulab.array.gemm import gemm
+
+
+class _ELM(Estimator):
+    def __init__(
+        self,
+        n_neurons: int = 100,
+        activation: str = "tanh",
+        *,
+        alpha: float = 0.01,
+        weight_scale: float = 2.0,
+        batch_size: int = 8192,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        """`activation` is "linear", "tanh" or "sigmoid". `alpha` is the ridge, and may be 0.
+
+        Hidden weights are normal, with a deviation of `weight_scale` / √features. That suits
+        features of about 1. `batch_size` rows are on the device at a time.
+        """
+        self.n_neurons = n_neurons
+        self.activation = activation
+        self.alpha = alpha
+        self.weight_scale = weight_scale
+        self.batch_size = batch_size
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit(self, X: Table, targets: Callable[[slice], np.ndarray], mean: np.ndarray) -> None:
+        """`targets` gives those of some rows, as a matrix. `mean` is their mean over all rows."""
+        neurons = whole_number("n_neurons", self.n_neurons)
+        batch_size = whole_number("batch_size", self.batch_size)
+        alpha = real_number("alpha", self.alpha)
+        scale = real_number("weight_scale", self.weight_scale)
+        activation = one_of("activation", self.activation, ACTIVATIONS)
+        seed = seed_from(self.random_state)
+        layer = HiddenLayer.random(X.shape[1], neurons, scale, activation, seed)
+
+        @np.errstate(over="ignore", invalid="ignore")  # an overflow shows in the solution
+        def attempt(dtype: np.dtype) -> Any:
+            sums = RidgeSums(neurons, len(mean), dtype)
+            with progress(self, len(X), "row") as bar:
+                for rows, h in layer.batches(X, batch_size, dtype):
+                    sums.add(h, targets(rows) - mean)
+                    bar.update(len(h))
+            return sums.solve(alpha)
+
+        weights, mean_h, self.alpha_ = attempt(X.dtype) or attempt(np.dtype(np.float64))
+        self.coef_ = weights.T.copy()
+        self.intercept_ = (mean - mean_h @ weights).astype(weights.dtype)
+        self.hidden_weights_, self.hidden_bias_ = np.asarray(layer.weights), np.asarray(layer.bias)
+        self.activation_ = activation
+
+    def _outputs(self, X: Any) -> Array:
+        """A matrix. Weights that needed float64 may cancel each other, so they are used in it."""
+        X = self._features(X, reset=False)
+        batch_size = whole_number("batch_size", self.batch_size)
+        dtype = np.result_type(X.dtype, self.coef_.dtype)
+        weights = asarray(np.atleast_2d(self.coef_).T, dtype)
+        intercept = asarray(np.atleast_1d(self.intercept_), dtype)
+        out = empty((len(X), len(intercept)), dtype)
+        layer = HiddenLayer(self.hidden_weights_, self.hidden_bias_, self.activation_)
+        for rows, h in layer.batches(X, batch_size, dtype):
+            gemm(h, weights, out[rows], bias=intercept)
+        return asarray(out, X.dtype)
+
+
+class ELMRegressor(MultiOutputMixin, RegressorMixin, _ELM):  # type: ignore[misc]
+    """An extreme learning machine: ridge regression on the outputs of random neurons."""
+
+    @fitting
+    def fit(self, X: Any, y: Any) -> Self:
+        """y is a vector, or a matrix with a column for each output."""
+        X = self._features(X, reset=True)
+        y = self._targets(y, len(X))
+        columns = y.reshape(len(y), -1)
+        self._fit(X, lambda rows: columns[rows], columns.mean(axis=0, dtype=np.float64))
+        if y.ndim == 1:
+            self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
+        return self
+
+    @algorithm
+    def predict(self, X: Any) -> Any:
+        outputs = self._outputs(X)
+        return outputs.reshape(-1) if self.coef_.ndim == 1 else outputs
+
+
+class ELMClassifier(ClassifierMixin, _ELM):  # type: ignore[misc]
+    """An extreme learning machine: a ridge classifier on the outputs of random neurons."""
+
+    @fitting
+    def fit(self, X: Any, y: Any) -> Self:
+        X = self._features(X, reset=True)
+        labels = self._labels(y, len(X))
+        # Of two classes, the first one's target would only mirror the second one's.
+        count = len(self.classes_)
+        scored = np.arange(count)[count == 2 :]
+        mean = 2 * np.bincount(labels)[scored] / len(X) - 1
+        self._fit(X, lambda rows: np.where(labels[rows, None] == scored, 1.0, -1.0), mean)
+        return self
+
+    @algorithm
+    def decision_function(self, X: Any) -> Any:
+        """A score for each class. Of two classes, only the second one's: it wins above 0."""
+        scores = self._outputs(X)
+        return scores.reshape(-1) if len(self.classes_) == 2 else scores
+
+    @algorithm
+    def predict(self, X: Any) -> Any:
+        scores: Any = self._outputs(X)
+        places = (scores[:, 0] > 0).astype(int) if len(self.classes_) == 2 else scores.argmax(1)
+        return self._classes_at(places)

@@ -1,0 +1,1 @@
+"""Linear systems: least squares by QR, and positive definite ones by Cholesky."""
