@@ -68,8 +68,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Graph", "Kernel",
-    "KernelFault", "LaunchError", "Module", "OutOfMemory", "StageTimer", "Stream", "Timing", "abs",
+    "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Graph",
+    "Kernel", "KernelFault", "LaunchError", "Module", "OutOfMemory", "StageTimer", "Stream",
+    "Timing", "abs",
     "add", "arange", "argmax", "argmin", "asarray", "compile", "device", "divide", "empty",
     "empty_like", "exp", "eye", "from_dlpack", "full", "isfinite", "isnan", "linalg", "load", "log",
     "log1p", "matmul", "max", "maximum", "mean", "memory", "min", "minimum", "multiply", "ones",

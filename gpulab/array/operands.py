@@ -21,7 +21,7 @@ class Operand(NamedTuple):
 
 
 def matrix(lines: Array, must_align: bool = False) -> Operand:
-    """An operand whose second axis is k. With `must_align`, it is copied if that is what it takes."""
+    """An operand whose second axis is k. With `must_align`, it is copied if need be."""
     along_k = lines.strides[1] == lines.itemsize or lines.strides[0] != lines.itemsize
     stored = lines if along_k else lines.T
     if stored.strides[1] != stored.itemsize and stored.shape[1] > 1:
@@ -40,7 +40,7 @@ def result(
     work, stride = work_type(out.dtype), out.strides[0] // out.itemsize
     struct = f"Result<{c_type(out.dtype)}, {c_type(work)}, {{width}}, {activation}>"
     members = first_element(out), stride, *out.shape, work.type(alpha), work.type(beta), bias
-    return Operand(struct, members, is_aligned(out))
+    return Operand(struct, members, is_aligned(out) and (bias is None or bias.ptr % 16 == 0))
 
 
 def is_aligned(rows: Array) -> bool:

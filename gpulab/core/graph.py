@@ -44,4 +44,5 @@ class Graph:
             self._replay()
 
     def __repr__(self) -> str:
-        return f"<Graph of {len(self._recording.steps)} steps on {self._recording.backend.device.name}>"
+        noted = self._recording
+        return f"<Graph of {len(noted.steps)} steps on {noted.backend.device.name}>"

@@ -96,7 +96,7 @@ class VGG16:
             return self._classify(_checked(images), self._batch_size(batch_size), progress)
 
     def parameters(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Copies of the 16 weights and biases: (out, in, 3, 3) for a convolution, else (out, in)."""
+        """Copies of the 16 pairs of weight and bias. A weight is (out, in, 3, 3) or (out, in)."""
         return [(layer.weight.copy(), layer.bias.copy()) for layer in self._weights.layers]
 
     @property

@@ -39,13 +39,15 @@ template <class T, class Work, int N, class Activation = Positive> struct Result
     const T* bias;  // one per column, or null
 
     template <int COUNT> __device__ void store(int row, int col, Pack<Sum, COUNT> sums) const {
-        Pack<T, COUNT> values = {};
+        Pack<T, COUNT> values = {}, biases = {};
         Pack<T, COUNT>& target = pack_at<COUNT>(first + row * stride + col);
-        if (!(beta == Sum{})) values = target;  // otherwise c may hold anything, even NaN
+        bool adds_c = !(beta == Sum{});  // otherwise c may hold anything, even NaN
+        if (adds_c) values = target;
+        if (bias) biases = pack_at<COUNT>(bias + col);
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
-            Sum value = alpha * sums.at[i] + beta * convert<Sum>(values.at[i]);
-            values.at[i] = convert<T>(Activation{}(bias ? Sum(value + convert<Sum>(bias[col + i])) : value));
+            Sum value = alpha * sums.at[i] + convert<Sum>(biases.at[i]);
+            values.at[i] = convert<T>(Activation{}(adds_c ? Sum(value + beta * convert<Sum>(values.at[i])) : value));
         }
         target = values;
     }

@@ -11,7 +11,7 @@ __device__ unsigned shared_address(const void* pointer) {
 
 // Stores a warp's 16 rows from (top, left) on. Neighbouring lanes first swap halves of two pieces,
 // so that each has four columns in a row, and a row's stores fill a whole sector.
-template <class C, int COUNT> __device__ void store_fragments(const C& c, int top, int left, const float (&sums)[COUNT]) {
+template <bool IS_INSIDE, class C, int COUNT> __device__ void store_rows(const C& c, int top, int left, const float (&sums)[COUNT]) {
     int lane = threadIdx.x % 32;
     bool is_odd = lane % 2;
 #pragma unroll
@@ -31,7 +31,17 @@ template <class C, int COUNT> __device__ void store_fragments(const C& c, int to
                 Pack<float, C::WIDTH> part;
 #pragma unroll
                 for (int m = 0; m < C::WIDTH; m++) part.at[m] = run.at[n + m];
-                if (row < c.rows && col + n < c.cols) c.store(row, col + n, part);
+                if (IS_INSIDE || (row < c.rows && col + n < c.cols)) c.store(row, col + n, part);
             }
         }
+}
+
+// The tensor cores rest meanwhile, so the usual case gets code of its own, with no branch in it.
+template <class C, int COUNT> __device__ void store_fragments(C c, int top, int left, const float (&sums)[COUNT]) {
+    if (c.beta == 0 && top + 16 <= c.rows && left + 2 * COUNT <= c.cols) {
+        c.beta = 0;  // now the compiler knows it too
+        store_rows<true>(c, top, left, sums);
+    } else {
+        store_rows<false>(c, top, left, sums);
+    }
 }

@@ -1,6 +1,7 @@
 // The instructions that only Hopper (sm_90a) has, each as a function.
 #pragma once
 #include "fragments.cuh"
+#define WATCHDOG
 
 // What the driver's cuTensorMapEncodeTiled says of a matrix, for the copy engine (TMA).
 struct alignas(128) TensorMap {
