@@ -5,10 +5,12 @@ a solution, `(old, new, message)`, where `message` is a pattern that the failure
 and `new` may be tuples, for several edits at once.
 """
 
+import contextlib
 import functools
 import importlib
 import re
 import runpy
+import sys
 from pathlib import Path
 
 import nbformat
@@ -42,6 +44,24 @@ every_exercise = pytest.mark.parametrize(
 )
 
 
+@contextlib.contextmanager
+def pycuda_as_it_was():
+    """A notebook may turn the stand-in on for good, which other tests must not notice."""
+
+    def modules():
+        return {name: each for name, each in sys.modules.items() if name.split(".")[0] == "pycuda"}
+
+    path, before = list(sys.path), modules()
+    try:
+        yield
+    finally:
+        if sys.path != path:
+            sys.path[:] = path
+            for name in modules():
+                del sys.modules[name]
+            sys.modules.update(before)
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """Runs cells after a notebook's given cells and solutions, and forgets what they did."""
@@ -56,7 +76,8 @@ def run(tmp_path_factory):
         shell.reset()
         shell.run_line_magic("reload_ext", "gpulab")
         needed = (c for c in NOTEBOOKS[topic].cells if editions.role(c) in ("given", "answer"))
-        execute(cell.source for cell in needed)
+        with pycuda_as_it_was():
+            execute(cell.source for cell in needed)
         return dict(shell.user_ns)
 
     def run(topic, *sources):

@@ -28,9 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from gpulab.workbook import editions
 
-    originals = editions.notebooks(options.source and options.source.expanduser())
-    if not originals:
-        raise DataError(f"There are no notebooks in {options.source}.")
+    originals = editions.notebooks(options.source)
     root = options.folder.expanduser().resolve()
     folder = root / "solved" if options.solved else root
     if folder == originals[0].parent.resolve():

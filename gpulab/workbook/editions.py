@@ -5,6 +5,7 @@ import copy
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import nbformat
 from nbformat import NotebookNode
@@ -23,25 +24,36 @@ _MARKER = re.compile(r"(BEGIN|END) (SOLUTION|HIDDEN TESTS)", re.IGNORECASE)
 
 
 def notebooks(folder: Path | None = None) -> list[Path]:
-    """The solved notebooks. A wheel has them inside the package, and a checkout beside it."""
+    """The solved notebooks. A wheel has the course inside the package, and a checkout beside it."""
     if folder is None:
         packaged = _HERE / "notebooks"
         folder = packaged if packaged.is_dir() else _HERE.parent.parent / "notebooks"
-    return sorted(path for path in folder.iterdir() if path.suffix.lower() == ".ipynb")
+    files = (path for path in folder.expanduser().iterdir() if not path.name.startswith("."))
+    if not (found := sorted(path for path in files if path.suffix.lower() == ".ipynb")):
+        raise DataError(f"There are no notebooks in {folder}.")
+    return found
 
 
 def read(path: Path) -> NotebookNode:
-    try:
-        return nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
-    except OSError:
-        raise
+    content = path.read_bytes()
+    try:  # not `nbformat.reads`, whose remarks on harmless flaws would fill the screen
+        notebook = nbformat.convert(nbformat.reader.reads(content.decode("utf-8-sig")), 4)
+        for cell in notebook.cells:
+            has_text = cell.cell_type and isinstance(cell.source, str)
+            if not (has_text and isinstance(nbgrader_marks(cell), dict)):
+                raise ValueError("One of its cells is damaged.")
     except Exception as error:  # nbformat raises whatever a damaged file happens to cause
         raise DataError(f"{path.name} is not a readable notebook: {error}") from None
+    return notebook
+
+
+def nbgrader_marks(cell: NotebookNode) -> dict[str, Any]:
+    return cell.metadata.get("nbgrader") or {}
 
 
 def role(cell: NotebookNode) -> str | None:
     """By nbgrader's metadata, a code cell is an "answer", a "check", or "given" and locked."""
-    marks = cell.metadata.get("nbgrader", {}) if cell.cell_type == "code" else {}
+    marks = nbgrader_marks(cell) if cell.cell_type == "code" else {}
     roles = {"solution": "answer", "grade": "check", "locked": "given"}
     return next((name for mark, name in roles.items() if marks.get(mark)), None)
 
@@ -69,23 +81,38 @@ def stubbed(source: str) -> str:
     return _SOLUTION.sub(stub, source)
 
 
-def student_edition(notebook: NotebookNode) -> NotebookNode:
-    """Outputs go too, since profiles and reports quote the solutions."""
-    edition = copy.deepcopy(notebook)
-    edition.metadata.pop("widgets", None)
-    for number, cell in enumerate(edition.cells, start=1):
-        source = _HIDDEN_TESTS.sub("", stubbed(cell.source))
-        if source == cell.source and cell.metadata.get("nbgrader", {}).get("solution"):
+def without_hidden_tests(source: str) -> str:
+    return _HIDDEN_TESTS.sub("", source)
+
+
+def insert_stubs(notebook: NotebookNode, resources: Any = None) -> tuple[NotebookNode, Any]:
+    """Replaces each solution, in place. This is also a preprocessor for nbgrader."""
+    for cell in notebook.cells:
+        source = stubbed(cell.source)
+        if source == cell.source and nbgrader_marks(cell).get("solution"):
             # As in nbgrader, an answer without markers is a solution from top to bottom.
             magic, _, rest = source.partition("\n") if source.startswith("%%") else ("", "", source)
             sign = "//" if magic.startswith("%%cuda") else "#" * (cell.cell_type == "code")
             whole = stubbed(f"{sign} BEGIN SOLUTION\n{rest}\n{sign} END SOLUTION")
             source = f"{magic}\n{whole}".lstrip()
+        cell.source = source
+    for number, cell in enumerate(notebook.cells, start=1):
+        marker = _MARKER.search(without_hidden_tests(cell.source))
+        if marker and (cell.cell_type == "code" or marker[0].isupper()):
+            raise DataError(f"Cell {number} has a {marker[0]} without its partner in capitals.")
+    return notebook, resources
+
+
+def student_edition(notebook: NotebookNode) -> NotebookNode:
+    """Outputs go too, since profiles and reports quote the solutions."""
+    edition, _ = insert_stubs(copy.deepcopy(notebook))
+    edition.metadata.pop("widgets", None)
+    for cell in edition.cells:
+        cell.source = without_hidden_tests(cell.source)
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
-            if marker := _MARKER.search(source):
-                raise DataError(f"Cell {number} has a {marker[0]} without its partner in capitals.")
-        cell.source = source
+        if role(cell):
+            cell.metadata.deletable = False
     return edition
 
 

@@ -100,7 +100,8 @@ def dense(rng: Generator, rows: int, inputs: int, outputs: int, relu: bool) -> L
 )
 def softmax(rng: Generator, rows: int, classes: int, mean: float, spread: float) -> Launch:
     logits = rng.normal(mean, spread, (rows, classes)).astype(np.float32)
-    return Launch(logits, Out(_softmax(logits)), rows, classes, grid=blocks(rows, 32), block=32)
+    out = Out(_softmax(logits), start=-1)  # not NaN, which is what an overflow gives too
+    return Launch(logits, out, rows, classes, grid=blocks(rows, 32), block=32)
 
 
 @exercise(

@@ -189,10 +189,10 @@ class Call(Case):
         return [function(*leading, *self.arguments, **self._keywords)]
 
     def _parameters(self, answers: Sequence[Any]) -> list[str]:
-        function = self._via or answers[0]
-        if not inspect.isfunction(function):
-            return []
-        return inspect.getfullargspec(function).args[len(answers) if self._via else 0 :]
+        def of(function: Any) -> list[str]:
+            return inspect.getfullargspec(function).args if inspect.isfunction(function) else []
+
+        return of(self._via)[len(answers) :] or of(answers[0])
 
     def _mistake(self, answers: Sequence[Any], results: list[Any]) -> str | None:
         if self._returns is not None and (

@@ -14,7 +14,7 @@ from gpulab.core.device import device, pinned, use
 from gpulab.errors import ArgumentError, Error
 from gpulab.workbook.exercises import budgets
 from gpulab.workbook.exercises.cases import Call, Case
-from gpulab.workbook.exercises.watching import Stop, switched_off, watched
+from gpulab.workbook.exercises.watching import Stop, devices_used, switched_off, watched
 
 
 class CheckFailed(Error, AssertionError):
@@ -72,9 +72,10 @@ class Exercise:
             statements = [lines for run in runs if (lines := attempt.require_budgets(*run))]
         places = "the emulator"
         if not device().emulated:
-            places += f" and the {device().name}"
-            for size in self._sizes:
-                attempt.run(size, attempt.case(size))
+            with devices_used() as devices:
+                for size in self._sizes:
+                    attempt.run(size, attempt.case(size))
+            places += f" and the {device().name}" * (device().name in devices)
         count = len(self._sizes)
         print(f"Passed {self.name}: right on {count} input{'s' * (count > 1)}, on {places}.")
         for line in statements[-1] if statements else []:

@@ -94,5 +94,20 @@ def switched_off(name: str, most_launches: int) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def devices_used() -> Iterator[set[str]]:
+    """Even beside a GPU, an answer may choose the emulator, or launch nothing."""
+    names: set[str] = set()
+
+    def listen(*arguments: Any, **shape: Any) -> None:
+        names.add(current_backend().device.name)
+
+    launch_listeners.append(listen)
+    try:
+        yield names
+    finally:
+        launch_listeners.remove(listen)
+
+
 def plain_name(kernel: str) -> str:
     return kernel.partition("<")[0]

@@ -142,10 +142,11 @@ class _Corners(Study):
 
 
 def _snapshot(value: Any) -> Any:
+    """On the host, since a widget lives as long as the notebook, and device memory is scarce."""
     if isinstance(value, np.ndarray):
         return value.copy()
     if isinstance(value, Array) and (view := view_of(value)) and view.is_packed:
-        return value.copy()
+        return value.get()
     return value
 
 

@@ -1,0 +1,161 @@
+"""The exercises of 13_time_series.ipynb."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+from scipy.special import entr
+
+from gpulab.array.library import blocks
+from gpulab.workbook.exercises import Budget, Launch, Out, exercise
+
+
+def _walks(rng: Generator, count: int, length: int) -> np.ndarray:
+    return rng.standard_normal((count, length), dtype=np.float32).cumsum(axis=1)
+
+
+def _windows(series: np.ndarray, width: int) -> np.ndarray:
+    return sliding_window_view(series.astype(np.float64), width, axis=1)
+
+
+def _stats(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    deviations = windows.std(axis=-1)
+    return windows.mean(axis=-1), 1 / np.where(deviations > 0, deviations, np.inf)
+
+
+def _search(
+    rng: Generator, count: int, n_shapelets: int, length: int, width: int
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """The four inputs of a search, and its distance profiles."""
+    series, shapelets = _walks(rng, count, length), _walks(rng, n_shapelets, width)
+    shapelets = (shapelets - shapelets.mean(axis=1)[:, None]) / shapelets.std(axis=1)[:, None]
+    windows = _windows(series, width)
+    means, scales = (each.astype(np.float32) for each in _stats(windows))
+    normalized = (windows - means[..., None]) * scales[..., None]
+    profiles = np.sqrt(np.square(normalized[:, None] - shapelets[:, None]).mean(axis=-1))
+    return [shapelets, series, means, scales], profiles
+
+
+@exercise(
+    sizes=[(1, 4, 3, 0), (2, 5, 3, 0), (2, 9, 7, 0), (3, 50, 11, 10_000)],
+    hints=[
+        "Guard against w >= count * windows, and take the pointer to the window from the text.",
+        "Use two loops: one for the mean of window[k] - window[0], and one for the squares of what "
+        "is left when that mean is subtracted too.",
+        "Divide the squares by width, not by width - 1, and test for 0 before you take 1 / sqrtf.",
+    ],
+)
+def window_stats(rng: Generator, count: int, length: int, width: int, offset: int) -> Launch:
+    series = _walks(rng, count, length) + offset
+    if width > 3:
+        series[-1, -width:] = 0.1
+    means, scales = _stats(_windows(series, width))
+    grid = blocks(means.size, 4)
+    return Launch(series, Out(means), Out(scales), count, length, width, grid=grid, block=4)
+
+
+@exercise(
+    sizes=[(1, 4, 4, 2), (1, 5, 5, 2), (2, 9, 7, 3), (3, 60, 43, 8)],
+    hints=[
+        "Element i belongs to the window i / segments, and to the segment i % segments.",
+        "The segment starts at the unit s * width, which lies in the point s * width / segments. "
+        "Go on from there while a point starts before the segment ends.",
+        "Two ranges share min(their ends) - max(their starts) units.",
+    ],
+)
+def segment_means(rng: Generator, count: int, length: int, width: int, segments: int) -> Launch:
+    series = _walks(rng, count, length)
+    units = np.repeat(_windows(series, width), segments, axis=-1)
+    means = units.reshape(count, -1, segments, width).mean(axis=-1)
+    own_points = Budget(
+        "bytes",
+        at_most=4 * means.size * (width / segments + 4),
+        advice="Compute each mean in one thread, from the points that overlap its segment alone.",
+    )
+    return Launch(
+        series, Out(means), count, length, width, segments,
+        grid=2, block=4 if count < 3 else 32, budgets=[own_points],
+    )  # fmt: skip
+
+
+@exercise(
+    sizes=[(1, 3, 2), (3, 2, 4), (50, 7, 6)],
+    hints=[
+        "Thread i has the window i / segments. There are total * segments symbols in all.",
+        "Loop over the alphabet - 1 cutoffs, and count those that are strictly below z.",
+    ],
+)
+def to_symbols(rng: Generator, total: int, segments: int, alphabet: int) -> Launch:
+    # Halves and powers of two are exact in floats, so some values lie right on a cutoff.
+    pieces = rng.integers(-4, 5, (total, segments)).astype(np.float32) / 2
+    means = rng.integers(-1, 2, total).astype(np.float32)
+    scales = rng.choice(np.array([0, 0.5, 1, 2], np.float32), total)
+    cutoffs = (np.arange(1, alphabet, dtype=np.float32) - alphabet // 2) / 2
+    symbols = np.searchsorted(cutoffs, (pieces - means[:, None]) * scales[:, None])
+    return Launch(
+        pieces, means, scales, cutoffs, Out(symbols), total, segments, alphabet,
+        grid=blocks(pieces.size, 4), block=4,
+    )  # fmt: skip
+
+
+@exercise(
+    sizes=[(1, 1, 5, 3), (2, 3, 8, 3), (3, 2, 41, 9)],
+    hints=[
+        "The window w is the thread's number along x. Guard it.",
+        "Series i starts at series[i * length], but its means start at means[i * windows].",
+        "The result goes to out[(i * n_shapelets + s) * windows + w].",
+    ],
+)
+def distance_profiles(
+    rng: Generator, count: int, n_shapelets: int, length: int, width: int
+) -> Launch:
+    inputs, profiles = _search(rng, count, n_shapelets, length, width)
+    grid = blocks(length - width + 1, 4), n_shapelets, count
+    return Launch(*inputs, Out(profiles), length, width, grid=grid, block=4)
+
+
+@exercise(
+    sizes=[(1, 1, 6, 3, 4), (2, 3, 7, 5, 4), (3, 2, 150, 40, 32)],
+    hints=[
+        "All three loops over points or windows start at t, and go on in steps of blockDim.x.",
+        "Start from INFINITY, so that a thread without a window cannot win. It must still store "
+        "its value in least[t], and reach every barrier.",
+        "You need a barrier after the copies, and one before each level of the tree. The square "
+        "root keeps the order, so take it once, at the very end.",
+    ],
+)
+def best_match(
+    rng: Generator, count: int, n_shapelets: int, length: int, width: int, block: int
+) -> Launch:
+    inputs, profiles = _search(rng, count, n_shapelets, length, width)
+    once = Budget(
+        "bytes",
+        at_most=2 * 4 * count * n_shapelets * (3 * length + width),
+        advice="Read the points and the shapelet from shared memory, and a window's mean and scale "
+        "once, before its loop.",
+    )
+    return Launch(
+        *inputs, Out(profiles.min(axis=2)), length, width,
+        grid=(n_shapelets, count), block=block, shared=4 * (length + width + block), budgets=[once],
+    )  # fmt: skip
+
+
+@exercise(
+    sizes=[(3, 1), (5, 2), (23, 7)],
+    hints=[
+        "The element's shapelet is element % n_shapelets, and its threshold is distances[element].",
+        "One loop over the series can count three things: all the ones, the near series, and the "
+        "ones among those. The far side is what is left.",
+    ],
+)
+def split_gains(rng: Generator, count: int, n_shapelets: int) -> Launch:
+    distances = rng.integers(0, count, (count, n_shapelets)).astype(np.float32) / 4
+    labels = rng.permutation(count).astype(np.int32) % 2
+
+    def disorder(side: np.ndarray) -> float:
+        return len(side) * entr(np.bincount(side) / len(side)).sum() / np.log(2)
+
+    sides = distances.T[None] <= distances[..., None]
+    after = [[disorder(labels[near]) + disorder(labels[~near]) for near in row] for row in sides]
+    gains = (disorder(labels) - np.array(after)) / count
+    grid = blocks(gains.size, 4)
+    return Launch(distances, labels, Out(gains), count, n_shapelets, grid=grid, block=4)

@@ -1,0 +1,1 @@
+"""Marks submitted notebooks with the checks of the originals."""

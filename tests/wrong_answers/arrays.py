@@ -1,0 +1,29 @@
+WRONG = {
+    "add_bias": [("row = i / cols, col = i % cols", "row = i / rows, col = i % rows", "rows=2")],
+    "multiply_strided": [("col * b_across", "col", "b_is=column")],
+    "multiply": [
+        ("0 if m.shape[0] == 1 else m.shape[1]", "m.shape[1]", "Out-of-bounds"),
+        (
+            "    out = ",
+            "    a, b = (np.broadcast_to(m, (rows, cols)).copy() for m in (a, b))\n    out = ",
+            "stride of 0",
+        ),
+    ],
+    "swish": [("out[i] = z /", "out[i] = z;\nout[i] /=", "only once")],
+    "transpose_naive": [("col * rows", "col * cols", "rows=2, cols=3")],
+    "transpose_tiled": [
+        ("__syncthreads();", "", "Race"),
+        (
+            (
+                "left + ty < cols && top + tx < rows",
+                "(left + ty) * rows + top + tx] = tile[tx][ty]",
+            ),
+            (
+                "left + tx < cols && top + ty < rows",
+                "(left + tx) * rows + top + ty] = tile[ty][tx]",
+            ),
+            "global_store_sectors",
+        ),
+    ],
+    "transpose_fast": [("TILE + 1", "TILE", "one bank")],
+}

@@ -1,0 +1,25 @@
+COUNTER = "((unsigned long long)draw << 32) + i"
+WRONG = {
+    "cross_entropy": [
+        ("largest = z[0]", "largest = 0", "mean=-500"),
+        (
+            "logf(total) - (z[labels[row]] - largest)",
+            "-logf(expf(z[labels[row]] - largest) / total)",
+            "spread=100",
+        ),
+    ],
+    "relu_backward": [
+        ("hidden[i] > 0", "hidden[i] >= 0", "delta"),
+        ("atomicAdd(&bias_gradient[col], sum)", "bias_gradient[col] += sum", "Race"),
+    ],
+    "gradients": [("gl.zeros_like(b1)", "gl.empty_like(b1)", "bias_gradient")],
+    "descend": [
+        ("values[i] += speed", "values[i] -= rate * gradient[i]", "values"),
+        ("values[i] += speed", "values[i] += velocity[i]", "global_load_requests"),
+    ],
+    "flip": [
+        (COUNTER, "draw + i", "element 0 of draw 1 on repeat"),
+        (COUNTER, "draw * n + i", "draw 1073741824 on repeat"),
+    ],
+    "contrast": [("toss(seen)", "seen", "result")],
+}
