@@ -47,7 +47,7 @@ class RidgeSums:
         self._rows += len(h)
 
     def solve(self, alpha: float) -> Solution | None:
-        """Uses the sums up. Float32 gives None if it is too coarse; float64 raises alpha instead."""
+        """Uses the sums up. Float32 gives None if it is too coarse; float64 enlarges alpha."""
         origin, sides = self._origin.get().astype(np.float64), self._products.get()
         noise = self._noise(origin)
 
@@ -65,7 +65,7 @@ class RidgeSums:
         raise DataError("X or y is so large that sums of squares overflow. Scale them down.")
 
     def _noise(self, origin: np.ndarray) -> np.ndarray:
-        """For each neuron, a generous bound on the rounding in HᵀH, and on what it inherits from H."""
+        """For each neuron, a generous bound on the rounding in HᵀH, with what comes from H."""
         squares = diagonal(self._squares).get()
         step = _MARGIN[squares.dtype.name] * float(np.finfo(squares.dtype).eps)
         return step * math.sqrt(len(origin)) * squares + self._rows * (10 * step * origin) ** 2

@@ -77,7 +77,7 @@ def _check_symmetric(a: Array) -> None:
 
 
 def _check_pivots(roots: np.ndarray, entries: np.ndarray) -> None:
-    """A pivot is what elimination leaves of an entry of the diagonal. It must be more than noise."""
+    """A pivot is what elimination leaves of an entry of the diagonal. It must exceed noise."""
     noise = 4 * math.sqrt(len(roots)) * np.finfo(roots.dtype).eps * abs(entries)
     is_sound = roots > np.sqrt(noise)  # false for NaN too
     if not is_sound.all():
