@@ -77,7 +77,7 @@ def evaluate(expression: str, out: _Array, **operands: Any) -> _Array:
     for array in (target, *arrays.values()):
         require_contiguous(array)
         if array.shape not in ((), target.shape):
-            raise ValueError(f"PyCUDA does not broadcast: {array.shape} is not {target.shape}.")
+            raise NotImplementedError(f"PyCUDA does not broadcast {array.shape} to {target.shape}.")
     compare_orders(target, *arrays.values())
 
     spelled = {name: f"{name}[{'i' if each.shape else 0}]" for name, each in arrays.items()}
