@@ -36,7 +36,11 @@ def text_table(rows: Sequence[Sequence[str]]) -> str:
 
 def html_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     def row(tag: str, cells: Sequence[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+        return "<tr>" + "".join(cell(tag, text) for text in cells) + "</tr>"
+
+    def cell(tag: str, text: str) -> str:
+        style = ' style="text-align:left"' * (len(text) > 30)  # a sentence, not a figure
+        return f"<{tag}{style}>{html.escape(text)}</{tag}>"
 
     head, body = row("th", header), "".join(row("td", cells) for cells in rows)
     return f'<table style="margin-left:0"><thead>{head}</thead><tbody>{body}</tbody></table>'

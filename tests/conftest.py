@@ -28,9 +28,12 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
+def own_cache(tmp_path_factory, worker_id):
+    """A new one for each run. Parallel workers share it, so a kernel is compiled only once."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder if worker_id == "master" else folder.parent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GPULAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GPULAB_CACHE", str(folder / "cache"))
         yield
 
 

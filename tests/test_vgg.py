@@ -135,6 +135,23 @@ def test_floats_are_used_as_given_and_device_arrays_stay_there(device, narrow, f
     assert_matches(result, logits_of(random_state(), floats))
 
 
+def test_float16_stays_close(device, narrow, floats):
+    expected = scipy.special.softmax(logits_of(random_state(), floats), axis=1)
+    found = VGG16.load(narrow, precision="float16").classify(floats).probabilities
+    np.testing.assert_allclose(found, expected, atol=5e-3)
+    assert not np.array_equal(found, VGG16.load(narrow).classify(floats).probabilities)
+
+
+def test_a_graph_classifies_what_its_input_holds_now(device, narrow, floats):
+    model, image = VGG16.load(narrow), gl.asarray(floats[:1], np.float32)
+    model.classify(image)  # uploads the weights, which a graph cannot record
+    with gl.Graph() as graph:
+        result = model.classify(image)
+    image[...] = floats[1:2]
+    graph()
+    assert_matches(result, logits_of(random_state(), floats[1:2]))
+
+
 def test_relu_logits_survives_saving_and_pickling(device, narrow, floats, tmp_path):
     logits = logits_of(random_state(), floats)
     assert (logits < 0).any()

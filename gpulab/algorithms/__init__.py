@@ -3,20 +3,35 @@
 NumPy arrays in give NumPy arrays out. With a `gl.Array` in, the result stays on the device.
 """
 
-from gpulab.algorithms.elm.estimators import ELMClassifier, ELMRegressor
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from gpulab.algorithms.layers import conv2d, dense, max_pool2d, softmax
 from gpulab.algorithms.linalg import dot, dot3, inner
-from gpulab.algorithms.mlp import MLPClassifier
-from gpulab.algorithms.nmf.model import NMF
-from gpulab.algorithms.rbm import RBM
 from gpulab.algorithms.similarity import cross_similarity, nearest_neighbors
 from gpulab.algorithms.solvers.cholesky import cholesky_solve
 from gpulab.algorithms.solvers.qr import lstsq
 from gpulab.algorithms.sorting import sort_rows
 from gpulab.algorithms.timeseries.distances import shapelet_distances
 from gpulab.algorithms.timeseries.symbols import paa, sax, sax_words
-from gpulab.algorithms.timeseries.transform import ShapeletTransform
 from gpulab.algorithms.vgg.model import VGG16
+
+if TYPE_CHECKING:
+    from gpulab.algorithms.elm.estimators import ELMClassifier, ELMRegressor
+    from gpulab.algorithms.mlp import MLPClassifier
+    from gpulab.algorithms.nmf.model import NMF
+    from gpulab.algorithms.rbm import RBM
+    from gpulab.algorithms.timeseries.transform import ShapeletTransform
+
+# scikit-learn takes a second to import, so the modules that need it wait until they are asked for.
+_ESTIMATORS = {
+    "ELMClassifier": "elm.estimators",
+    "ELMRegressor": "elm.estimators",
+    "MLPClassifier": "mlp",
+    "NMF": "nmf.model",
+    "RBM": "rbm",
+    "ShapeletTransform": "timeseries.transform",
+}
 
 __all__ = [
     "NMF",
@@ -43,3 +58,13 @@ __all__ = [
     "softmax",
     "sort_rows",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ESTIMATORS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_ESTIMATORS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -79,10 +79,10 @@ class Profile:
             for number, text, notes in rows:
                 lines.append(f'<div style="{_CODE_STYLE}">{number:>4}  {html.escape(text)}</div>')
                 for note, is_bad in notes:
-                    colour = "color:#d64545;font-weight:bold" if is_bad else "color:#2a7de1"
+                    colour = "color:#d64545;font-weight:bold" if is_bad else "color:#3f8fe8"
                     lines.append(f'<div style="margin-left:7em;{colour}">{note}</div>')
         summary = "<br>".join(map(html.escape, self._summary()))
-        return f'<div style="overflow-x:auto">{"".join(lines)}</div><p>{summary}</p>'
+        return f'<div style="overflow-x:auto">{"".join(lines)}</div><br>{summary}'
 
     def _times(self) -> dict[str, float]:
         return cost.times(self.totals, self.blocks, self._input_bytes, self.occupancy, self._gpu)
@@ -113,7 +113,8 @@ class Profile:
         work = f"{flops} FLOPs on {moved} of global memory"
         intensity = f": {totals['arithmetic_intensity']:.3g} FLOP/byte" * (totals["bytes"] > 0)
         lines = [f"Total {note}" for note, _ in _notes({**totals, "flops": 0})]
-        lines += [work + intensity, repr(self.occupancy)]
+        lines.append(work + intensity if totals["flops"] else f"{moved} of global memory")
+        lines.append(repr(self.occupancy))
         if self.occupancy.blocks:
             largest, _ = max(self._times().items(), key=lambda item: item[1])
             lines.append(

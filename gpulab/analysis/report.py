@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.interface import Dim3
 
+_CODE_STYLE = "margin:6px 0;overflow-x:auto;white-space:pre;font:12px monospace"
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -26,8 +28,7 @@ class Problem:
         code = "\n".join(line.removeprefix("  ") for line in quoted)
         return (
             '<div style="border-left:4px solid #d64545;padding:2px 10px;margin:8px 0">'
-            f'<b>{title}</b><pre style="margin:6px 0;overflow-x:auto;font-family:monospace">'
-            f"{code}</pre>{cure}</div>"
+            f'<b>{title}</b><pre style="{_CODE_STYLE}">{code}</pre>{cure}</div>'
         )
 
 

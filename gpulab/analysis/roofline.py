@@ -33,6 +33,8 @@ def draw_roofline(
     if seconds:
         ax.plot(intensity, flops / seconds / 1e12, "x", color=dot.get_color(), label="as timed")
     ax.set(xlabel="FLOPs per byte of global memory that threads ask for", ylabel="float32 TFLOP/s")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter("{x:g}")
     ax.grid(alpha=0.3)
     ax.legend(loc="lower right")
     return ax

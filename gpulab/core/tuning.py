@@ -52,7 +52,7 @@ def tune(
 
     trials = []
     variants: dict[str, Kernel] = {}
-    for config in tqdm(configurations, f"Tuning {kernel.name}", disable=not progress, leave=False):
+    for config in tqdm(configurations, f"Tuning {kernel.name}", disable=not progress):
         defines = {name: value for name, value in config.items() if name.isupper()}
         trial = Trial(config, _launch_for(launch, config))
         trials.append(trial)
