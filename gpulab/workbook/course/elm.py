@@ -1,0 +1,160 @@
+"""The exercises of 10_elm.ipynb."""
+
+import numpy as np
+from numpy.random import Generator
+
+from gpulab.array.creation import asarray
+from gpulab.array.library import blocks
+from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
+
+
+def _normal(rng: Generator, *shape: int) -> np.ndarray:
+    return rng.standard_normal(shape, np.float32)
+
+
+def _layer(rng: Generator, rows: int, features: int, neurons: int) -> tuple[np.ndarray, ...]:
+    """x, w, the bias, and the h that they give."""
+    x, bias = _normal(rng, rows, features), _normal(rng, neurons)
+    w = _normal(rng, features, neurons) / features**0.5
+    return x, w, bias, np.tanh(x.astype(float) @ w + bias)
+
+
+def _system(rng: Generator, n: int, outputs: int) -> np.ndarray:
+    """A Gram matrix, with NaN for its lower triangle, and right sides beside it."""
+    h = _normal(rng, 3 * n, n)
+    system = np.hstack([h.T @ h / n, _normal(rng, n, outputs)])
+    system[np.tril_indices(n, -1)] = np.nan
+    return system
+
+
+@exercise(
+    sizes=[(1, 2, 1), (3, 2, 4), (21, 19, 35)],
+    hints=[
+        "Add the bias of this thread's neuron first, and take tanhf of the whole.",
+        "A row of h is `neurons` long. Threads beyond either edge of h must store nothing.",
+    ],
+)
+def hidden(rng: Generator, rows: int, features: int, neurons: int) -> Launch:
+    *inputs, h = _layer(rng, rows, features, neurons)
+    grid = blocks(neurons, 16), blocks(rows, 16)
+    return Launch(*inputs, Out(h), rows, features, neurons, grid=grid, block=(16, 16))
+
+
+@exercise(
+    sizes=[(2, 2, 1), (3, 4, 2), (37, 35, 19)],
+    hints=[
+        "Thread (x, y) loads row start + y of both: column top + x of h, left + x of the targets.",
+        "Guard each load by its own row and column, and put 0 in the tile beyond the edges.",
+        "The sum runs down column y of h_tile and column x of t_tile, between two barriers.",
+    ],
+)
+def add_products(rng: Generator, rows: int, neurons: int, outputs: int) -> Launch:
+    h, targets = _normal(rng, rows, neurons), _normal(rng, rows, outputs)
+    before, grid = _normal(rng, neurons, outputs), (blocks(outputs, 16), blocks(neurons, 16))
+    loaded = rows * (neurons * grid[0] + outputs * grid[1])  # a sector holds 8, at best
+    advice = "A thread loads one element of each matrix in a round, with x running along a row."
+    return Launch(
+        h,
+        targets,
+        Out(before + h.T.astype(float) @ targets, start=before),
+        rows,
+        neurons,
+        outputs,
+        grid=grid,
+        block=(16, 16),
+        budgets=[Budget("global_load_sectors", at_most=20 + 0.35 * loaded, advice=advice)],
+    )
+
+
+@exercise(
+    sizes=[(2, 2, 2), (3, 3, 2), (5, 7, 4), (100, 75, 16)],
+    hints=[
+        "A block is below the diagonal if left is less than top. Test that before anything else.",
+        "The sum belongs in row top + y and column left + x. Its mirror image has those swapped.",
+        "A block on the diagonal computes both halves of its own tile, so it must not mirror.",
+    ],
+)
+def add_gram(rng: Generator, rows: int, neurons: int, tile: int) -> Launch:
+    h, before = _normal(rng, rows, neurons), _normal(rng, neurons, neurons)
+    before, side = before + before.T, blocks(neurons, tile)
+    warps = side * (side + 1) // 2 * blocks(tile * tile, 32)
+    advice = "Only blocks on and above the diagonal should work, each with two loads in a round."
+    most = warps * (2 * blocks(rows, tile) + 4)
+    return Launch(
+        h,
+        Out(before + h.T.astype(float) @ h, start=before),
+        rows,
+        neurons,
+        grid=(side, side),
+        block=(tile, tile),
+        defines={"TILE": tile},
+        budgets=[Budget("global_load_requests", at_most=most, advice=advice)],
+        atol=1e-4,
+    )
+
+
+@exercise(
+    sizes=[(2, 1, 0), (4, 2, 1), (19, 3, 5)],
+    hints=[
+        "A thread has work if its row is after k, its col is not before its row, and both exist.",
+        "The formula needs three more elements. With the stand-in, all of them are in row k.",
+    ],
+)
+def eliminate(rng: Generator, n: int, outputs: int, k: int) -> Launch:
+    system, width = _system(rng, n, outputs), n + outputs
+    expected = system.astype(float)
+    expected[k + 1 :] -= np.outer(expected[k, k + 1 : n] / expected[k, k], expected[k])
+    grid = blocks(width, 8), blocks(n, 4)
+    return Launch(Out(expected, start=system), n, width, k, grid=grid, block=(8, 4))
+
+
+@exercise(
+    sizes=[(1, 1, 1), (3, 2, 4), (5, 1, 2), (45, 3, 32)],
+    hints=[
+        "All threads loop over k together, from n - 1 down to 0. A row of system is `width` long.",
+        "A thread updates the rows threadIdx.x, threadIdx.x + blockDim.x, ... before k.",
+        "All read rest[k], which one thread wrote. So each round needs a barrier, the first too.",
+    ],
+)
+def substitute(rng: Generator, n: int, outputs: int, threads: int) -> Launch:
+    system = _system(rng, n, outputs)
+    beta = np.linalg.solve(np.triu(system[:, :n]).astype(float), system[:, n:])
+    most = outputs * (n + 1) * (blocks(n, threads) + 1)
+    advice = "The threads of a block should share the rows of `rest` in each round."
+    return Launch(
+        system,
+        Out(beta),
+        n,
+        outputs,
+        grid=outputs,
+        block=threads,
+        shared=4 * n,
+        budgets=[Budget("shared_store_requests", at_most=most, advice=advice)],
+    )
+
+
+@exercise(
+    sizes=[(2, 2), (4, 2), (5, 2), (250, 48)],
+    hints=[
+        "Loop over range(0, len(x), batch_size). A slice may reach past the end of an array.",
+        "For each batch, call hidden_layer, add_gram and add_products. It has len(h) rows.",
+        "Both kernels need a thread for each element of their output: **covering(*gram.shape).",
+    ],
+)
+def sum_batches(rng: Generator, rows: int, batch_size: int) -> Call:
+    features, neurons, outputs = (3, 4, 2) if rows < 10 else (30, 35, 18)
+    x, w, bias, h = _layer(rng, rows, features, neurons)
+    targets = _normal(rng, rows, outputs)
+    floats = neurons * (neurons + outputs) + 2 * batch_size * (features + neurons + outputs)
+    advice = "Keep only a batch of x, of h and of the targets on the device at a time."
+    return Call(
+        x,
+        targets,
+        asarray(w),
+        asarray(bias),
+        batch_size,
+        returns=(h.T @ h, h.T @ targets),
+        kernels=["hidden", "add_gram", "add_products"],
+        budgets=[Budget("peak_bytes", at_most=4 * floats, advice=advice)],
+        atol=1e-4,
+    )
