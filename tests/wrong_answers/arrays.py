@@ -9,7 +9,10 @@ WRONG = {
             "stride of 0",
         ),
     ],
-    "swish": [("out[i] = z /", "out[i] = z;\nout[i] /=", "only once")],
+    "swish": [
+        ("expf(-z)", "expf(z)", "out is wrong"),
+        (("out[i] = z /", "-z"), ("out[i] = z;\nout[i] /=", "-scale * x[i] - shift"), "only once"),
+    ],
     "transpose_naive": [("col * rows", "col * cols", "rows=2, cols=3")],
     "transpose_tiled": [
         ("__syncthreads();", "", "Race"),

@@ -18,7 +18,8 @@ def _product(rng: Generator, m: int, n: int, k: int) -> tuple[Any, ...]:
 @exercise(
     sizes=[(1, 1, 2), (2, 3, 4), (9, 5, 3), (21, 34, 19)],
     hints=[
-        "Find row and col, guard both, and then loop over k with the sum in a local variable.",
+        "Unlike in notebook 1, row comes from the .x of the built-in variables, and col from .y.",
+        "Guard both, and then loop over k with the sum in a local variable.",
         "A row of a is k long, and a row of b or c is n long. So a[row, i] is a[row * k + i].",
         "c holds rubbish at first. Start the sum at 0, and assign it to c at the end.",
     ],
@@ -37,7 +38,10 @@ def naive(rng: Generator, m: int, n: int, k: int) -> Launch:
 def coalesced(rng: Generator, m: int, n: int, k: int) -> Launch:
     grid = blocks(n, 16), blocks(m, 16)
     warps = grid[0] * blocks(m, 2)
-    advice = "The threads of a warp should read neighbours in b. Which coordinate chooses the row?"
+    advice = (
+        "The threads of a warp should read neighbours in b. Which coordinate chooses the row? "
+        "And keep the sum in a variable, not in c."
+    )
     budget = Budget("global_load_sectors", at_most=6 * warps * k, advice=advice)
     return Launch(*_product(rng, m, n, k), grid=grid, block=(16, 16), budgets=[budget])
 

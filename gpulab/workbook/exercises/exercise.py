@@ -131,7 +131,7 @@ class _Attempt:
 
     def require_budgets(self, size: Size, case: Case, usage: budgets.Usage) -> list[str]:
         if complaints := [text for b in case.budgets if (text := budgets.complaint(b, usage))]:
-            title = "The results are right, but not got in the way that the exercise asks for."
+            title = "The results are right, but the exercise asks for another way to them."
             raise self._failure(size, case, "\n".join([title, *complaints]), show_input=False)
         return [budgets.statement(budget, usage) for budget in case.budgets]
 
@@ -150,7 +150,8 @@ class _Attempt:
         except Stop as stop:
             raise self._failure(size, case, str(stop)) from None
         except (Exception, SystemExit) as error:
-            text = f"{_own_frames(error)}{type(error).__name__}: {error}"
+            kind = next(c.__name__ for c in type(error).__mro__ if not c.__name__.startswith("_"))
+            text = f"{_own_frames(error)}{kind}: {error}"
             raise self._failure(size, case, text) from error
 
     def _failure(self, size: Size, case: Case, text: str, show_input: bool = True) -> CheckFailed:

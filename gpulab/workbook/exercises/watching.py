@@ -48,9 +48,9 @@ def watched(profile: bool) -> Iterator[Usage]:
 
         return counted
 
-    def copy(target: int, source: int, size: int, original: Any = backend.copy) -> None:
+    def copy(*arguments: Any, original: Any = backend.copy, **keywords: Any) -> None:
         copied = usage.totals["copied_bytes"]
-        original(target, source, size)
+        original(*arguments, **keywords)
         usage.totals["copied_bytes"] = copied  # these never leave the device
 
     transfers = mock.patch.multiple(
