@@ -15,7 +15,11 @@ WRONG = {
     "gradients": [("gl.zeros_like(b1)", "gl.empty_like(b1)", "bias_gradient")],
     "descend": [
         ("values[i] += speed", "values[i] -= rate * gradient[i]", "values"),
-        ("values[i] += speed", "values[i] += velocity[i]", "global_load_requests"),
+        (
+            ("velocity[i] = speed;", "values[i] += speed;"),
+            ("", "values[i] += speed; velocity[i] = momentum * velocity[i] - rate * gradient[i];"),
+            "global_load_requests",
+        ),
     ],
     "flip": [
         (COUNTER, "draw + i", "element 0 of draw 1 on repeat"),

@@ -32,6 +32,6 @@ WRONG = {
     ],
     "factorise": [
         ("        before = losses[-1]\n", "", "rows=19"),
-        ("before = loss_of(x, w, h)", "before = 0", "tol=100"),
+        ("before = loss_of(x, w, h)", "before = 0", "tol=1.0"),
     ],
 }

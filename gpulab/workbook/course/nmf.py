@@ -76,16 +76,18 @@ def update_w(rng: Generator, rows: int, rank: int) -> Launch:
     hints=[
         "A thread adds up w[row, j] * x[row, col] over its rows, in a local variable.",
         "A grid-stride loop shares the rows out: start at blockIdx.z, and step by gridDim.z.",
-        "Other parts add to the same element of out, so the last line must be an atomicAdd.",
+        "Other slices add to the same element of out, so the last line must be an atomicAdd.",
     ],
 )
-def add_wtx(rng: Generator, rows: int, cols: int, rank: int, parts: int) -> Launch:
+def add_wtx(rng: Generator, rows: int, cols: int, rank: int, slices: int) -> Launch:
     x, w, start = _problem(rng, rows, cols, rank)
-    results, advice = rank * cols, "Each part should add up its own rows, and make one atomicAdd."
-    budget = Budget("global_atomics", at_least=2 * results, at_most=parts * results, advice=advice)
+    results = rank * cols
+    advice = "Each slice should add up its own rows, and then make one atomicAdd."
+    least, most = min(2, slices) * results, slices * results
+    budget = Budget("global_atomics", at_least=least, at_most=most, advice=advice)
     return Launch(
         *(w, x, Out(start + w.T.astype(float) @ x, start=start), rows, cols, rank),
-        grid=(blocks(cols, 32), rank, parts),
+        grid=(blocks(cols, 32), rank, slices),
         block=32,
         budgets=[budget] * (rows == 50),
     )
@@ -110,7 +112,7 @@ def add_loss(rng: Generator, rows: int, cols: int, rank: int, noise: float) -> L
 
 
 @exercise(
-    sizes=[(4, 3, 2, 0.0), (4, 3, 3, 100.0), (19, 14, 6, 0.045)],
+    sizes=[(4, 3, 2, 0.0), (9, 7, 3, 1.0), (19, 14, 6, 0.045)],
     hints=[
         "Upload the three arrays with gl.asarray, and measure the loss before the loop.",
         "In the loop: a step, its loss, and the test. Keep the new loss for the next test.",
