@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     script = run_command.prepare(options)
     checker = _Checker(script)
-    sys.argv = [str(script), *options.arguments]
+    sys.argv = [str(script), *options.argv[1:]]
     launch_listeners.append(checker.check_launch)
     mismatch_listeners.append(checker.note_mismatch)
     try:

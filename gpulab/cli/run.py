@@ -17,13 +17,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="before a kernel on the emulator is said to hang (default: 10)",
     )
-    parser.add_argument("script", type=Path, metavar="FILE.py")
-    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to the script")
+    # As two arguments, they would lose a `--` that follows the script.
+    parser.add_argument(
+        "argv", nargs=argparse.PARSER, metavar="FILE.py", help="the script, and its arguments"
+    )
 
 
 def prepare(options: argparse.Namespace) -> Path:
     """Acts on the options that `run` and `check` share, and returns the script."""
-    script: Path = options.script
+    script = Path(options.argv[0])
     if not script.is_file():
         raise FileNotFoundError(f"There is no script {script}.")
     if script.suffix.lower() in (".ipynb", ".cu"):  # a notebook would run, as a dict, and pass
@@ -38,7 +40,7 @@ def prepare(options: argparse.Namespace) -> Path:
 
 def run(options: argparse.Namespace) -> int:
     """A fresh Python runs the script, so that all else is just as with `python FILE.py`."""
-    command = [sys.executable, "--", str(prepare(options)), *options.arguments]
+    command = [sys.executable, "--", str(prepare(options)), *options.argv[1:]]
     environment = dict(os.environ)
     if reason := switch.reason_to_emulate():
         switch.announce(reason)

@@ -6,7 +6,7 @@ from typing import Any, Self, cast
 from gpulab.backends.emulator.backend import Emulator
 from gpulab.compat import constants
 from gpulab.compat.constants import device_attribute, event_flags
-from gpulab.compat.errors import LogicError, refuse
+from gpulab.compat.errors import LogicError, refuse, warn
 from gpulab.core.device import backend_named
 
 _PCI_BUS_ID = "0000:00:00.0"
@@ -69,10 +69,24 @@ class Device:
 class _Stack(threading.local):
     def __init__(self) -> None:
         self.contexts: list[Context] = []
+        self.was_warned = False
 
 
 _stack = _Stack()
 _limits = dict(zip(constants.limit, [1024, 2**20, 8 * 2**20], strict=True))
+
+
+def forget_contexts() -> None:
+    _stack.contexts, _stack.was_warned = [], False
+
+
+def expect_context() -> None:
+    if not (_stack.contexts or _stack.was_warned):
+        _stack.was_warned = True
+        warn(
+            "This thread has no current context, so the real PyCUDA would stop here. "
+            "Import pycuda.autoinit first, or in another thread call make_context() or push()."
+        )
 
 
 class _Handled:
@@ -85,7 +99,7 @@ class _Handled:
 
 
 class Context(_Handled):
-    """Each thread has its stack of them, but all share one memory, and none need be current."""
+    """Each thread has its stack of them, but all share one memory."""
 
     def push(self) -> None:
         _stack.contexts.append(self)

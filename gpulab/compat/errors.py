@@ -1,13 +1,17 @@
 """PyCUDA's exceptions, and how the stand-in objects to what PyCUDA would let pass."""
 
+import dis
 import inspect
 import re
 import struct
+import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from traceback import walk_stack
 from typing import NoReturn
+
+import numpy as np
 
 from gpulab import errors
 
@@ -65,7 +69,10 @@ def refuse(owner: str, name: str) -> NoReturn:
     """The `__getattr__` of the stand-in's modules and classes."""
     if name.startswith("_"):
         raise AttributeError(name)
-    raise NotCovered(not_covered(f"{owner}.{name}"))
+    caller = sys._getframe(1)
+    # `from pycuda.driver import name` would put a message of its own on an AttributeError.
+    is_import = caller.f_code.co_code[caller.f_lasti] == dis.opmap["IMPORT_FROM"]
+    raise (ImportError if is_import else NotCovered)(not_covered(f"{owner}.{name}"))
 
 
 def report_mismatch(message: str) -> None:
@@ -73,6 +80,11 @@ def report_mismatch(message: str) -> None:
         listener(message)
     if not mismatch_listeners:
         warn(message)
+
+
+def warn_of_numpy_integers(name: str, *values: object) -> None:
+    if any(isinstance(each, np.integer) for each in values):
+        warn(f"The real PyCUDA refuses a NumPy integer in {name}. Wrap it in int().")
 
 
 def warn(message: str) -> None:

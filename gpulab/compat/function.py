@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from gpulab import errors
+from gpulab.analysis import occupancy
 from gpulab.analysis.report import Report
 from gpulab.backends.interface import Backend, Launch, Program
 from gpulab.compat.arguments import (
@@ -17,9 +18,9 @@ from gpulab.compat.arguments import (
     format_of,
     pack,
 )
-from gpulab.compat.constants import SHARED_WITHOUT_ASKING, function_attribute
+from gpulab.compat.constants import SHARED_WITHOUT_ASKING, T4, function_attribute
 from gpulab.compat.devices import Stream, emulator
-from gpulab.compat.errors import LogicError, refuse, report_mismatch
+from gpulab.compat.errors import LogicError, refuse, report_mismatch, warn_of_numpy_integers
 from gpulab.compat.mismatches import label_outputs, mismatches
 from gpulab.core.arguments import Arguments
 from gpulab.core.compilation import Compilation
@@ -143,6 +144,8 @@ class Function:
             return time.perf_counter() - start
 
     def get_attribute(self, attribute: function_attribute) -> int:
+        if attribute == function_attribute.NUM_REGS:  # the same count as in a profile
+            return occupancy.of_launch(self._kernel._study([b""], 1, 1, 0)[1], T4, None).registers
         return self._attributes.get(attribute, 0)
 
     def set_attribute(self, attribute: function_attribute, value: int) -> None:
@@ -161,6 +164,7 @@ class Function:
             raise TypeError(f"block must be a tuple of three, such as (256, 1, 1), not {block!r}.")
         if not isinstance(grid, tuple):
             raise TypeError(f"grid must be a tuple, such as (4, 1), not {grid!r}.")
+        warn_of_numpy_integers("grid, block or shared", *grid, *block, shared)
         if shared > (most := self.max_dynamic_shared_size_bytes):
             raise LogicError(
                 f"shared={shared} is more than the {most} bytes that {self.signature.name} may "

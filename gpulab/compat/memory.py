@@ -6,8 +6,8 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
-from gpulab.compat.devices import emulator
-from gpulab.compat.errors import LogicError, MemoryError
+from gpulab.compat.devices import emulator, expect_context
+from gpulab.compat.errors import LogicError, MemoryError, warn_of_numpy_integers
 from gpulab.core.buffer import Buffer
 from gpulab.errors import OutOfMemory
 
@@ -32,6 +32,7 @@ class PointerHolderBase:
 
 class DeviceAllocation(PointerHolderBase):
     def __init__(self, size: int) -> None:
+        expect_context()
         try:
             self._buffer = Buffer(emulator(), (size,), np.dtype(np.uint8), "mem_alloc")
         except OutOfMemory as error:
@@ -51,6 +52,7 @@ class DeviceAllocation(PointerHolderBase):
 def mem_alloc(size: SupportsIndex) -> DeviceAllocation:
     if operator.index(size) <= 0:
         raise LogicError(f"mem_alloc needs a positive number of bytes, not {size}.")
+    warn_of_numpy_integers("mem_alloc", size)
     return DeviceAllocation(operator.index(size))
 
 

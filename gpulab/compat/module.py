@@ -7,7 +7,7 @@ from typing import Any
 
 from gpulab import errors
 from gpulab.backends.compiler.source import Source
-from gpulab.compat.devices import emulator
+from gpulab.compat.devices import emulator, expect_context
 from gpulab.compat.errors import CompileError, LogicError, refuse, warn
 from gpulab.compat.function import Function
 from gpulab.compat.labels import declare
@@ -31,6 +31,7 @@ class _InExternC(Source):
 
 class Module:
     def __init__(self, source: Source) -> None:
+        expect_context()
         self._compilation = Compilation(source)
         try:
             self._program = self._compilation.program(emulator())

@@ -45,6 +45,9 @@ def announce(reason: str) -> None:
 @contextlib.contextmanager
 def stand_in() -> Iterator[None]:
     """The stand-in, for a block only."""
+    from gpulab.compat.devices import forget_contexts  # which brings in the whole emulator
+
+    forget_contexts()
     hidden = _turn_on()
     try:
         yield

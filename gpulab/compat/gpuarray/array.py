@@ -19,6 +19,7 @@ from gpulab.compat.host import pagelocked_empty
 from gpulab.compat.labels import is_reinterpreted, label, label_at
 from gpulab.compat.memory import device_bytes, mem_alloc
 from gpulab.core.buffer import Buffer, View
+from gpulab.errors import ArgumentError
 
 Allocator = Callable[[int], Any]
 
@@ -104,7 +105,10 @@ class GPUArray(Arithmetic):
     def reshape(self, *shape: Any, order: str = "C") -> "GPUArray":
         """As in PyCUDA, the memory stays as it is, even where NumPy would make a copy."""
         require_contiguous(self)
-        sizes = sizes_in(shape[0] if len(shape) == 1 else shape, self.size)
+        try:
+            sizes = sizes_in(shape[0] if len(shape) == 1 else shape, self.size)
+        except ArgumentError as error:
+            raise ValueError(error) from None
         return GPUArray(sizes, self.dtype, self.allocator, self, self.ptr, order=order)
 
     def ravel(self) -> "GPUArray":

@@ -1,14 +1,18 @@
 """Running sums, with any associative operation in place of the sum."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.compat.dtypes import dtype_to_ctype
+from gpulab.compat.errors import refuse
 from gpulab.compat.generated import BLOCK, generate, launch, require_contiguous
 from gpulab.compat.gpuarray.array import GPUArray
+
+__getattr__ = partial(refuse, __name__)
 
 
 class InclusiveScanKernel:

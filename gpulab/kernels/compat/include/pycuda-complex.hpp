@@ -32,6 +32,7 @@ template <class T> struct complex {
     }
     friend __device__ complex operator/(complex a, complex b) {
         T length = ::hypot(b._M_re, b._M_im);  // its square could overflow
+        if (length == 0) return {a._M_re / length, a._M_im / length};
         complex turned = a * complex(b._M_re / length, -b._M_im / length);
         return {turned._M_re / length, turned._M_im / length};
     }
