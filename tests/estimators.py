@@ -23,6 +23,12 @@ def each_sklearn_check(*estimators, exceptions=None):
     )
 
 
+def failed_sklearn_checks(estimator):
+    """The names of the checks that fail. With default settings, this is work for a GPU."""
+    results = estimator_checks.check_estimator(estimator, on_skip=None, on_fail=None)
+    return {each["check_name"] for each in results if each["status"] == "failed"}
+
+
 def assert_takes_data_frames(estimator):
     """scikit-learn's checks of column names, which are not among its usual ones."""
     pytest.importorskip("pandas")

@@ -4,6 +4,7 @@ from estimators import (
     assert_keeps_to_the_device_rules,
     assert_takes_data_frames,
     each_sklearn_check,
+    failed_sklearn_checks,
 )
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -187,6 +188,10 @@ def test_a_grid_search_over_a_pipeline():
     search = GridSearchCV(pipeline, rates, cv=2, error_score="raise")
     assert search.fit(*load_iris(return_X_y=True)).best_score_ > 0.75
     assert search.best_index_ == 1
+
+
+def test_the_defaults_pass_sklearns_checks(gpu):
+    assert not failed_sklearn_checks(MLPClassifier())
 
 
 @each_sklearn_check(MLPClassifier(8, "tanh", batch_size=300, learning_rate_init=1, max_iter=3))

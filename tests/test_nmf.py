@@ -4,6 +4,7 @@ from estimators import (
     assert_keeps_to_the_device_rules,
     assert_takes_data_frames,
     each_sklearn_check,
+    failed_sklearn_checks,
 )
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -193,7 +194,17 @@ def test_a_grid_search_over_a_pipeline():
     assert search.fit(X, y).best_score_ > 0.7
 
 
-# One check wants `fit_transform` and `transform` to agree, as they do once a fit has converged.
+# These want `fit_transform` and `transform` to agree, as they do only once a fit has converged.
+NEED_CONVERGENCE = {"check_transformer_general", "check_transformer_data_not_an_array"}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_defaults_fail_only_the_checks_that_sklearns_updates_fail(gpu):
+    assert failed_sklearn_checks(NMF()) == NEED_CONVERGENCE
+    assert failed_sklearn_checks(decomposition.NMF(solver="mu")) >= NEED_CONVERGENCE
+
+
+# At rank 1, a few steps converge.
 @each_sklearn_check(NMF(1, max_iter=3))
 def test_sklearn_check(estimator, check):
     check(estimator)

@@ -6,6 +6,7 @@ from estimators import (
     assert_keeps_to_the_device_rules,
     assert_takes_data_frames,
     each_sklearn_check,
+    failed_sklearn_checks,
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -134,6 +135,11 @@ outside_0_to_1 = pytest.mark.filterwarnings("ignore:An RBM models values from 0 
 @outside_0_to_1
 def test_data_frames():
     assert_takes_data_frames(RBM(2, batch_size=300, max_iter=1))
+
+
+@outside_0_to_1
+def test_the_defaults_pass_sklearns_checks(gpu):
+    assert not failed_sklearn_checks(RBM())
 
 
 @outside_0_to_1
