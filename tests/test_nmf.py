@@ -64,6 +64,7 @@ def test_the_tiles_for_large_matrices(device, monkeypatch):
     X, W, H = problem(131, 70, 5)
     assert_matches_sklearn(X, W, H, 2)
     assert_matches_sklearn(W @ H, W, H + np.float32(0.01), 2)
+    assert_matches_sklearn(*problem(131, 68, 20), 2)  # loads of four, and a loss in three shares
 
 
 @pytest.mark.parametrize("shape", [(20_000, 784, 32), (400, 4096, 16), (3001, 2999, 67)])

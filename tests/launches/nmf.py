@@ -23,12 +23,23 @@ def w_and_h(rank=RANK):
 LAUNCHES = [
     Launch(
         "nmf/rescale",
-        "rescale<float>",
+        "rescale<float, 1>",
         # A rank of more than one tile's depth.
         lambda: (*w_and_h(18), floats(ROWS, COLS), *table(ROWS, COLS), out(ROWS, COLS), progress()),
         grid=6,
         block=256,
         defines=TILES,
+    ),
+    Launch(
+        "nmf/rescale",
+        "rescale<float, 4>",
+        lambda: (
+            *((*table(ROWS, 20), ROWS), (*table(20, 36), 36), 20),
+            *(floats(ROWS, 36), *table(ROWS, 36), out(ROWS, 36), progress()),
+        ),
+        grid=2,
+        block=64,
+        defines={"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4},
     ),
     Launch(
         "nmf/residual",
@@ -43,9 +54,9 @@ LAUNCHES = [
         "estimate_loss<float>",
         lambda: (
             *(table(ROWS, RANK), table(ROWS, RANK), ROWS, RANK),
-            *(table(RANK, RANK), table(RANK, RANK), RANK, 9.0, 1.0, progress()),
+            *(table(RANK, RANK), table(RANK, RANK), RANK, progress()),
         ),
-        grid=1,
+        grid=2,
         block=64,
     ),
     Launch("nmf/loss", "judge", lambda: (np.ones(70), 70, 1e-4, progress()), grid=1, block=64),

@@ -10,19 +10,21 @@ from gpulab.array.array import Array, first_element
 from gpulab.array.creation import asarray, empty, zeros
 from gpulab.array.gemm import Operand, Tiling, matrix, multiply
 from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.array.operands import is_aligned
 from gpulab.backends.interface import Device
 from gpulab.core.graph import Graph
 from gpulab.errors import DataError
 
 # As in progress.cuh.
-_REMEMBERED = 32
+_REMEMBERED, _SHARES = 32, 16
 PROGRESS = np.dtype(
     [
         ("recent", np.float64, _REMEMBERED),
-        ("estimate", np.float64),
-        ("is_trusted", np.int32),
-        ("is_done", np.int32),
+        ("shares", np.float64, _SHARES),
+        ("x_squared", np.float64),
+        ("least", np.float64),
         ("steps", np.int64),
+        ("is_done", np.int64),
     ]
 )
 
@@ -59,13 +61,14 @@ class Factorisation:
         x_squared = self._measured_loss(rank=0)
         start = np.zeros(1, PROGRESS)
         start["recent"][0, 0] = self._measured_loss(self.rank)
-        self.progress.set(start)
         # The estimate of the loss is off by a few roundings of |X|^2.
         precision = min(_LOSS_PRECISION, tol / 10) if tol else _LOSS_PRECISION
-        least = 4 * float(np.finfo(self.x.dtype).eps) * x_squared / precision
+        start["least"] = 4 * float(np.finfo(self.x.dtype).eps) * x_squared / precision
+        start["x_squared"] = x_squared
+        self.progress.set(start)
 
         self._multiply_by_h(self.h[0])
-        graphs = [self._record_step(old, x_squared, least, tol) for old in range(min(2, max_iter))]
+        graphs = [self._record_step(old, tol) for old in range(min(2, max_iter))]
         between_looks = _steps_between_looks(self.x.device)
         losses: list[float] = []
         while (done := len(losses)) < max_iter:
@@ -93,7 +96,7 @@ class Factorisation:
         self._require_finite(float(self.w[steps % 2].max()))
         return self.w[steps % 2]
 
-    def _record_step(self, old: int, x_squared: float, least: float, tol: float) -> Graph:
+    def _record_step(self, old: int, tol: float) -> Graph:
         w, h, losses = self.w[1 - old], self.h[1 - old], library("nmf/loss")
         factor, numerator = (w, self.xht) if w.size < h.size else (h, self.wtx)
         with Graph() as step:
@@ -103,7 +106,8 @@ class Factorisation:
             self._multiply_by_h(h)  # for the next step, and for the loss of this one
             losses[f"estimate_loss<{self.type}>"](
                 _table(factor), _table(numerator), *factor.shape, _table(self.wtw),
-                _table(self.hht), self.rank, x_squared, least, self.progress, grid=1, block=1024,
+                _table(self.hht), self.rank, self.progress,
+                grid=min(blocks(factor.size, 2 * BLOCK), _SHARES), block=2 * BLOCK,
             )  # fmt: skip
             self._residual(w, h, self.rank)
             losses["judge"](self.sums, len(self.sums), tol, self.progress, grid=1, block=BLOCK)
@@ -130,7 +134,8 @@ class Factorisation:
 
     def _rescale(self, a: Array, b: Array, factor: Array, numerator: Array, out: Array) -> None:
         tiling = _FINE if out.size <= _FEW else _MEDIUM
-        library("nmf/rescale", **tiling.defines)[f"rescale<{self.type}>"](
+        width = tiling.thread_cols if all(map(is_aligned, (a, b, factor, numerator, out))) else 1
+        library("nmf/rescale", **tiling.defines)[f"rescale<{self.type}, {width}>"](
             *_operands(a, b), self.rank, factor, *_table(numerator), out, self.progress,
             grid=_tiles(out, tiling), block=tiling.threads,
         )  # fmt: skip

@@ -7,7 +7,7 @@
 template <class T>
 __global__ void __launch_bounds__(THREADS) residual(Matrix<T, true, 1> w, Matrix<T, false, 1> h, int rank,
                                                     const T* __restrict__ data, double* sums, const Progress* progress) {
-    if (progress->is_done || progress->is_trusted) return;
+    if (progress->is_done || progress->estimate() > progress->least) return;
     int rows = w.lines, cols = h.lines;
     unsigned tiles_across = (cols - 1) / TILE_COLS + 1, tiles = ((rows - 1) / TILE_ROWS + 1) * tiles_across;
     double sum = 0;
