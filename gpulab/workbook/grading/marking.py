@@ -26,8 +26,15 @@ class Original:
             for cell in self.locked
             if editions.role(cell) == "check"
         }
+        if not all(isinstance(_grade_id(cell), str) for cell in self.locked):
+            raise DataError(f"Each check and each locked cell of {path.name} needs a grade_id.")
         if len(self.points) < sum(editions.role(cell) == "check" for cell in self.locked):
             raise DataError(f"Two checks of {path.name} have the same grade_id.")
+        for name, points in self.points.items():
+            if not (isinstance(points, int | float) and points >= 0):
+                raise DataError(
+                    f"In {path.name}, {name} is worth {points!r}, not 0 or more points."
+                )
         try:
             self._handed_out = editions.student_edition(notebook).cells
         except DataError as error:

@@ -19,6 +19,8 @@ from gpulab.errors import Error
 from gpulab.formatting import format_bytes
 
 _POLL_SECONDS = 0.1
+# A `%pip install` that was left in a submission must not change the instructor's Python.
+_NO_INSTALLING = {"PIP_DRY_RUN": "1", "PIP_NO_INDEX": "1"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Session:
         self._folder, self._limits = folder, limits
         self._deadline = time.monotonic() + limits.seconds
         self._history: list[str] = []
+        self._has_started = False
         self._jupyter: tuple[KernelManager, BlockingKernelClient] | None = None
 
     def run(self, source: str, *, is_needed_later: bool = True) -> str | None:
@@ -68,10 +71,11 @@ class Session:
         # With no folders to look in, "python3" is this very Python.
         specs = KernelSpecManager(kernel_dirs=[])
         manager = KernelManager(kernel_name="python3", kernel_spec_manager=specs)
+        self._folder.mkdir(exist_ok=True)  # a cell may have removed it
         manager.start_kernel(
             cwd=self._folder,
             # On a GPU, one faulty launch would fail every check after it.
-            env={"GPULAB_DEVICE": "emulator", **os.environ},
+            env={"GPULAB_DEVICE": "emulator", **os.environ, **_NO_INSTALLING},
             extra_arguments=["--HistoryManager.enabled=False"],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -82,8 +86,12 @@ class Session:
         request, began = client.kernel_info(), time.monotonic()
         while not self._reply_to(request):
             if not manager.is_alive() or time.monotonic() - began > 120:
+                if self._has_started:  # then the cause is something that a cell did
+                    raise _Lost("Python did not start again.")
                 raise Error(f"`{sys.executable} -m ipykernel_launcher` does not start.")
-        self._deadline += (time.monotonic() - began) * (not self._history)
+        if not self._has_started:
+            self._deadline += time.monotonic() - began
+        self._has_started = True
 
     def _execute(self, source: str) -> str | None:
         assert self._jupyter
