@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from conftest import python
 
+import gpulab as gl
 from gpulab.compat.errors import mismatch_listeners
 from gpulab.compat.switch import stand_in
 
@@ -301,4 +302,20 @@ def test_generators_draw_from_their_distributions(cuda):
     )(in_kernel)
     on_host = cuda.curandom.XORWOWRandomNumberGenerator().gen_normal(20_000, np.float32)
     for x in (in_kernel.get(), on_host.get()):
-        np.testing.assert_allclose([x.mean(), x.std(), np.mean(abs(x) < 1)], [0, 1, 0.683], atol=0.03)  # fmt: skip
+        found = [x.mean(), x.std(), np.mean(abs(x) < 1)]
+        np.testing.assert_allclose(found, [0, 1, 0.683], atol=0.03)
+
+
+def test_registered_memory_is_the_array_itself(cuda):
+    array = np.zeros(3, np.int32)
+    registered = cuda.driver.register_host_memory(array)
+    cuda.driver.memcpy_dtoh(registered, cuda.driver.to_device(np.array([4, 5, 6], np.int32)))
+    registered.base.unregister()
+    assert array.tolist() == [4, 5, 6]
+
+
+def test_arrays_pass_between_gpulab_and_pycuda(cuda, emulator):
+    ours, theirs = gl.zeros(1, np.int32), cuda.gpuarray.zeros(3, np.int32)
+    cuda.keep(ours, np.int32(7), **ONE)
+    gl.compile(SOURCE).keep(theirs[1:], 8, grid=1, block=1)
+    assert (ours.get().tolist(), theirs.get().tolist()) == ([7], [0, 8, 0])

@@ -1,5 +1,6 @@
 """Each program must print its .txt file: under the stand-in, and under the real PyCUDA."""
 
+import difflib
 import os
 import shutil
 import subprocess
@@ -21,8 +22,12 @@ runpy.run_path(sys.argv[1], run_name="__main__")
 """
 
 
-def expected(program):
-    return program.with_suffix(".txt").read_text(encoding="utf-8")
+def compare(printed, program):
+    expected = program.with_suffix(".txt").read_text(encoding="utf-8").splitlines()
+    # PyCUDA prints where it keeps the compiler's files for `gpuarray.dot`.
+    lines = [each for each in printed.splitlines() if not each.startswith("*** compiler output")]
+    if lines != expected:
+        pytest.fail("\n".join(difflib.unified_diff(expected, lines, "expected", "printed")))
 
 
 def run(*arguments, device):
@@ -33,14 +38,14 @@ def run(*arguments, device):
         text=True,
         timeout=600,
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done
 
 
 @each_program
 def test_under_the_stand_in(program):
     done = run(program, device="emulator")
-    assert done.stdout == expected(program)
+    compare(done.stdout, program)
     assert len(done.stderr.splitlines()) == 1 and "stand-in" in done.stderr
 
 
@@ -55,13 +60,16 @@ def test_under_the_real_pycuda(gpu, program, tmp_path):
         arguments.insert(0, tmp_path / "without_curand.py")
         arguments[0].write_text(WITHOUT_CURAND)
     done = run(*arguments, device="gpu")
-    assert done.stdout == expected(program)
+    compare(done.stdout, program)
     assert "stand-in" not in done.stderr
 
 
 @each_program
-def test_check_finds_nothing(program, capsys):
+def test_check_finds_nothing(program, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", sys.argv[:])
+    monkeypatch.setattr(sys, "path", sys.path[:])
     status = main(["check", str(program)])
     out, err = capsys.readouterr()
-    assert (status, out) == (0, expected(program)), err
+    assert status == 0, err
+    compare(out, program)
     assert err.startswith("gpulab: no problems in")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.array.array import Array
 from gpulab.compat.copies import host_bytes, memcpy_dtoh, memcpy_htod
 from gpulab.compat.errors import PackError
 from gpulab.compat.host import ManagedAllocation
@@ -69,6 +70,8 @@ def by_own_type(position: int, value: Any) -> Argument:
         return Argument(np.asarray(value), 1)  # PyCUDA does not align these
     if isinstance(value, DeviceAllocation):
         return pointer(value)
+    if isinstance(value, Array) and value.device.emulated:
+        return pointer(value.ptr, value.dtype)
     if interface := getattr(value, "__cuda_array_interface__", None):
         dtype = getattr(value, "dtype", None)
         return pointer(interface["data"][0], dtype if isinstance(dtype, np.dtype) else None)

@@ -171,6 +171,11 @@ class GPUArray(Arithmetic):
     bind_to_texref_ext = bind_to_texref
 
     @property
+    def _gpulab_view(self) -> View:
+        """Lets gpulab's own kernels take this array, as they take a real one on a GPU."""
+        return self._as_array()._gpulab_view
+
+    @property
     def _order(self) -> Any:
         is_falling = list(self.strides) == sorted(self.strides, reverse=True)
         is_rising = list(self.strides) == sorted(self.strides)
