@@ -171,7 +171,7 @@ def test_random_numbers(dtype):
 
     uniform, normal = draw(1)
     assert scipy.stats.kstest(uniform, "uniform", (-1, 4)).pvalue > 0.01
-    assert scipy.stats.kstest(normal, "norm", (5, 2)).pvalue > 0.01
+    assert scipy.stats.kstest(normal, scipy.stats.norm(5, 2).cdf).pvalue > 0.01
     assert (
         abs(np.corrcoef([uniform, normal, np.roll(normal, 1), draw(2)[0]]) - np.eye(4)).max() < 0.03
     )

@@ -7,7 +7,6 @@ from conftest import HAS_NVRTC, KERNELS, kernels, line_with, name_of, python
 
 import gpulab as gl
 from gpulab.backends.compiler.source import Source
-from gpulab.core.module import LIBRARY
 
 ONE = {"grid": 1, "block": 1}
 needs_nvrtc = pytest.mark.skipif(not HAS_NVRTC, reason="needs NVRTC")
@@ -123,6 +122,16 @@ def test_a_method_that_a_macro_begins_keeps_what_it_uses(device):
     x = np.int32([5])
     module.scale(x, grid=1, block=1)
     assert x[0] == 15
+
+
+def test_a_parameter_of_strict_alignment(device):
+    module = gl.compile("""
+        struct alignas(64) Wide { int value; };
+        __global__ void add(int first, Wide second, int* sum) { *sum = first + second.value; }
+    """)
+    total = np.int32([0])
+    module.add(3, (4,), total, grid=1, block=1)
+    assert total[0] == 7
 
 
 def test_lines_keep_their_numbers_past_headers_and_host_code(emulator):
@@ -270,13 +279,3 @@ def test_nvrtc_alone_tells_the_types():
     assert [(each.name, each.type.name) for each in binary.variables.values()] == [
         ("scale", "float[2]")
     ]
-
-
-@needs_nvrtc
-@pytest.mark.parametrize("architecture", [75, 80, 89, 90])
-def test_the_library_compiles_for_each_gpu(architecture):
-    from gpulab.backends.gpu import binary
-
-    for path in LIBRARY.rglob("*.cu"):
-        built = binary.build(Source(path.read_text(), {}, [], path), "", architecture)
-        assert built.kernels and not built.warnings

@@ -1,7 +1,8 @@
 """Three ways to convolve. All take NHWC images and OHWI weights of one type, on the device."""
 
+import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gpulab.array.array import Array
 from gpulab.array.creation import empty
@@ -56,18 +57,23 @@ def im2col(x: Array, w: Array, bias: Array | None, y: Array, g: Geometry) -> Non
     patch_size, kernel = filters.shape[1], library("conv/im2col")[f"im2col<{c_type(x.dtype)}>"]
     for images, pixels in _batches(x, y, g, _MAX_PATCH_ELEMENTS // patch_size):
         patches = empty((len(pixels), patch_size), x.dtype)
-        grid = blocks(patches.size, BLOCK)
-        kernel(_patches(images, g).members, patches, patch_size, grid=grid, block=BLOCK)
+        source, grid = _patches(images, len(pixels), g), blocks(patches.size, BLOCK)
+        kernel(source.members, patches, patch_size, grid=grid, block=BLOCK)
         gemm(patches, filters.T, pixels, bias=bias)
 
 
-def implicit(
-    x: Array, w: Array, bias: Array | None, y: Array, g: Geometry, activation: str = "Positive"
-) -> None:
-    filters = w.reshape(len(w), -1)
-    options: dict[str, Any] = {"bias": bias, "activation": activation, "file": "conv/implicit_gemm"}
+def implicit(x: Array, w: Array, bias: Array | None, y: Array, g: Geometry) -> None:
+    filters = matrix(w.reshape(len(w), -1))
     for images, pixels in _batches(x, y, g, _MAX_PIXELS):
-        multiply(_patches(images, g), matrix(filters), filters.shape[1], pixels, **options)
+        multiply_patches(images, filters, bias, pixels, g, "Positive")
+
+
+def multiply_patches(
+    x: Array, filters: Operand, bias: Array | None, pixels: Array, g: Geometry, activation: str
+) -> None:
+    """One launch of `implicit`. `pixels` is y as a matrix. The shape of `x` is ignored."""
+    k, file = g.filter_height * g.filter_width * g.channels, "conv/implicit_gemm"
+    multiply(_patches(x, len(pixels), g), filters, k, pixels, 1, 0, bias, activation, file)
 
 
 def _batches(x: Array, y: Array, g: Geometry, max_pixels: int) -> list[tuple[Array, Array]]:
@@ -78,11 +84,15 @@ def _batches(x: Array, y: Array, g: Geometry, max_pixels: int) -> list[tuple[Arr
     return [(images, out.reshape(math.prod(out.shape[:3]), y.shape[3])) for images, out in parts]
 
 
-def _patches(x: Array, g: Geometry) -> Operand:
-    divisors = map(_divisor, (g.out_width, g.out_height, g.channels, g.filter_width))
-    members = x, len(x) * g.out_height * g.out_width, tuple(g), *divisors
+def _patches(x: Array, count: int, g: Geometry) -> Operand:
+    members = x, count, tuple(g), *_divisors(g)
     is_aligned = x.ptr % 16 == 0 and g.channels % pack_length(x) == 0
     return Operand(f"Patches<{c_type(x.dtype)}, {{width}}>", members, is_aligned)
+
+
+@functools.lru_cache(maxsize=256)
+def _divisors(g: Geometry) -> list[Pair]:
+    return [_divisor(d) for d in (g.out_width, g.out_height, g.channels, g.filter_width)]
 
 
 def _divisor(d: int) -> Pair:

@@ -37,7 +37,7 @@ class Ordering:
 
     def begin(self, batch: Batch) -> None:
         self._batch = batch
-        self._first_block = int(batch.block_numbers[0])
+        self._numbers = np.ravel(batch.block_numbers)  # in rising order, but perhaps with gaps
         self._barrier = np.zeros(batch.blocks, np.int32)
         self._warp_barrier, self._acquired = (
             np.zeros((batch.threads, batch.blocks), np.int32) for _ in range(2)
@@ -77,9 +77,10 @@ class Ordering:
         if self._published is None:
             return
         signalling = (self._batch.everyone(mask) & self._has_fenced).T
-        published = self._published[self._first_block :][: self._batch.blocks]
+        published = self._published[self._numbers]
         by_block = np.where(signalling.any(axis=1), self._barrier, 0)
-        published[:] = np.where(signalling, self.now, np.maximum(published, by_block[:, None]))
+        vouched = np.where(signalling, self.now, np.maximum(published, by_block[:, None]))
+        self._published[self._numbers] = vouched
 
     def acquire(self, mask: np.ndarray) -> None:
         self._acquired[self._batch.everyone(mask)] = self.now
@@ -91,7 +92,7 @@ class Ordering:
             return suspects
         earlier, later = stamps[suspects] >> TIME_BITS, threads[suspects]
         time = time_of(stamps[suspects])
-        place, block = later & _THREAD_MASK, (later >> THREAD_BITS) - self._first_block
+        place, block = later & _THREAD_MASK, np.searchsorted(self._numbers, later >> THREAD_BITS)
         same_block = (earlier ^ later) >> THREAD_BITS == 0
         same_warp = (earlier ^ later) < WARP
 

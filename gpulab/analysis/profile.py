@@ -136,19 +136,23 @@ def _notes(counts: Counts) -> list[_Note]:
     def show(name: str) -> str:
         return format_count(counts[name])
 
+    def some(name: str, noun: str) -> str:
+        count = counts[f"{name}_{noun}s"]
+        return f"{format_count(count)} {noun}{'s' * (count != 1)}"
+
     notes = []
     for kind in ("load", "store"):
         name = f"global_{kind}"
         if counts[f"{name}_requests"]:
             waste = counts[f"{name}_sectors"] / counts[f"{name}_fewest_sectors"]
             verdict = "coalesced" if waste < 1.05 else f"{waste:.1f}x the fewest possible"
-            text = f"{show(f'{name}_requests')} requests, {show(f'{name}_sectors')} sectors"
+            text = f"{some(name, 'request')}, {some(name, 'sector')}"
             notes.append((f"global {kind}s: {text}, {verdict}", waste >= 1.5))
         name = f"shared_{kind}"
         if counts[f"{name}_requests"]:
             conflicts = counts[f"{name}_bank_conflicts"]
             verdict = f"{show(f'{name}_bank_conflicts') if conflicts else 'no'} bank conflicts"
-            text = f"{show(f'{name}_requests')} requests, {show(f'{name}_wavefronts')} wavefronts"
+            text = f"{some(name, 'request')}, {some(name, 'wavefront')}"
             notes.append(
                 (f"shared {kind}s: {text}, {verdict}", conflicts >= counts[f"{name}_requests"] / 2)
             )

@@ -244,5 +244,5 @@ def _cure(race: _Race) -> str:
     if is_one_line:
         return f"Put {barrier} between this line's reads and its writes, or use an atomic."
     if first > second:
-        return f"Put {barrier} after line {first}, before the loop comes round to line {second}."
+        return f"Put {barrier} after line {first}, before line {second} runs again."
     return f"Put {barrier} between the two lines."

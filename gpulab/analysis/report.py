@@ -1,6 +1,7 @@
 """What `Kernel.check` returns."""
 
 import html
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ class Problem:
 
     def _repr_html_(self) -> str:
         title, *quoted, cure = map(html.escape, self.message.split("\n"))
+        cure = re.sub("`(.+?)`", r"<code>\1</code>", cure)
         code = "\n".join(line.removeprefix("  ") for line in quoted)
         return (
             '<div style="border-left:4px solid #d64545;padding:2px 10px;margin:8px 0">'

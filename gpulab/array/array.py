@@ -13,7 +13,7 @@ from gpulab.array.layout import Layout, axes_in, packed_strides, sizes_in
 from gpulab.array.methods import Computing
 from gpulab.backends.interface import Device
 from gpulab.core.buffer import View
-from gpulab.core.device import current_backend, using
+from gpulab.core.device import using
 from gpulab.errors import ArgumentError, DataError
 
 
@@ -98,6 +98,12 @@ class Array(Computing, NDArrayOperatorsMixin):
         if len(order) != self.ndim:
             raise DataError(f"An array of the shape {self.shape} needs {self.ndim} axes: {order}.")
         return self._view(self._layout.select(order))
+
+    def swapaxes(self, axis1: int, axis2: int) -> "Array":
+        (first,), (second,) = axes_in(axis1, self.shape), axes_in(axis2, self.shape)
+        order = list(range(self.ndim))
+        order[first], order[second] = second, first
+        return self.transpose(order)
 
     def reshape(self, *shape: Any, order: str = "C") -> "Array":
         """A view if the strides allow it, and else a copy."""
@@ -211,12 +217,13 @@ def on_device_of(*values: object) -> contextlib.AbstractContextManager[object]:
         raise ArgumentError(
             f"One array is on {first} and another on {second}. Move one with gl.asarray()."
         )
-    return using(backends.pop()) if backends - {current_backend()} else contextlib.nullcontext()
+    return using(backends.pop()) if backends else contextlib.nullcontext()
 
 
 def first_element(array: Array) -> View:
     """The pointer for a kernel that is also told the strides."""
-    return array._gpulab_view._replace(is_packed=True)
+    view = array._gpulab_view
+    return view if view.is_packed else view._replace(is_packed=True)
 
 
 def may_overlap(a: Array, b: Array) -> bool:

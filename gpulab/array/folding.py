@@ -1,5 +1,6 @@
 """Launches kernels/array/reduce.cu on an array of any strides."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from gpulab.array.array import Array, first_element
 from gpulab.array.creation import empty
-from gpulab.array.layout import merge_axes
+from gpulab.array.layout import Layout, merge_axes
 from gpulab.array.library import blocks, c_type, library
 
 _THREADS = 256
@@ -21,37 +22,57 @@ class Reduction(NamedTuple):
     for_parts: str = ""  # the type that folds partial results, if it is another
 
 
-def fold(array: Array, axes: tuple[int, ...], reduction: Reduction) -> Array:
+class _Plan(NamedTuple):
+    lines: tuple[int, ...]  # the struct of that name
+    shares: tuple[int, int, int, int]  # across, along, parts, part_length
+    grid: int
+
+
+def fold(
+    array: Array, axes: tuple[int, ...], reduction: Reduction, per_thread: int = _PER_THREAD
+) -> Array:
     """Folds those axes away. Places are counted through them in the order given."""
-    kept = [axis for axis in range(array.ndim) if axis not in axes]
-    shape = [array.shape[axis] for axis in kept]
-    if len(_runs(array, kept)) > 2 or len(_runs(array, axes)) > 1:
-        array = array.transpose([*kept, *axes]).copy()
-        kept, axes = list(range(len(kept))), tuple(range(len(kept), array.ndim))
-    (_, outer_stride), (inner, inner_stride) = [(1, 0), *_runs(array, kept)][-2:]
-    ((length, stride),) = _runs(array, axes)
-    count = math.prod(shape)
+    kept = tuple(axis for axis in range(array.ndim) if axis not in axes)
+    shape = tuple(array.shape[axis] for axis in kept)
+    plan = _plan(Layout(array.shape, array.strides), array.itemsize, kept, axes, per_thread)
+    if plan is None:
+        last = tuple(range(len(kept), array.ndim))
+        return fold(array.transpose([*kept, *axes]).copy(), last, reduction)
+    parts = plan.shares[2]
+    out = empty((*shape, parts) if parts > 1 else shape, reduction.state)
+    if plan.grid:
+        element = c_type(array.dtype) if array.dtype.names is None else f"{reduction.struct}::State"
+        kernel = library("array/reduce")[f"reduce<{reduction.struct}, {element}>"]
+        arguments = reduction.members, first_element(array), plan.lines, out, *plan.shares
+        kernel(*arguments, grid=plan.grid, block=_THREADS)
+    if parts == 1:
+        return out
+    struct = reduction.for_parts or reduction.struct
+    # The parts are few, and one launch for them is quicker than two.
+    of_parts = Reduction(struct, reduction.state, reduction.members[:1])
+    return fold(out, (len(shape),), of_parts, 4 * _PER_THREAD)
+
+
+@functools.lru_cache(maxsize=1024)
+def _plan(
+    layout: Layout, itemsize: int, kept: tuple[int, ...], axes: tuple[int, ...], per_thread: int
+) -> _Plan | None:
+    """None if the strides are more than the kernel can follow."""
+    between, within = _runs(layout, itemsize, kept), _runs(layout, itemsize, axes)
+    if len(between) > 2 or len(within) > 1:
+        return None
+    (_, outer_stride), (inner, inner_stride) = [(1, 0), *between][-2:]
+    ((length, stride),) = within
+    count = math.prod(layout.shape[axis] for axis in kept)
 
     across = min(32, _power_of_two(inner)) if abs(inner_stride) < abs(stride) else 1
     along = min(_THREADS // across, _power_of_two(blocks(length, 4)))
-    part_length = along * _PER_THREAD
-    parts = max(1, blocks(length, part_length))
-    out = empty((count, parts), reduction.state)
-    if count:
-        element = "" if array.dtype.names is None else f"{reduction.struct}::State"
-        kernel = library("array/reduce")[
-            f"reduce<{reduction.struct}, {element or c_type(array.dtype)}>"
-        ]
-        lines = (count, inner, outer_stride, inner_stride, length, stride)
-        grid = blocks(count, _THREADS // along) * parts
-        shares = across, along, parts, part_length
-        kernel(
-            reduction.members, first_element(array), lines, out, *shares, grid=grid, block=_THREADS
-        )
-    if parts > 1:
-        struct = reduction.for_parts or reduction.struct
-        out = fold(out, (1,), Reduction(struct, reduction.state, reduction.members[:1]))
-    return out.reshape(shape)
+    parts = max(1, blocks(length, along * per_thread))
+    return _Plan(
+        lines=(count, inner, outer_stride, inner_stride, length, stride),
+        shares=(across, along, parts, along * per_thread),
+        grid=blocks(count, _THREADS // along) * parts,
+    )
 
 
 def adding(dtype: np.dtype, prepare: str = "Positive") -> Reduction:
@@ -60,13 +81,13 @@ def adding(dtype: np.dtype, prepare: str = "Positive") -> Reduction:
     return Reduction(plain.replace("Positive", prepare), dtype, (dtype.type(0),), plain)
 
 
-def _runs(array: Array, axes: list[int] | tuple[int, ...]) -> list[tuple[int, int]]:
+def _runs(layout: Layout, itemsize: int, axes: tuple[int, ...]) -> list[tuple[int, int]]:
     """The lengths and strides, in elements, of those axes once merged."""
-    shape, strides, _ = array._layout.select(axes)
+    shape, strides, _ = layout.select(axes)
     if 0 in shape:
         return [(0, 0)]
     lengths, (steps,) = merge_axes(shape, [strides])
-    return [(n, step // array.itemsize) for n, step in zip(lengths, steps, strict=True)]
+    return [(n, step // itemsize) for n, step in zip(lengths, steps, strict=True)]
 
 
 def _power_of_two(at_least: int) -> int:

@@ -38,12 +38,13 @@ class Tiling(NamedTuple):
 # Large tiles do the most work per load. Small ones waste less on a small or skinny matrix.
 _TILINGS = [
     Tiling(128, 128, 16, 8, 8, speed=1.0),
-    Tiling(128, 64, 16, 8, 8, speed=0.95),
-    Tiling(64, 64, 16, 4, 4, speed=0.6),
-    Tiling(128, 32, 16, 8, 4, speed=0.7),
-    Tiling(32, 128, 16, 4, 8, speed=0.7),
-    Tiling(32, 32, 16, 4, 4, speed=0.45),
-    Tiling(16, 16, 16, 1, 1, speed=0.12),
+    Tiling(128, 64, 16, 8, 8, speed=0.92),
+    Tiling(64, 64, 16, 4, 4, speed=0.75),
+    Tiling(128, 32, 16, 8, 4, speed=0.8),
+    Tiling(32, 128, 16, 4, 8, speed=0.8),
+    Tiling(32, 32, 16, 4, 4, speed=0.65),
+    Tiling(16, 64, 16, 4, 4, speed=0.6),
+    Tiling(16, 16, 16, 1, 1, speed=0.14),
 ]
 
 
@@ -120,19 +121,28 @@ def _plan(
     device: Device, rows: int, cols: int, k: int, itemsize: int, is_symmetric: bool
 ) -> tuple[Tiling, int]:
     """The tiling and the number of parts of k that should take the least time."""
-    # Up to this many threads take no longer than one. The emulator is much like a GPU in that.
-    at_once = 8192 if device.emulated else 256 * device.multiprocessors
+
+    def tiles(tiling: Tiling) -> int:
+        down, across = blocks(rows, tiling.rows), blocks(cols, tiling.cols)
+        return (down * across + max(down, across)) // 2 if is_symmetric else down * across
+
+    def splits(tiling: Tiling) -> list[int]:
+        # The best ones give every multiprocessor the same number of blocks.
+        even = [n * device.multiprocessors // tiles(tiling) for n in (1, 2, 3, 4)]
+        usual = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512]
+        return [parts for parts in usual + even if 1 <= parts <= max(1, k // 32)]
 
     def time(plan: tuple[Tiling, int]) -> float:
         tiling, parts = plan
-        down, across = blocks(rows, tiling.rows), blocks(cols, tiling.cols)
-        tiles = (down * across + max(down, across)) // 2 if is_symmetric else down * across
-        threads = tiles * tiling.threads * parts
         steps = blocks(k, parts * tiling.depth) * tiling.depth + 16  # with starting and storing
-        per_thread = steps * tiling.thread_rows * tiling.thread_cols / tiling.speed
-        rounds = 1 + threads / at_once if device.emulated else blocks(threads, at_once)
-        adding_parts = 1000 + 40 * parts * max(1, rows * cols / at_once) if parts > 1 else 0
-        return rounds * per_thread + adding_parts
+        count, work = tiles(tiling) * parts, tiling.rows * tiling.cols / tiling.speed
+        if device.emulated:  # where 8,192 threads take twice as long as one
+            adding_parts = 1000 + 40 * parts * max(1, rows * cols / 8192)
+            step = work / tiling.threads + count * work / 8192
+        else:  # in nanoseconds, fitted to an H100
+            adding_parts = 2500 + parts * (40 + rows * cols * itemsize / 1250)
+            step = 15 + blocks(count, device.multiprocessors) * work / 172
+        return steps * step + adding_parts * (parts > 1)
 
     fitting = [
         each._replace(depth=8) if itemsize > 8 and each.thread_cols > 1 else each
@@ -140,9 +150,4 @@ def _plan(
         if each.thread_rows * each.thread_cols * itemsize <= 256
         and (itemsize <= 4 or each.rows == each.cols)
     ]
-    splits = [
-        parts
-        for parts in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512)
-        if parts <= max(1, k // 32)
-    ]
-    return min(((tiling, parts) for tiling in fitting for parts in splits), key=time)
+    return min(((tiling, parts) for tiling in fitting for parts in splits(tiling)), key=time)

@@ -1,10 +1,12 @@
 """Where an array's elements lie in memory. A view changes only this, and never moves data."""
 
+import functools
 import math
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gpulab.errors import ArgumentError, BadIndex, DataError
@@ -78,6 +80,7 @@ class Layout(NamedTuple):
         return Layout(shape, tuple(reversed(strides)), self.offset)
 
 
+@functools.lru_cache(maxsize=1024)
 def packed_strides(shape: Ints, itemsize: int) -> Ints:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -103,12 +106,12 @@ def merge_axes(shape: Ints, strides: Sequence[Ints]) -> tuple[list[int], list[li
 def sizes_in(shape: Any, size: int | None = None) -> Ints:
     """A shape as users write it. If it is to hold `size` elements, one length may be -1."""
     try:
-        sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+        sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     except TypeError:
         raise ArgumentError(f"A shape needs integers, not {shape!r}.") from None
     if size is not None and sizes.count(-1) == 1 and 0 not in sizes:
         sizes = tuple(size // -math.prod(sizes) if each == -1 else each for each in sizes)
-    if any(each < 0 for each in sizes):
+    if sizes and min(sizes) < 0:
         raise ArgumentError(f"A shape cannot have a negative size, as {shape} does.")
     if size is not None and math.prod(sizes) != size:
         raise DataError(f"The shape {shape} cannot hold exactly {size} elements.")

@@ -31,9 +31,9 @@ def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: Array, **tuned: in
     rows, cols = out.shape
     tile = {"TILE_ROWS": 128, "TILE_COLS": 128, "DEPTH": 32, "STAGES": 4, "WARP_ROWS": 64}
     if cols <= 64:
-        tile |= {"TILE_COLS": 64, "WARP_ROWS": 32}
+        tile |= {"TILE_ROWS": 256, "TILE_COLS": 64}
     tile |= tuned
-    tile_rows, tile_cols, depth, stages, warp_rows = tile.values()
+    tile_rows, tile_cols, depth, stages, warp_rows = list(tile.values())[:5]
     kernel = library("tensor_cores/mma", **tile)[f"gemm<{a.type(8)}, {b.type(8)}, {c.type(4)}>"]
     kernel(
         *(a.members, b.members, c.members, k),

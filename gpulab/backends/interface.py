@@ -67,6 +67,7 @@ class Signature:
     parameters: tuple[Field, ...]
     size: int  # of all parameters together
     max_threads: int | None  # from __launch_bounds__
+    alignment: int  # the strictest that a parameter asks for
 
     def __str__(self) -> str:
         parameters = ", ".join(f"{each.type.name} {each.name}" for each in self.parameters)
@@ -196,7 +197,8 @@ def signature(prototype: Prototype, entry: ptx.Function) -> Signature:
     offsets, size = ptx.parameter_offsets(entry)
     placed = zip(prototype.parameters, offsets, strict=True)
     parameters = tuple(Field(each.name, each.type, offset) for each, offset in placed)
-    return Signature(prototype.name, entry.name, parameters, size, entry.max_threads)
+    alignment = max((each.alignment for each in entry.parameters), default=1)
+    return Signature(prototype.name, entry.name, parameters, size, entry.max_threads, alignment)
 
 
 def by_name(signatures: Iterable[Signature]) -> dict[str, Signature]:

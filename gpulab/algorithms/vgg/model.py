@@ -24,7 +24,7 @@ from gpulab.core.timing import StageTimer
 from gpulab.errors import ArgumentError, DataError
 
 _PRETRAINED = Path(__file__).with_name("quarter_width.safetensors")
-_MAX_BATCH = 2**20  # the kernels count pixels in an int
+_MAX_BATCH = 2**19  # the kernels count pixels in an int
 
 
 class Classification(tuple[Any, Any]):

@@ -1,17 +1,17 @@
 """A VGG-16 on one device: its weights there, and the launches from images to labels."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from gpulab.algorithms import convolution
-from gpulab.algorithms.convolution import Geometry
+from gpulab.algorithms.convolution import Geometry, multiply_patches
 from gpulab.algorithms.layers import pool
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, GROUPS, Layer, Weights
 from gpulab.array.array import Array, named
 from gpulab.array.creation import asarray, empty
-from gpulab.array.gemm import gemm
+from gpulab.array.gemm import Operand, matrix, multiply
 from gpulab.array.library import BLOCK, blocks, c_type, library
 from gpulab.errors import DataError
 
@@ -44,29 +44,32 @@ class Network:
         self, x: Array, outputs: list[Array], timer: Timer, advance: Callable[[int], object]
     ) -> None:
         """Fills `outputs` with the probabilities, labels and confidences."""
-        remaining = iter(self._layers)
+        count, remaining = len(x), iter(self._layers)
         for group in GROUPS:
+            side = x.shape[1]
             with timer("convolution"):
                 for _ in group:
-                    weight, bias = next(remaining)
-                    y = empty((*x.shape[:3], len(weight)), x.dtype)
-                    g = Geometry.of(x.shape, (3, 3), stride=(1, 1), padding=(1, 1))
-                    convolution.implicit(x, weight, bias, y, g, "Relu")
+                    filters, bias = next(remaining)
+                    g = _same_size(side, x.shape[-1])
+                    y = empty((count * side * side, len(bias)), x.dtype)
+                    multiply_patches(x, filters, bias, y, g, "Relu")
                     x = y
-                    advance(len(x))
+                    advance(count)
             with timer("pooling"):
+                x = x.reshape(count, side, side, x.shape[-1])
                 x = pool(x, Geometry.of(x.shape, (2, 2), stride=(2, 2), padding=(0, 0)))
         with timer("dense"):
             x = asarray(x.reshape(len(x), -1), np.float32)
             for activation in ("Relu", "Relu", "Relu" if self._weights.relu_logits else "Positive"):
                 weight, bias = next(remaining)
-                y = empty((len(x), len(weight)), x.dtype)
-                x = gemm(x, weight.T, y, bias=bias, activation=activation)
+                y = empty((count, len(bias)), x.dtype)
+                multiply(matrix(x), weight, x.shape[1], y, bias=bias, activation=activation)
+                x = y
         with timer("softmax"):
             kernel = library("layers/softmax")["softmax"]
             kernel(x, *outputs, *x.shape, grid=blocks(len(x), BLOCK), block=BLOCK)
 
-    def _upload(self, layer: Layer, index: int) -> tuple[Array, Array]:
+    def _upload(self, layer: Layer, index: int) -> tuple[Operand, Array]:
         """Channels go last, and some of weight 0 are added to make whole packs."""
         name, weight, bias = layer
         dtype = self._dtype if index < CONVOLUTIONS else np.dtype(np.float32)
@@ -77,6 +80,11 @@ class Network:
         padding = [(0, more_outputs), *[(0, 0)] * (weight.ndim - 2), (0, more_inputs)]
         weight, bias = np.pad(np.moveaxis(weight, 1, -1), padding), np.pad(bias, padding[0])
         return (
-            named(asarray(weight, dtype), f"VGG16 {name}.weight"),
+            matrix(named(asarray(weight, dtype), f"VGG16 {name}.weight").reshape(len(bias), -1)),
             named(asarray(bias, dtype), f"VGG16 {name}.bias"),
         )
+
+
+@functools.cache
+def _same_size(side: int, channels: int) -> Geometry:
+    return Geometry.of((1, side, side, channels), (3, 3), stride=(1, 1), padding=(1, 1))

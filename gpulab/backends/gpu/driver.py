@@ -55,6 +55,16 @@ def tensor_map(
     return tuple((ctypes.c_uint64 * 16).from_address(described.getPtr()))
 
 
+def parameter_places(cubin: bytes, symbol: str, count: int) -> list[list[int]]:
+    """The offset and size of each parameter. The context must be current."""
+    (module,) = _call(driver.cuModuleLoadData, cubin)  # PyCUDA does not give out its own handles
+    try:
+        (function,) = _call(driver.cuModuleGetFunction, module, symbol.encode())
+        return [_call(driver.cuFuncGetParamInfo, function, index) for index in range(count)]
+    finally:
+        _call(driver.cuModuleUnload, module)
+
+
 class _Runnable:
     def __init__(self, handle: object) -> None:
         self.handle = handle

@@ -4,7 +4,7 @@ from typing import Any
 
 import pycuda.driver as cuda
 
-from gpulab.backends.gpu import output
+from gpulab.backends.gpu import driver, output
 from gpulab.backends.gpu.binary import Binary
 from gpulab.backends.gpu.context import Context, Owned
 from gpulab.backends.interface import Launch, Program, Resources, Signature
@@ -20,6 +20,7 @@ class LoadedProgram(Program):
         self.warnings = binary.warnings
         self._functions: dict[str, Owned] = {}
         self._resources: dict[str, Resources] = {}
+        self._places: dict[str, list[list[int]]] = {}
         with context:
             self._module = Owned(context, cuda.module_from_buffer(binary.cubin))
             for kernel in binary.kernels.values():
@@ -32,6 +33,10 @@ class LoadedProgram(Program):
                 self._resources[kernel.symbol] = Resources(
                     static, function.max_threads_per_block, function.num_regs
                 )
+                if kernel.alignment > 16:
+                    count = len(kernel.parameters)
+                    places = driver.parameter_places(binary.cubin, kernel.symbol, count)
+                    self._places[kernel.symbol] = places
 
     def address_of(self, variable: str) -> int:
         with self._context:
@@ -54,6 +59,16 @@ class LoadedProgram(Program):
 
     def _enqueue(self, kernel: Signature, arguments: bytes, shape: Launch, stream: Any) -> None:
         function, queue = self._functions[kernel.symbol].value, stream and stream.value
+        if places := self._places.get(kernel.symbol):
+            arguments = _moved(arguments, kernel, places)
         # All of PyCUDA's calls end in this one. They would only pack the arguments once more.
         function._launch_kernel(shape.grid, shape.block, arguments, shape.shared, queue)
         self._context.last_kernel = kernel.name
+
+
+def _moved(arguments: bytes, kernel: Signature, places: list[list[int]]) -> bytes:
+    """On a GPU the parameters start at a multiple of only 16, so stricter alignment shifts them."""
+    moved = b""
+    for parameter, (offset, size) in zip(kernel.parameters, places, strict=True):
+        moved = moved.ljust(offset, b"\0") + arguments[parameter.offset : parameter.offset + size]
+    return moved

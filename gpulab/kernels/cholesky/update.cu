@@ -10,25 +10,12 @@
 #define THREAD_COLS 4
 #include "../matmul/core.cuh"
 
-// The columns of u, as an operand of the product.
-template <class T> struct Columns {
-    static constexpr bool ALONG_K = false;
-    static constexpr int WIDTH = 4;
-    using Element = T;
-    using Line = const T*;
-    const T* u;
-    int cols;
-
-    __device__ Line line(int col) const { return u + (col < cols ? col : 0); }
-    __device__ Pack<T, 4> fetch(Line line, int k) const { return pack_at<4>(line + size_t(k) * cols); }
-};
-
 // The panel is made of the rows from `start` up to `end`.
 template <class T>
 __global__ void __launch_bounds__(THREADS) subtract_panel(T* a, const T* u, int rows, int cols, int start, int end) {
     if (blockIdx.x < blockIdx.y) return;  // the lower triangle is never used
     int top = end + blockIdx.y * TILE, left = end + blockIdx.x * TILE;
-    Columns<T> panel{u, cols};
+    Matrix<T, false, 4> panel{u, cols, cols};  // its lines are the columns of u
     T sums[THREAD_ROWS][THREAD_COLS] = {};
     multiply_tiles(panel, panel, top, left, start, end, sums);
 

@@ -6,5 +6,5 @@
 template <class T> __global__ void im2col(Patches<T, 1> patches, T* matrix, int patch_size) {
     size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (i >= size_t(patches.lines) * patch_size) return;
-    matrix[i] = patches.fetch(patches.line(i / patch_size), i % patch_size).at[0];
+    matrix[i] = patches.fetch(patches.skip(patches.line(i / patch_size), i % patch_size)).at[0];
 }

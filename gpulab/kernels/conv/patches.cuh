@@ -15,7 +15,7 @@ template <class T, int N> struct Patches {
     static constexpr int WIDTH = N;  // which divides the number of channels
     using Element = T;
     struct Line {
-        int top, left, corner;  // the last counts pixels of x
+        int top, left, corner, k;  // `corner` counts pixels of x
     };
     const T* first;
     int lines;
@@ -27,16 +27,17 @@ template <class T, int N> struct Patches {
         int row = by_out_width.divide(pixel), image = by_out_height.divide(row);
         int top = (row - image * g.out_height) * g.stride_down - g.pad_top;
         int left = (pixel - row * g.out_width) * g.stride_across - g.pad_left;
-        return {top, left, (image * g.height + top) * g.width + left};
+        return {top, left, (image * g.height + top) * g.width + left, 0};
     }
-    __device__ const T* at(Line line, int k) const {
-        int tap = by_channels.divide(k), channel = k - tap * g.channels;
+    __device__ Line skip(Line line, int k) const { return {line.top, line.left, line.corner, line.k + k}; }
+    __device__ const T* at(Line line) const {
+        int tap = by_channels.divide(line.k), channel = line.k - tap * g.channels;
         int down = by_filter_width.divide(tap), across = tap - down * g.filter_width;
         if (!g.contains(line.top + down, line.left + across)) return nullptr;
         return first + channel + (long long)(line.corner + down * g.width + across) * g.channels;
     }
-    __device__ Pack<T, N> fetch(Line line, int k) const {
-        const T* address = at(line, k);
+    __device__ Pack<T, N> fetch(Line line) const {
+        const T* address = at(line);
         return address ? pack_at<N>(address) : Pack<T, N>{};
     }
 };

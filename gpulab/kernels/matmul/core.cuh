@@ -37,16 +37,19 @@ template <class Operand, int LINES> struct Carrier {
     __device__ static int line_of(int pass) { return Operand::ALONG_K ? place(pass) / DEPTH : place(pass) % LINES; }
     __device__ static int k_of(int pass) { return Operand::ALONG_K ? place(pass) % DEPTH : place(pass) / LINES; }
 
-    __device__ Carrier(const Operand& operand, int first_line) {
+    __device__ Carrier(const Operand& operand, int first_line, int start) {
 #pragma unroll
-        for (int pass = 0; pass < PASSES; pass++) lines[pass] = operand.line(first_line + line_of(pass));
+        for (int pass = 0; pass < PASSES; pass++)
+            lines[pass] = operand.skip(operand.line(first_line + line_of(pass)), start + k_of(pass));
     }
 
-    __device__ void fetch(const Operand& operand, int start, int end) {
+    // Stepping each line along costs far fewer instructions than working out its address anew.
+    __device__ void fetch(const Operand& operand, int remaining) {
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++) {
             carried[pass] = {};  // beyond the end, zeros add nothing to a sum
-            if (k_of(pass) < end - start) carried[pass] = operand.fetch(lines[pass], start + k_of(pass));
+            if (k_of(pass) < remaining) carried[pass] = operand.fetch(lines[pass]);
+            lines[pass] = operand.skip(lines[pass], DEPTH);
         }
     }
 
@@ -91,18 +94,19 @@ __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int st
     // Two of each tile: one is filled while the other is read. The spare columns spread the banks.
     __shared__ __align__(16) T a_tiles[2][DEPTH][TILE_ROWS + 4];
     __shared__ __align__(16) T b_tiles[2][DEPTH][TILE_COLS + 4];
-    Carrier<A, TILE_ROWS> a_carrier(a, top);
-    Carrier<B, TILE_COLS> b_carrier(b, left);
-    a_carrier.fetch(a, start, end), b_carrier.fetch(b, start, end);
+    Carrier<A, TILE_ROWS> a_carrier(a, top, start);
+    Carrier<B, TILE_COLS> b_carrier(b, left, start);
+    int remaining = end - start;
+    a_carrier.fetch(a, remaining), b_carrier.fetch(b, remaining);
 
-    for (int turn = 0; start < end; turn ^= 1) {
+    for (int turn = 0; remaining > 0; turn ^= 1) {
         a_carrier.store(a_tiles[turn]), b_carrier.store(b_tiles[turn]);
         // Below, each thread reads what the others wrote. No second barrier is needed, because the
         // next round writes to the other pair of tiles.
         __syncthreads();
 
-        start += DEPTH;  // these loads travel while the products below are worked out
-        a_carrier.fetch(a, start, end), b_carrier.fetch(b, start, end);
+        remaining -= DEPTH;  // these loads travel while the products below are worked out
+        a_carrier.fetch(a, remaining), b_carrier.fetch(b, remaining);
 #pragma unroll
         for (int k = 0; k < DEPTH; k++) {
             Pack<T, RUN> as[THREAD_ROWS / RUN], bs[THREAD_COLS / RUN];
@@ -111,9 +115,9 @@ __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int st
 #pragma unroll
             for (int j = 0; j < THREAD_COLS; j += RUN) bs[j / RUN] = pack_at<RUN>(&b_tiles[turn][k][col_of(j)]);
 #pragma unroll
-            for (int i = 0; i < THREAD_ROWS; i++)
+            for (int j = 0; j < THREAD_COLS; j++)
 #pragma unroll
-                for (int j = 0; j < THREAD_COLS; j++)
+                for (int i = 0; i < THREAD_ROWS; i++)
                     sums[i][j] = step(as[i / RUN].at[i % RUN], bs[j / RUN].at[j % RUN], sums[i][j]);
         }
     }

@@ -3,9 +3,10 @@
 // An operand is a set of lines (the rows of a, or the columns of b) that run along k. It has
 //   ALONG_K          whether its neighbours in memory lie along k, or across the lines;
 //   WIDTH            how many such neighbours one load fetches;
-//   line(i)          whatever it wants to work out once about line i;
-//   fetch(line, k)   the WIDTH elements that start there;
-//   at(line, k)      for tensor cores only: their address, or null if they are zeros.
+//   line(i)          the place where line i starts, in whatever form suits it;
+//   skip(line, k)    the place k elements further on;
+//   fetch(line)      the WIDTH elements that start at a place;
+//   at(line)         for tensor cores only: their address, or null if they are zeros.
 #pragma once
 #include "../array/operations.cuh"
 #include "../array/pack.cuh"
@@ -21,11 +22,14 @@ template <class T, bool K_IS_FASTEST, int N> struct Matrix {
     int lines;
 
     __device__ Line line(int i) const {
-        i = i < lines ? i : 0;  // past the edge any line will do, since those sums are never stored
+        // Past the edge any line will do, since those sums are never stored. But many threads that
+        // ask for the same one queue up for it.
+        i = i < lines ? i : ALONG_K ? i % lines : 0;
         return first + (ALONG_K ? i * stride : i);
     }
-    __device__ const T* at(Line line, int k) const { return line + (ALONG_K ? k : k * stride); }
-    __device__ Pack<T, N> fetch(Line line, int k) const { return pack_at<N>(at(line, k)); }
+    __device__ Line skip(Line line, int k) const { return line + (ALONG_K ? k : k * stride); }
+    __device__ const T* at(Line line) const { return line; }
+    __device__ Pack<T, N> fetch(Line line) const { return pack_at<N>(line); }
 };
 
 // What becomes of the sums. Doing this before they leave the registers saves a pass over c.

@@ -21,7 +21,8 @@ template <class T, bool K_IS_FASTEST, int N> struct Stacked {
         j = j < rank ? j : 0;  // past the edge any line will do, since those sums are never stored
         return {factor + (ALONG_K ? size_t(j) * factor_stride : j), factor_stride};
     }
-    __device__ Pack<T, N> fetch(Line line, int k) const {
-        return pack_at<N>(line.first + (ALONG_K ? k : (long long)k * line.stride));
+    __device__ Line skip(Line line, int k) const {
+        return {line.first + (ALONG_K ? k : (long long)k * line.stride), line.stride};
     }
+    __device__ Pack<T, N> fetch(Line line) const { return pack_at<N>(line.first); }
 };

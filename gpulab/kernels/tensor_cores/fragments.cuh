@@ -9,6 +9,16 @@ __device__ unsigned shared_address(const void* pointer) {
     return address;
 }
 
+#ifndef BAND
+#define BAND 8
+#endif
+
+// Tiles are numbered down a band of BAND rows, so that those at work together share more of the cache.
+__device__ int2 tile_in_bands(int number, int down, int across) {
+    int band = number / (BAND * across) * BAND, place = number - band * across, height = min(BAND, down - band);
+    return make_int2(place / height, band + place % height);
+}
+
 // Stores a warp's 16 rows from (top, left) on. Neighbouring lanes first swap halves of two pieces,
 // so that each has four columns in a row, and a row's stores fill a whole sector.
 template <bool IS_INSIDE, class C, int COUNT> __device__ void store_rows(const C& c, int top, int left, const float (&sums)[COUNT]) {

@@ -8,9 +8,6 @@
 
 constexpr int TILE_ROWS = 128, TILE_COLS = 256, DEPTH = 64, STAGES = 4, THREADS = 2 * 128 + 32;
 constexpr int BOX = 64, BOX_BYTES = BOX * BOX * 2, STAGE_BYTES = (TILE_ROWS + TILE_COLS) / BOX * BOX_BYTES;
-#ifndef BAND
-#define BAND 8  // pairs of tiles are taken down a band of this height, so that those at work share more
-#endif
 
 template <bool A_ALONG_K, bool B_ALONG_K, class C>
 __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(THREADS, 1)
@@ -25,8 +22,8 @@ gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, C
     int pairs_down = (c.rows - 1) / (2 * TILE_ROWS) + 1, across = (c.cols - 1) / TILE_COLS + 1;
     auto for_my_tiles = [&](auto work_on) {
         for (int pair = blockIdx.x / 2; pair < pairs_down * across; pair += gridDim.x / 2) {
-            int band = pair / (BAND * across) * BAND, place = pair - band * across, height = min(BAND, pairs_down - band);
-            work_on((2 * (band + place % height) + me) * TILE_ROWS, place / height * TILE_COLS);
+            int2 tile = tile_in_bands(pair, pairs_down, across);
+            work_on((2 * tile.y + me) * TILE_ROWS, tile.x * TILE_COLS);
         }
     };
 

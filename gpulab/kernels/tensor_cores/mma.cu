@@ -36,21 +36,23 @@ template <class Operand, int LINES> struct Tile {
         return 16 * (row * CHUNKS + (chunk ^ (CHUNKS < 8 ? row / 2 % 4 : row % 8)));
     }
     __device__ static int row_of(int pass) { return pass * (THREADS / CHUNKS) + threadIdx.x / CHUNKS; }
+    __device__ static int chunk() { return threadIdx.x % CHUNKS; }
+    __device__ static int k_of(int pass) { return ALONG_K ? 8 * chunk() : row_of(pass); }
 
     __device__ Tile(const Operand& operand, int first_line) {
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++)
-            lines[pass] = operand.line(first_line + (ALONG_K ? row_of(pass) : threadIdx.x % CHUNKS * 8));
+            lines[pass] = operand.skip(operand.line(first_line + (ALONG_K ? row_of(pass) : 8 * chunk())), k_of(pass));
     }
 
     // Starts one step's share of the copy. It bypasses the registers, and fills in zeros for bytes not read.
-    __device__ void copy(unsigned tile, const Operand& operand, int start, int end, int step) const {
+    __device__ void copy(unsigned tile, const Operand& operand, int remaining, int step) {
 #pragma unroll
         for (int pass = step * PASSES / STEPS; pass < (step + 1) * PASSES / STEPS; pass++) {
-            int chunk = threadIdx.x % CHUNKS, k = start + (ALONG_K ? 8 * chunk : row_of(pass));
-            const __half* source = operand.at(lines[pass], k);
-            asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(tile + offset(row_of(pass), chunk)),
-                         "l"(source), "r"(k < end && source ? 16 : 0) : "memory");
+            const __half* source = operand.at(lines[pass]);
+            lines[pass] = operand.skip(lines[pass], DEPTH);
+            asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(tile + offset(row_of(pass), chunk())),
+                         "l"(source), "r"(k_of(pass) < remaining && source ? 16 : 0) : "memory");
         }
     }
 
@@ -73,8 +75,8 @@ __device__ void mma(float* sums, const unsigned* a, const unsigned* b) {
 
 template <class A, class B, class C> __global__ void __launch_bounds__(THREADS) gemm(A a, B b, C c, int k) {
     extern __shared__ __align__(128) char stages[];
-    unsigned tiles_across = (c.cols - 1) / TILE_COLS + 1;
-    int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
+    int2 tile = tile_in_bands(blockIdx.x, (c.rows - 1) / TILE_ROWS + 1, (c.cols - 1) / TILE_COLS + 1);
+    int top = tile.y * TILE_ROWS, left = tile.x * TILE_COLS;
     int warp_top = threadIdx.x / 32 / WARPS_ACROSS * WARP_ROWS, warp_left = threadIdx.x / 32 % WARPS_ACROSS * WARP_COLS;
     unsigned a_tiles = shared_address(stages), b_tiles = a_tiles + TILE_ROWS * DEPTH * 2;
     Tile<A, TILE_ROWS> a_tile(a, top);
@@ -83,8 +85,8 @@ template <class A, class B, class C> __global__ void __launch_bounds__(THREADS) 
     float sums[WARP_ROWS / 16][WARP_COLS / 2] = {};
 
     auto copy = [&](int stage, int start, int step) {
-        a_tile.copy(a_tiles + stage * STAGE_BYTES, a, start, k, step);
-        b_tile.copy(b_tiles + stage * STAGE_BYTES, b, start, k, step);
+        a_tile.copy(a_tiles + stage * STAGE_BYTES, a, k - start, step);
+        b_tile.copy(b_tiles + stage * STAGE_BYTES, b, k - start, step);
         if (step == STEPS - 1) asm volatile("cp.async.commit_group;");
     };
     auto wait_for_the_oldest_copy = [] {
