@@ -53,7 +53,9 @@ def test_a_script_runs_as_under_python(command, script, tmp_path):
     done = gpulab(command, path, *arguments, stdin="typed\n")
     assert (done.returncode, done.stdout) == (7, f"__main__ neighbour typed {arguments}\n")
     (line,) = done.stderr.splitlines()
-    assert ("stand-in" if command == "run" else "no problems in 0 launches") in line
+    assert (
+        "stand-in" if command == "run" else "0 launches; the script failed with status 7"
+    ) in line
 
 
 @each_command

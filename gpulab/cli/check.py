@@ -40,7 +40,8 @@ def run(options: argparse.Namespace) -> int:
         mismatch_listeners.remove(checker.note_mismatch)
     problems, launches = len(checker.seen), checker.launches
     found = f"{problems or 'no'} problem{'s' * (problems != 1)}"
-    print(f"gpulab: {found} in {launches} launch{'es' * (launches != 1)}", file=sys.stderr)
+    ending = f"; the script failed with status {status}" if status else ""
+    print(f"gpulab: {found} in {launches} launch{'es' * (launches != 1)}{ending}", file=sys.stderr)
     return 1 if problems else status
 
 
@@ -86,6 +87,7 @@ def _run_script(script: Path) -> int:
                     thread.join()
     except _Stop:
         print("gpulab: the script was stopped at that launch", file=sys.stderr)
+        return 0  # the problem that stopped it decides the status
     except SystemExit as exit_:
         if isinstance(exit_.code, int | None):
             return exit_.code or 0
@@ -100,6 +102,8 @@ def _run_script(script: Path) -> int:
     return 1
 
 
-def _show_warning(message: Any, category: Any, filename: str, lineno: int, *_: Any) -> None:
+def _show_warning(
+    message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any
+) -> None:
     """The script's warnings keep their place, unlike those of gpulab's commands."""
     sys.stderr.write(warnings.formatwarning(message, category, filename, lineno))

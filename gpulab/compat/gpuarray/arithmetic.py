@@ -95,7 +95,7 @@ class Arithmetic:
     __radd__, __rmul__ = __add__, __mul__
     __rsub__, __rtruediv__ = _reflected("y - (T)x"), _reflected("y / (T)x")
     __rpow__ = _reflected("pow(y, (T)x)")
-    __eq__, __ne__ = _comparison("=="), _comparison("!=")  # type: ignore[assignment]
+    __eq__, __ne__ = _comparison("=="), _comparison("!=")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
 
     def __pos__(self) -> Any:

@@ -226,5 +226,6 @@ def _copy(target: Any, source: Any) -> None:
 
 
 def _bytes_of(array: GPUArray | np.ndarray) -> np.ndarray:
-    is_on_host = isinstance(array, np.ndarray)
-    return host_bytes(array) if is_on_host else device_bytes(array.ptr, array.nbytes)
+    if isinstance(array, np.ndarray):
+        return host_bytes(array)
+    return device_bytes(array.ptr, array.nbytes)

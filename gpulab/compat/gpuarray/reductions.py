@@ -72,7 +72,9 @@ def _reduce(
     index = "i" if subset is None else "subset[i]"
     product = " * ".join(f"out_type({name}[{index}])" for name in factors)
     parameters = (f"const {dtype_to_ctype(each.dtype)} *{name}" for name, each in arrays.items())
-    kernel = _kernel(dtype, neutral, expression, product, ", ".join(parameters), "gpuarray_reduce")
+    kernel = _kernel(
+        np.dtype(dtype), neutral, expression, product, ", ".join(parameters), "gpuarray_reduce"
+    )
     return kernel(*arrays.values(), allocator=allocator)
 
 
