@@ -23,7 +23,9 @@ def asarray(values: Any, dtype: DTypeLike | None = None, order: str | None = Non
 
     Values from the host arrive in C order, unless `order` is "F".
     """
-    if not isinstance(values, Array) and hasattr(values, "__cuda_array_interface__"):
+    if hasattr(values, "_as_array"):  # a GPUArray of the PyCUDA stand-in
+        values = values._as_array()
+    elif not isinstance(values, Array) and hasattr(values, "__cuda_array_interface__"):
         values = exchange.from_cuda_array_interface(values)
     if isinstance(values, Array) and values.device == device():
         has_order = order is None or (values.T if is_fortran(order) else values).c_contiguous
@@ -94,7 +96,7 @@ def arange(
         raise DataError(f"There is no counting from {start} to {stop} in steps of {step}.")
     exact = np.result_type(np.int64, start, stop, step)
     count = math.ceil((stop - start) / step) if exact.kind == "f" else -((start - stop) // step)
-    array = empty(max(0, count), exact)
+    array = empty(max(0, int(count)), exact)
     if array.size:
         kernel = library("array/count")[f"count<{c_type(exact)}>"]
         kernel(array, array.size, start, step, grid=blocks(array.size, BLOCK), block=BLOCK)

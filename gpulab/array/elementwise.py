@@ -135,7 +135,7 @@ def _out_of_harms_way(operand: Array, out: Array) -> Array:
     return operand.copy() if not is_same and may_overlap(operand, out) else operand
 
 
-def _number(value: Any, dtype: np.dtype) -> np.generic:
+def _number(value: Any, dtype: np.dtype) -> Any:
     try:
         return np.array(value, dtype)[()]
     except (OverflowError, ValueError, TypeError):

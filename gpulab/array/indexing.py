@@ -20,12 +20,12 @@ def get_item(array: Array, key: Any) -> Array:
     items = _spelled_out(array, key)
     lists = [place for place, item in enumerate(items) if not _is_simple(item)]
     if not lists:
-        return array._view(array._layout.index(items))
+        return array._view(array._layout.indexed(items))
     if len(lists) > 1 or any(isinstance(item, numbers.Integral) for item in items):
         raise BadIndex("Beside a list of indices, the other axes can only have slices.")
     (axis,), indices = lists, items[lists[0]]
     items[axis] = slice(None)
-    return take(array._view(array._layout.index(items)), indices, axis)
+    return take(array._view(array._layout.indexed(items)), indices, axis)
 
 
 def set_item(array: Array, key: Any, values: Any) -> None:
@@ -36,7 +36,7 @@ def set_item(array: Array, key: Any, values: Any) -> None:
     items = _spelled_out(array, key)
     if not all(map(_is_simple, items)):
         raise BadIndex("Assign to slices, or one number to a mask of the array's shape.")
-    copying.assign(array._view(array._layout.index(items)), values)
+    copying.assign(array._view(array._layout.indexed(items)), values)
 
 
 def take(array: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:

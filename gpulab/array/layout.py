@@ -46,7 +46,7 @@ class Layout(NamedTuple):
         strides = (0 if n == 1 else s for n, s in zip(self.shape, self.strides, strict=True))
         return Layout(shape, (0,) * (len(shape) - len(self.shape)) + tuple(strides), self.offset)
 
-    def index(self, key: Sequence[Any]) -> "Layout":
+    def indexed(self, key: Sequence[Any]) -> "Layout":
         """`key` holds integers, slices and None, with an entry for every axis."""
         shape, strides, offset = [], [], self.offset
         axes = enumerate(zip(self.shape, self.strides, strict=True))

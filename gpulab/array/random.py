@@ -58,7 +58,7 @@ def default_rng(seed: "int | Generator | None" = None) -> Generator:
 
 def _stretch(numbers: Array, width: ArrayLike, shift: ArrayLike) -> Array:
     if not np.all(np.asarray(width) >= 0):
-        raise DataError(f"A distribution cannot have the width {width}.")
+        raise DataError(f"A distribution cannot have the width {width!r}.")
     numbers *= width
     numbers += shift
     return numbers

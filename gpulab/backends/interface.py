@@ -67,7 +67,7 @@ class Signature:
     parameters: tuple[Field, ...]
     size: int  # of all parameters together
     max_threads: int | None  # from __launch_bounds__
-    alignment: int  # the strictest that a parameter asks for
+    alignment: int = 1  # the strictest that a parameter asks for
 
     def __str__(self) -> str:
         parameters = ", ".join(f"{each.type.name} {each.name}" for each in self.parameters)

@@ -39,7 +39,7 @@ template <class C> __global__ void add_parts(C c, int parts, const typename C::S
     size_t size = size_t(c.rows) * c.cols, i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (i >= size || (is_mirrored<C> && i % c.cols < i / c.cols)) return;
     Pack<typename C::Sum, 1> sum = {};
-#pragma unroll 4
+#pragma unroll 16
     for (int part = 0; part < parts; part++) sum.at[0] = sum.at[0] + partial[part * size + i];
     c.store(i / c.cols, i % c.cols, sum);
 }
