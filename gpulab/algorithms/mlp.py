@@ -126,7 +126,7 @@ class _Network:
         rows, dtype = descent.batch_size, descent.data.dtype
         self.weights = [_glorot(*shape, dtype, rng) for shape in itertools.pairwise(widths)]
         self.inputs = [layer(rows, width, dtype) for width in widths[:-1]]
-        # The gradient of the loss by each layer's sums, before the activation.
+        # The gradient of the loss with respect to each layer's sums, before the activation.
         self.deltas = [empty((rows, width), dtype) for width in widths[1:]]
         self.losses = zeros(rows, np.float64)
 

@@ -23,7 +23,8 @@ WRONG = {
     ],
     "flip": [
         (COUNTER, "draw + i", "element 0 of draw 1 on repeat"),
-        (COUNTER, "draw * n + i", "draw 1073741824 on repeat"),
+        (COUNTER, "(unsigned long long)draw * n + i", "draw 2 on repeat"),
+        (COUNTER, "draw * 65536 + i", "draw 1048576 on repeat"),
     ],
     "contrast": [("toss(seen)", "seen", "result")],
 }

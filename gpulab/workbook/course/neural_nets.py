@@ -63,10 +63,10 @@ def relu_backward(rng: Generator, rows: int, cols: int, grid_y: int, block_y: in
 @exercise(
     sizes=[(3, 2, 5, 2), (13, 7, 35, 3)],
     hints=[
-        "The second layer's input is hidden, and the gradient by its output is delta.",
-        "delta @ w2.T is the gradient by hidden. relu_backward turns it into the first layer's "
-        "delta, in place, and adds the gradient by b1 to an array that must start as zeros.",
-        "Return five arrays: losses, and the gradients by w1, b1, w2 and b2.",
+        "The second layer's input is hidden, and the gradient for its output is delta.",
+        "delta @ w2.T is the gradient for hidden. relu_backward turns it into the first layer's "
+        "delta, in place, and adds the gradient for b1 to an array that must start as zeros.",
+        "Return five arrays: losses, and the gradients for w1, b1, w2 and b2.",
     ],
 )
 def gradients(rng: Generator, rows: int, inputs: int, units: int, classes: int) -> Call:
@@ -109,11 +109,13 @@ _DRAWS = (0, 1, 2, 2**20, 2**30)
 
 def _tosses(kernel: Kernel, chances: Array) -> np.ndarray:
     """A row for each draw, and one for the first draw again, in other blocks."""
-    rows, n = [], len(chances)
+    rows = []
     for draw, block in [*((each, 64) for each in _DRAWS), (_DRAWS[0], 96)]:
-        states = empty_like(chances)
-        kernel(chances, states, draw, n, grid=blocks(n, block), block=block)
-        rows.append(states.get())
+        # One launch is twice as long, since a counter must not rely on n staying the same.
+        given = asarray(np.tile(chances.get(), 2)) if draw == 1 else chances
+        states, n = empty_like(given), len(given)
+        kernel(given, states, draw, n, grid=blocks(n, block), block=block)
+        rows.append(states.get()[: len(chances)])
     return np.array(rows)
 
 
@@ -121,7 +123,8 @@ def _tosses(kernel: Kernel, chances: Array) -> np.ndarray:
     sizes=[(300, 0.5), (1000, 0.2)],
     hints=[
         "The counter must differ for every pair of an element and a draw.",
-        "draw + i is not enough: element 1 of draw 0 would toss the coin of element 0 of draw 1.",
+        "draw + i is not enough: element 1 of draw 0 would toss the coin of element 0 of draw 1. "
+        "Nor is draw * n + i, since n changes from launch to launch.",
         "The counter has 64 bits, so each can have half. Widen draw before you shift it.",
     ],
 )
@@ -150,7 +153,7 @@ def _rounded(chances: Array) -> Array:
 @exercise(
     sizes=[(2, 3, 2), (13, 9, 5)],
     hints=[
-        "Set seen, rebuilt, dream and dreamt in that order, and then by_w, by_a and by_b.",
+        "Set seen, rebuilt, dream and dreamt in that order, and then grad_w, grad_a and grad_b.",
         "On the way down, use w.T and a. Call toss twice in all: on seen, and on rebuilt.",
         "The gradients use the hidden chances, not their tosses, which would only add noise.",
     ],
@@ -165,10 +168,10 @@ def contrast(rng: Generator, rows: int, visible: int, hidden: int) -> Call:
     rebuilt = expit(seen.round() @ w.T + a)
     dream = rebuilt.round()
     dreamt = expit(dream @ w + b)
-    by_w, errors = (dream.T @ dreamt - x.T @ seen) / rows, ((x - rebuilt) ** 2).sum(axis=1)
+    grad_w, errors = (dream.T @ dreamt - x.T @ seen) / rows, ((x - rebuilt) ** 2).sum(axis=1)
     return Call(
         *map(asarray, given),
         keywords={"toss": _rounded},
-        returns=(errors, by_w, (dream - x).mean(axis=0), (dreamt - seen).mean(axis=0)),
+        returns=(errors, grad_w, (dream - x).mean(axis=0), (dreamt - seen).mean(axis=0)),
         budgets=[_NO_COPIES],
     )
