@@ -166,6 +166,23 @@ def test_the_notebook_reads_well_on_a_code_host(topic):
             assert all(output.output_type != "error" for output in cell.outputs)
 
 
+def test_each_notebook_links_to_the_next():
+    for notebook, following in zip(NOTEBOOKS.values(), editions.notebooks()[1:], strict=False):
+        assert f"]({following.name})" in notebook.cells[-1].source
+
+
+@every_notebook
+def test_the_syllabus_counts_the_exercises(topic):
+    guide = (Path(__file__).parent.parent / "docs" / "teaching.md").read_text("utf-8")
+    row = re.search(rf"/\d+_{topic}\.ipynb\) \|[^|]+\| (\d+) \|", guide)
+    assert int(row[1]) == len(cells(topic, "check"))
+    assert all(
+        cell.metadata.nbgrader.points == 1
+        for cell in NOTEBOOKS[topic].cells
+        if editions.role(cell) == "check"
+    )
+
+
 @every_notebook
 def test_nbgrader_accepts_the_metadata(topic):
     formats = pytest.importorskip("nbgrader.nbgraderformat")

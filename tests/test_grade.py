@@ -1,9 +1,12 @@
 import csv
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -14,6 +17,13 @@ from gpulab.workbook import editions
 from gpulab.workbook.grading.session import Limits, Session
 
 pytest.importorskip("ipykernel")
+
+
+def guide(heading):
+    """A section of docs/teaching.md, and its blocks of code."""
+    text = (Path(__file__).parent.parent / "docs" / "teaching.md").read_text("utf-8")
+    section = text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return section, re.findall(r"```\w+\n(.*?)\n```", section, re.DOTALL)
 
 
 def marked(source, grade_id, **marks):
@@ -134,6 +144,9 @@ def test_a_cell_that_never_ends_costs_only_itself(tmp_path):
         assert "512.0 MiB" in session.run("import time; y = b'x' * 2**29; time.sleep(60)")
         assert "exit()" in session.run("exit()")
         assert session.run("assert x == 1") is None
+        (tmp_path / "ipykernel_launcher.py").touch()  # Python finds this before the real one
+        assert "crashed" in session.run("import os; os._exit(1)")
+        assert "did not start again" in session.run("x")
     finally:
         session.close()
 
@@ -160,6 +173,41 @@ def test_bad_options_lose_nothing(grade, tmp_path, capsys):
     assert (tmp_path / "grades.csv").read_text() == "corrected by hand"
 
 
+@pytest.mark.parametrize(
+    ("marks", "message"),
+    [
+        ({"points": "2"}, "two is worth '2'"),
+        ({"grade_id": None}, "needs a grade_id"),
+        ({"grade_id": "check_one"}, "same grade_id"),
+    ],
+)
+def test_a_slip_in_the_original_is_named(tmp_path, capsys, marks, message):
+    original = homework()
+    original.cells[5].metadata.nbgrader.update(marks)
+    save(original, tmp_path / "homework.ipynb")
+    output = str(tmp_path / "grades.csv")
+    assert main(["grade", str(tmp_path), "--source", str(tmp_path), "-o", output]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_the_exercise_of_the_guide(grade, tmp_path):
+    text, (*sources, commands, repair) = guide("Writing an exercise")
+    metadata = map(json.loads, re.findall(r'`({"nbgrader".*})`', text))
+    cells = [new_code_cell(s, metadata=m) for s, m in zip(sources, metadata, strict=True)]
+    save(new_notebook(cells=cells), tmp_path / "mine" / "reversal.ipynb")
+    for command in commands.splitlines():
+        assert main(shlex.split(command)[1:]) == 0
+    assert '"reversal","reversal",2,2,' in (tmp_path / "trial.csv").read_text("utf-8")
+
+    student = editions.read(tmp_path / "handout" / "reversal.ipynb")
+    _, answer, check = student.cells
+    assert check.source.strip() == "reversal.check(reverse)"
+    faulty = f"int i = blockIdx.x * blockDim.x + threadIdx.x;\n{editions.stubbed(repair)}"
+    answer.source = answer.source.replace("// YOUR CODE HERE (about 2 lines)", faulty)
+    row = grade({"student.ipynb": student}, ["--source", "mine"])["student"]
+    assert row["points"] == "0" and "Out-of-bounds read of x[3]" in row["feedback"]
+
+
 def half_solved():
     """The first notebook, up to its second check, with only the first exercise solved."""
     solved = editions.read(editions.notebooks()[0])
@@ -178,9 +226,8 @@ def test_a_notebook_of_the_course(grade):
 
 def test_nbgrader_with_the_settings_of_the_guide(tmp_path):
     pytest.importorskip("nbgrader")
-    guide = (editions.notebooks()[0].parent.parent / "docs" / "teaching.md").read_text("utf-8")
-    (settings,) = (block for block in guide.split("```") if "c.ClearSolutions" in block)
-    save(settings.removeprefix("python"), tmp_path / "nbgrader_config.py")
+    _, (settings, _) = guide("nbgrader")
+    save(settings, tmp_path / "nbgrader_config.py")
     solved, _, answer = half_solved()
     save(solved, tmp_path / "source" / "week1" / "first.ipynb")
 

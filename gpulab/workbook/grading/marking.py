@@ -31,10 +31,8 @@ class Original:
         if len(self.points) < sum(editions.role(cell) == "check" for cell in self.locked):
             raise DataError(f"Two checks of {path.name} have the same grade_id.")
         for name, points in self.points.items():
-            if not (isinstance(points, int | float) and points >= 0):
-                raise DataError(
-                    f"In {path.name}, {name} is worth {points!r}, not 0 or more points."
-                )
+            if not isinstance(points, int | float):
+                raise DataError(f"In {path.name}, {name} is worth {points!r}. Give a number.")
         try:
             self._handed_out = editions.student_edition(notebook).cells
         except DataError as error:
@@ -74,8 +72,8 @@ def mark(submission: Path, originals: Sequence[Original], limits: Limits) -> Mar
     named = next((o for o in originals if o.path.stem.lower() in submission.stem.lower()), None)
     try:
         cells = editions.read(submission).cells
-    except (DataError, OSError) as error:
-        return Marks(named, problem=str(error))
+    except (DataError, OSError) as problem:
+        return Marks(named, problem=str(problem))
     original = max(originals, key=lambda each: (each.likeness(cells), each is named))
     if not (original.likeness(cells) or original is named):
         return Marks(problem="This is like none of the original notebooks, in name or in content.")
