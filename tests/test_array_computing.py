@@ -55,6 +55,7 @@ def test_slices_are_views_that_can_be_assigned(shape, data):
         lambda x: x[::2].reshape(9, 4, -1),
         lambda x: x.reshape(9, -1, order="F"),
         lambda x: x.reshape(2, 18, 70).transpose(0, 2, 1).copy(),
+        lambda x: x.reshape(2, 18, 70).swapaxes(0, -1),
         lambda x: x * x.copy(order="F"),
         lambda x: x.take([3, -1, 3], axis=1),
         lambda x: x.take([[0, 71], [5, 5]]),

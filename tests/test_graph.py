@@ -23,6 +23,7 @@ def test_recording_runs_nothing_and_each_replay_runs_all():
 
 
 def test_it_keeps_its_memory_and_then_gives_it_back():
+    gc.collect()
     x, used = gl.ones(100), gl.memory().used
     with gl.Graph() as step:
         between = x + 1

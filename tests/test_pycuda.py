@@ -319,3 +319,4 @@ def test_arrays_pass_between_gpulab_and_pycuda(cuda, emulator):
     cuda.keep(ours, np.int32(7), **ONE)
     gl.compile(SOURCE).keep(theirs[1:], 8, grid=1, block=1)
     assert (ours.get().tolist(), theirs.get().tolist()) == ([7], [0, 8, 0])
+    assert (gl.asarray(theirs) + ours).get().tolist() == [7, 15, 7]

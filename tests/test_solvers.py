@@ -1,5 +1,7 @@
 """lstsq and cholesky_solve, against SciPy in float64."""
 
+import gc
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -128,6 +130,7 @@ def test_device_arrays_of_any_strides_stay_there_unchanged(device, rng, solve):
     a, wide, b = positive_definite(rng, 7), np.zeros((14, 9)), rng.normal(size=(3, 7))
     wide[::2, 1:8] = a
     on_device = gl.asarray(wide), gl.asarray(b)
+    gc.collect()
     before = gl.memory().used
     x = solve(on_device[0][::2, 1:8], on_device[1].T[::-1])
     assert_solution(x.get(), np.linalg.solve(a, b.T[::-1]), np.float64)

@@ -11,7 +11,7 @@ struct AddSquaredDifference {
 
 // WIDTH neighbours in `out` are stored at once.
 template <class T, class X, class Y, int WIDTH, bool SQUARED>
-__global__ void __launch_bounds__(THREADS, 2) distances(X x, Y y, T* out, int rows, int cols, int dimensions) {
+__global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) distances(X x, Y y, T* out, int rows, int cols, int dimensions) {
     unsigned tiles_across = (cols - 1) / TILE_COLS + 1;
     int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
     T sums[THREAD_ROWS][THREAD_COLS] = {};
