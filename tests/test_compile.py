@@ -261,6 +261,18 @@ def test_too_much_static_memory(device, space):
 
 
 @needs_nvrtc
+@pytest.mark.parametrize("architecture", [75, 90])
+def test_static_shared_memory_has_one_limit_on_all_gpus(architecture):
+    from gpulab.backends.compiler.source import Source
+    from gpulab.backends.gpu import binary
+
+    text = "__global__ void k(float* y, int i) { __shared__ float s[N]; s[i] = *y; *y = s[i / 2]; }"
+    assert list(binary.build(Source(text, {"N": 12288}, []), "", architecture).kernels) == ["k"]
+    with pytest.raises(gl.CompileError, match="shared"):
+        binary.build(Source(text, {"N": 12289}, []), "", architecture)
+
+
+@needs_nvrtc
 def test_both_compilers_agree_on_signatures(emulator):
     for name in ("arguments", "module", "whole_program"):
         emulated = kernels(name)._program()

@@ -97,6 +97,21 @@ def test_operands_that_are_copied_to_align_them(device, monkeypatch, order):
         assert_product(dot(a, b), a, b)
 
 
+@pytest.mark.parametrize("orders", ["CC", "FF"])
+def test_a_fringe_beyond_the_last_whole_tile(device, monkeypatch, orders):
+    monkeypatch.setattr(gemm, "_WORTH_ALIGNING", 1)
+    a, b, bias, c = map(normal, [(129, 9), (9, 262), (262,), (129, 262)])
+    left, right = gl.asarray(a, order=orders[0]), gl.asarray(b, order=orders[1])
+    found = gemm.gemm(left, right, gl.asarray(c), beta=2, bias=gl.asarray(bias))
+    np.testing.assert_allclose(found.get(), a.astype(float) @ b + 2 * c + bias, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_large_products_with_fringes(gpu, dtype):
+    a, b = normal((2049, 1001), dtype), normal((1001, 2080), dtype)
+    assert_product(dot(a, b), a, b)
+
+
 def test_views_stacks_and_integers(device, rng):
     x = rng.integers(-9, 9, (3, 6, 8))
     for product in [
@@ -152,7 +167,13 @@ def test_tensor_cores(gpu, kernel, orders):
     needed = (9, 0) if kernel is tensor_cores.with_wgmma else max((8, 0), gpu.compute_capability)
     if gpu.compute_capability != needed:
         pytest.skip("needs another GPU")
-    for m, n, k in [(8, 8, 8), (130, 52, 70), (257, 519, 333), (3000, 2900, 400)]:
+    for m, n, k in [
+        (8, 8, 8),
+        (130, 52, 70),
+        (257, 519, 333),
+        (3000, 2900, 400),
+        (2100, 2050, 2090),
+    ]:
         a, b = normal((m, k), np.float16), normal((k, n), np.float16)
         left, right = gl.asarray(a, order=orders[0]), gl.asarray(b, order=orders[1])
         out = gl.full((m, n), np.nan, np.float16)

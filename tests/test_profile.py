@@ -126,7 +126,7 @@ def test_occupancy_is_the_drivers(gpu):
     backend.synchronize()
     for kernel in (
         kernels("arguments").saxpy,
-        gl.load("conv/implicit_gemm").conv_relu_implicit_gemm,
+        gl.load("matmul/vectorised").matmul_vectorised,
     ):
         program = kernel._program()
         signature = kernel._signature(program)

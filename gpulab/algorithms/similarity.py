@@ -9,7 +9,7 @@ from gpulab.algorithms.inputs import algorithm, float_type, numbers_in, packed, 
 from gpulab.algorithms.sorting import smallest
 from gpulab.array.array import Array
 from gpulab.array.creation import empty
-from gpulab.array.gemm import matrix
+from gpulab.array.gemm import Tiling, matrix
 from gpulab.array.library import blocks, c_type, library
 from gpulab.array.ufuncs import sqrt
 from gpulab.errors import DataError
@@ -74,28 +74,27 @@ def _distances(x: Array, y: Array, squared: bool) -> Array:
     if not out.size or not x.size:
         out.fill(0)
         return out
-    tile, per_thread = _tiling(out)
-    module = library(
-        "similarity/distances",
-        TILE_ROWS=tile, TILE_COLS=tile, DEPTH=16, THREAD_ROWS=per_thread, THREAD_COLS=per_thread,
-    )  # fmt: skip
-    widest = min(per_thread, 4)
+    tiling = _tiling(out)
+    # With four blocks at once, too few registers are left to avoid conflicts between their banks.
+    module = library("similarity/distances", **tiling.defines, BLOCKS_AT_ONCE=3)
+    widest = min(tiling.thread_cols, 4)
     a, b = matrix(x), matrix(y)
     structs = [each.struct.format(width=widest if each.is_aligned else 1) for each in (a, b)]
     width = 1 if len(y) % widest else widest
     options = [c_type(x.dtype), *structs, str(width), "true" if squared else "false"]
     module[f"distances<{', '.join(options)}>"](
         a.members, b.members, out, *out.shape, x.shape[1],
-        grid=blocks(len(x), tile) * blocks(len(y), tile), block=(tile // per_thread) ** 2,
+        grid=blocks(len(x), tiling.rows) * blocks(len(y), tiling.cols), block=tiling.threads,
     )  # fmt: skip
     return out
 
 
-def _tiling(out: Array) -> tuple[int, int]:
-    """The side of a block's tile and of a thread's: the largest that keep the device busy."""
+def _tiling(out: Array) -> Tiling:
+    """The largest that keeps the device busy."""
     enough = 32 if out.device.emulated else out.device.multiprocessors
-    for tile, per_thread in (128, 8), (64, 4):
-        fits_in_registers = per_thread**2 * out.itemsize <= 256
-        if fits_in_registers and min(out.shape) > tile // 2 and out.size >= enough * tile**2:
-            return tile, per_thread
-    return 16, 1
+    for each in Tiling(128, 64, 8, 8, 8), Tiling(64, 64, 16, 4, 4):
+        fits_in_registers = each.thread_rows * each.thread_cols * out.itemsize <= 256
+        is_filled = min(out.shape) > each.rows // 2 and out.size >= enough * each.rows**2
+        if fits_in_registers and is_filled:
+            return each
+    return Tiling(16, 16, 16, 1, 1)

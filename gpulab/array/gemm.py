@@ -1,6 +1,7 @@
 """Launches kernels/matmul/gemm.cu: chooses the tiles, and describes the operands to it."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 from gpulab.array import tensor_cores
@@ -23,7 +24,7 @@ class Tiling(NamedTuple):
     depth: int
     thread_rows: int
     thread_cols: int
-    speed: float  # roughly, relative to the best
+    speed: float = 1  # roughly, relative to the best
 
     @property
     def threads(self) -> int:
@@ -65,8 +66,19 @@ def gemm(
     """
     is_large = min(*out.shape, len(b)) >= _WORTH_ALIGNING
     left, right = matrix(a, must_align=is_large), matrix(b.T, must_align=is_large)
-    multiply(left, right, len(b), out, alpha, beta, bias, activation)
+    if not is_large:
+        multiply(left, right, len(b), out, alpha, beta, bias, activation)
+        return out
+    for rows, cols in itertools.product(*map(_bulk_and_fringe, out.shape)):
+        operands, biases = (left.only(rows), right.only(cols)), None if bias is None else bias[cols]
+        multiply(*operands, len(b), out[rows, cols], alpha, beta, biases, activation)
     return out
+
+
+def _bulk_and_fringe(side: int) -> list[slice]:
+    """A row too many would cost a whole row of large tiles. On its own it gets thin ones."""
+    bulk = side - side % _TILINGS[0].rows
+    return [slice(bulk), slice(bulk, side)] if 0 < bulk < side <= bulk + 32 else [slice(side)]
 
 
 def gram(a: Array, out: Array, beta: complex = 0, alpha: complex = 1) -> Array:

@@ -19,6 +19,13 @@ class Operand(NamedTuple):
     def type(self, width: int) -> str:
         return self.struct.format(width=width if self.is_aligned else 1)
 
+    def only(self, lines: slice) -> "Operand":
+        """Some lines of a matrix. They start at a whole pack, so that it stays aligned."""
+        assert self.stored is not None
+        stored = self.stored[lines] if self.along_k else self.stored[:, lines]
+        count = stored.shape[0 if self.along_k else 1]
+        return self._replace(members=(first_element(stored), self.members[1], count), stored=stored)
+
 
 def matrix(lines: Array, must_align: bool = False) -> Operand:
     """An operand whose second axis is k. With `must_align`, it is copied if need be."""

@@ -27,25 +27,31 @@ def multiply(a: Operand, b: Operand, c: Operand, k: int, out: Array) -> None:
     (with_wgmma if on_hopper else with_mma)(a, b, c, k, out)
 
 
-def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: Array, **tuned: int) -> None:
-    rows, cols = out.shape
-    tile = {"TILE_ROWS": 128, "TILE_COLS": 128, "DEPTH": 32, "STAGES": 4, "WARP_ROWS": 64}
-    if cols <= 64:
-        tile |= {"TILE_ROWS": 256, "TILE_COLS": 64}
-    tile |= tuned
-    tile_rows, tile_cols, depth, stages, warp_rows = list(tile.values())[:5]
-    kernel = library("tensor_cores/mma", **tile)[f"gemm<{a.type(8)}, {b.type(8)}, {c.type(4)}>"]
-    kernel(
+def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: Array) -> None:
+    rows, cols, depth, stages = _mma_tile(out, k)
+    module = library("tensor_cores/mma", TILE_ROWS=rows, TILE_COLS=cols, DEPTH=depth, STAGES=stages)
+    module[f"gemm<{a.type(8)}, {b.type(8)}, {c.type(4)}>"](
         *(a.members, b.members, c.members, k),
-        grid=blocks(rows, tile_rows) * blocks(cols, tile_cols),
-        block=32 * (tile_rows // warp_rows) * (tile_cols // 64),
-        shared=stages * (tile_rows + tile_cols) * depth * 2,
+        grid=blocks(len(out), rows) * blocks(out.shape[1], cols),
+        block=32 * (rows // 64) * (cols // 64),  # a warp has 64 x 64 sums
+        shared=stages * (rows + cols) * depth * 2,
     )
 
 
-def with_wgmma(a: Operand, b: Operand, c: Operand, k: int, out: Array, **tuned: int) -> None:
+def _mma_tile(out: Array, k: int) -> tuple[int, int, int, int]:
+    """Its rows, columns and depth, and how many such tiles shared memory holds."""
+    if out.shape[1] <= 64:
+        return 256, 64, 32, 4
+    # A larger tile asks less of the L2 cache. But it leaves room for one block only, so nothing
+    # covers for its start and its end, which only a long k makes up for.
+    stages = min(4, out.device.max_shared_per_block // ((256 + 128) * 64 * 2))
+    is_large = min(*out.shape, k) >= 2048
+    return (256, 128, 64, stages) if is_large and stages >= 3 else (128, 128, 32, 4)
+
+
+def with_wgmma(a: Operand, b: Operand, c: Operand, k: int, out: Array) -> None:
     orders = ", ".join(str(each.along_k).lower() for each in (a, b))
-    kernel = library("tensor_cores/hopper", **tuned)[f"gemm<{orders}, {c.type(4)}>"]
+    kernel = library("tensor_cores/hopper")[f"gemm<{orders}, {c.type(4)}>"]
     maps = [
         (_tensor_map(current_backend(), rows.ptr, rows.shape, rows.strides[0]), first)
         for rows, (first, *_) in ((a.stored, a.members), (b.stored, b.members))

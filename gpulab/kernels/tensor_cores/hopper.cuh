@@ -1,7 +1,6 @@
 // The instructions that only Hopper (sm_90a) has, each as a function.
 #pragma once
 #include "fragments.cuh"
-#define WATCHDOG
 
 // What the driver's cuTensorMapEncodeTiled says of a matrix, for the copy engine (TMA).
 struct alignas(128) TensorMap {
@@ -28,16 +27,9 @@ struct Barrier {
     // Rounds are told apart only by being even or odd. Round -1 counts as over from the start.
     __device__ void wait_for(unsigned round) {
         unsigned is_over = 0;
-#ifdef WATCHDOG
-        long long began = clock64();
-#endif
-        while (!is_over) {
+        while (!is_over)
             asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
                          : "=r"(is_over) : "r"(shared_address(this)), "r"(round % 2) : "memory");
-#ifdef WATCHDOG
-            if (!is_over && clock64() - began > 2000000000) __trap();
-#endif
-        }
     }
 };
 
