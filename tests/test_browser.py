@@ -62,7 +62,9 @@ def cell(lab, name):
 
 
 def slider(widget, label):
-    return widget.locator(f".widget-slider:has(label:text-is('{label}')) [role=slider]")
+    handle = widget.locator(f".widget-slider:has(label:text-is('{label}')) [role=slider]")
+    expect(handle).to_be_visible()  # a key pressed on a hidden one is lost
+    return handle
 
 
 def test_cuda_cells_are_highlighted_as_cpp_with_line_numbers(lab):
