@@ -27,14 +27,15 @@ def seconds(contest: peers.Contest) -> tuple[float, float]:
     """The two take turns, so that both meet the same clocks and temperature."""
     sides = contest.ours, contest.theirs
     # Short work is timed several calls at a time, as it would be used.
-    calls = max(1, min(100, int(5e-3 / max(gl.timeit(side, repeat=2).median for side in sides))))
+    slower = max(gl.timeit(side, repeat=2, warmup=1).median for side in sides)
+    calls, repeat = max(1, min(100, int(5e-3 / slower))), 3 if slower < 0.02 else 1
 
     def time(side) -> float:
         def run() -> None:
             for _ in range(calls):
                 side()
 
-        return gl.timeit(run, repeat=3, warmup=0).median / calls
+        return gl.timeit(run, repeat=repeat, warmup=0).median / calls
 
     ours, theirs = zip(*([time(side) for side in sides] for _ in range(7)), strict=True)
     return statistics.median(ours), statistics.median(theirs)

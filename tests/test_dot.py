@@ -107,9 +107,9 @@ def test_a_fringe_beyond_the_last_whole_tile(device, monkeypatch, orders):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
-def test_large_products_with_fringes(gpu, dtype):
-    a, b = normal((2049, 1001), dtype), normal((1001, 2080), dtype)
-    assert_product(dot(a, b), a, b)
+def test_large_products_with_fringes(gpu, rng, dtype):
+    a, b = (rng.integers(-2, 3, shape).astype(dtype) for shape in [(2049, 1001), (1001, 2080)])
+    np.testing.assert_array_equal(dot(a, b), a.astype(float) @ b)
 
 
 def test_views_stacks_and_integers(device, rng):
