@@ -28,5 +28,8 @@ WRONG = {
             "global_store_sectors",
         ),
     ],
-    "transpose_fast": [("TILE + 1", "TILE", "one bank")],
+    "transpose_fast": [
+        ("TILE + 1", "TILE", "one bank"),
+        ("[TILE][TILE + 1]", "[32][33]", "tile=64"),
+    ],
 }

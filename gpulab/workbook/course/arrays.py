@@ -135,9 +135,9 @@ def transpose_tiled(rng: Generator, rows: int, cols: int) -> Launch:
 
 
 @exercise(
-    sizes=[(2, 3, 32, 8), (11, 3, 32, 8), (21, 19, 16, 3), (45, 70, 32, 4)],
+    sizes=[(2, 3, 32, 8), (11, 3, 32, 8), (21, 19, 16, 3), (35, 37, 64, 2), (45, 70, 32, 4)],
     hints=[
-        "Change the tile's declaration so that its rows are 33 floats apart.",
+        "Change the tile's declaration so that its rows are one float longer than TILE.",
         "Put each access into a loop whose ty starts at threadIdx.y and steps by blockDim.y.",
         "There are two loops with one barrier between them. Write TILE, never 32.",
     ],
