@@ -23,7 +23,8 @@ WRONG = {
     ],
     "flip": [
         (COUNTER, "draw + i", "element 0 of draw 1 on repeat"),
-        (COUNTER, "(unsigned long long)draw * n + i", "draw 2 on repeat"),
+        (COUNTER, "(unsigned long long)draw * n + i", "draw 2 on repeat.*n = 600"),
+        (COUNTER, "((unsigned long long)draw << 32) + threadIdx.x", "draw and i alone"),
         (COUNTER, "draw * 65536 + i", "draw 1048576 on repeat"),
     ],
     "contrast": [("toss(seen)", "seen", "result")],

@@ -132,7 +132,10 @@ def flip(rng: Generator, n: int, chance: float) -> Call:
     def verify(rows: np.ndarray) -> None:
         states, again = rows[:-1], rows[-1]
         share, leeway = states.mean(), 5 * np.sqrt(chance * (1 - chance) / states.size)
-        assert np.array_equal(states[0], again), "The result depends on the size of the blocks."
+        assert np.array_equal(states[0], again), (
+            "Draw 0 gave other tosses when it was launched again, in larger blocks. Build the "
+            "counter from draw and i alone, and do not shift an int by 32: that is undefined."
+        )
         assert abs(share - chance) < leeway, f"The share of ones is {share:.2f}, not {chance}."
         # By chance, a run of 100 tosses comes twice less than once in a billion checks.
         seen: dict[bytes, str] = {}
@@ -140,7 +143,10 @@ def flip(rng: Generator, n: int, chance: float) -> Call:
             for i in range(n - 100):
                 here = f"element {i} of draw {draw}"
                 first = seen.setdefault(row[i : i + 100].tobytes(), here)
-                assert first == here, f"The tosses from {here} on repeat those from {first} on."
+                assert first == here, (
+                    f"The tosses from {here} on repeat those from {first} on. "
+                    f"Draw 1 was launched with n = {2 * n}, and the others with n = {n}."
+                )
 
     return Call(asarray(np.full(n, chance, np.float32)), via=_tosses, verify=verify)
 
