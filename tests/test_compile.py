@@ -254,6 +254,22 @@ def test_the_emulator_names_what_it_cannot_run(emulator, name, construct):
     assert error.value.line == line_with("gpu_only", f"// {name}:")
 
 
+@pytest.mark.parametrize(
+    ("line", "cure"),
+    [
+        ("y[0] = y[1]**2;", "C has no ** for powers"),
+        ("atomicAdd(y[n + 1], 1);", "the address of the element: &y[n + 1]."),
+        ("for (int i = n // 2; i; i--) {\n}", "line 2: // starts a comment"),
+        ("int half = n // 2;\ny[half] = 0;", "line 2: // starts a comment"),
+        ("y[n//2] = 0;", "line 2: // starts a comment"),
+    ],
+)
+def test_a_beginners_slip_gets_its_cure(device, line, cure):
+    with pytest.raises(gl.CompileError) as error:
+        gl.compile(f"__global__ void k(float* y, int n) {{\n{line}\n}}")
+    assert cure in str(error.value)
+
+
 @pytest.mark.parametrize("space", ["__shared__", "__constant__"])
 def test_too_much_static_memory(device, space):
     with pytest.raises(gl.CompileError, match=r"shared|constant"):

@@ -13,7 +13,25 @@ _MESSAGE = re.compile(
     r"(?:fatal |catastrophic )?(?P<severity>error|warning|note)[^:]*: (?P<text>.*)"
 )
 _NVRTC_INSTANTIATION = re.compile(r" at line (\d+) of (\S+)")
-_REMOVED_INTRINSIC = re.compile(r"\b(__shfl(?:_up|_down|_xor)?|__any|__all|__ballot)\s*\(")
+# Slips that the compilers explain badly: a pattern for the message, one for the line, and the cure.
+_SLIPS = [
+    (
+        "",
+        r"\b(__shfl(?:_up|_down|_xor)?|__any|__all|__ballot)\s*\(",
+        r"Today's GPUs have no \1. Use \1_sync(mask, ...).",
+    ),
+    (
+        r'indirection requires|operand of "\*"',
+        r"[\w)\]] ?\*\* ?[\w(]",
+        "C has no ** for powers. Write x * x, or powf(x, y).",
+    ),
+    (
+        "no matching function|no instance of overloaded",
+        r"\b(atomic\w+)\(\s*(\w+\[[^,]*\])\s*,",
+        r"\1 takes the address of the element: &\2.",
+    ),
+]
+_PYTHON_DIVISION = re.compile(r"^(?:(?!//).)*[\w)\]] ?// ?\w+\)* ?[;)\]]", re.M)
 
 
 @dataclass
@@ -61,8 +79,15 @@ def warnings_in(log: str, source: Source) -> str:
 def errors_in(log: str, source: Source, code: DeviceCode) -> list[Diagnostic]:
     if code.unbalanced:  # the compiler then saw the host code too, and complains of that first
         location = source.locate_in(code.text, code.unbalanced.position)
-        return [Diagnostic("error", f"brackets do not pair up: {code.unbalanced}", location)]
-    errors = [each for each in parse(log, source) if each.severity == "error"]
+        errors = [Diagnostic("error", f"brackets do not pair up: {code.unbalanced}", location)]
+    else:
+        errors = [each for each in parse(log, source) if each.severity == "error"]
+    if errors and errors[0].text.startswith(("brackets", "expected")):
+        remark = "// starts a comment in C. To divide integers, write /."
+        errors[1:1] = [
+            Diagnostic("note", remark, source.locate_in(code.text, division.end()))
+            for division in _PYTHON_DIVISION.finditer(code.text)
+        ]
     return errors or [Diagnostic("error", log.strip(), None)]
 
 
@@ -78,6 +103,7 @@ def compile_error(errors: list[Diagnostic], host_names: set[str]) -> CompileErro
         for name in sorted(quoted & host_names)
     ]
     first = errors[0].location
-    if first and (removed := _REMOVED_INTRINSIC.search(first.text)):
-        paragraphs.append(f"Today's GPUs have no {removed[1]}. Use {removed[1]}_sync(mask, ...).")
+    for message, line, cure in _SLIPS:
+        if first and re.search(message, errors[0].text) and (slip := re.search(line, first.text)):
+            paragraphs.append(slip.expand(cure))
     return CompileError("\n".join(paragraphs), first.line if first else None)
