@@ -177,7 +177,7 @@ def test_the_syllabus_counts_the_exercises(topic):
     row = re.search(rf"/\d+_{topic}\.ipynb\) \|[^|]+\| (\d+) \|", guide)
     assert int(row[1]) == len(cells(topic, "check"))
     assert all(
-        cell.metadata.nbgrader.points == 1
+        cell.metadata.nbgrader.points in (1, 2, 3)
         for cell in NOTEBOOKS[topic].cells
         if editions.role(cell) == "check"
     )

@@ -2,6 +2,7 @@
 
 import _thread
 import re
+import signal
 import threading
 import tracemalloc
 
@@ -101,7 +102,10 @@ def test_a_long_loop_that_gets_somewhere_is_no_hang(module):
     assert y[-1] == len(y) - 1
 
 
-def test_ctrl_c_stops_a_kernel(module, monkeypatch):
+def test_ctrl_c_stops_a_kernel(module, monkeypatch, request):
+    # A job that a shell puts in the background starts with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setenv("GPULAB_HANG_SECONDS", "100")
     y = np.zeros(5, np.int32)
     threading.Timer(0.3, _thread.interrupt_main).start()
