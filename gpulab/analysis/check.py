@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from gpulab.analysis import shuffles
 from gpulab.analysis.races import RaceFinder
 from gpulab.analysis.report import Problem, Report, line_numbers, quote
 from gpulab.analysis.study import Study, Watcher
@@ -34,6 +35,7 @@ def check(study: Study, filled: Collection[int], budget: float | None) -> Report
         each for each in checker.unwritten.problems() if racing_lines.isdisjoint(each.lines)
     ]
     problems = [*checker.barrier_problems(), *races, *unwritten, *([fault] if fault else [])]
+    problems = problems or shuffles.first_that_matters(study, checker.shuffles, budget)
     return Report(study.kernel.name, tuple(problems), stopped_early=fault is not None)
 
 
@@ -52,6 +54,7 @@ class _Checker(Watcher):
         super().__init__()
         self.races = RaceFinder(written)
         self.unwritten = UnwrittenFinder(filled)
+        self.shuffles: dict[Location | None, Problem] = {}
         self._partial_barrier: Problem | None = None
         self._partial_barriers: dict[Location | None, None] = {}
 
@@ -70,6 +73,11 @@ class _Checker(Watcher):
 
     def fence(self, frame: Frame) -> None:
         self.races.ordering.fence(frame.mask)
+
+    def missing_lanes(self, batch: Batch, location: Location | None, readers: np.ndarray) -> int:
+        if location not in self.shuffles:
+            self.shuffles[location] = shuffles.suspect(batch, location, readers)
+        return 0
 
     def warp_barrier(self, batch: Batch, mask: np.ndarray, members: np.ndarray) -> None:
         self.races.warp_barrier(mask, members)

@@ -27,6 +27,9 @@ class Watcher(Observer):
             if site.verb != "read" and region.space == "global" and region not in self.originals:
                 self.originals[region] = region.bytes.copy()
 
+    def end(self) -> None:
+        """The launch is over, and its results are about to be undone."""
+
 
 @dataclass(frozen=True)
 class Study:
@@ -42,6 +45,7 @@ class Study:
     ) -> None:
         try:
             self.program.run(self.kernel, self.arguments, self.shape, watcher, blocks, budget)
+            watcher.end()
         finally:
             for region, original in watcher.originals.items():
                 region.bytes[:] = original

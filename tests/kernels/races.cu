@@ -249,3 +249,26 @@ KERNEL(ok_unused_shared_stays_unwritten) {
     __syncthreads();
     y[I] = s[63 - T][1];
 }
+KERNEL(shuffles_from_lanes_that_returned) {
+    if (I >= n) return;
+    float sum = x[I];
+    for (int d = 16; d; d /= 2) sum += __shfl_down_sync(~0u, sum, d);  // fault: uninitialized
+    if (T % 32 == 0) atomicAdd(y, sum);
+}
+KERNEL(shuffles_inside_a_guard) {
+    float most = x[I];
+    if (T < 4)
+        for (int d = 16; d; d /= 2) most = fmaxf(most, __shfl_xor_sync(0xf, most, d));  // fault: uninitialized
+    y[I] = most;
+}
+KERNEL(ok_shuffle_whose_undefined_value_is_unused) {
+    if (I >= n) return;
+    float next = __shfl_down_sync(~0u, x[I], 1);
+    y[I] = I + 1 < n ? next - x[I] : 0;
+}
+KERNEL(ok_shuffles_among_a_few_lanes) {
+    float sum = x[I];
+    if (T < 4)
+        for (int d = 2; d; d /= 2) sum += __shfl_down_sync(0xf, sum, d);
+    if (T == 0) y[I] = sum;
+}

@@ -23,6 +23,7 @@ WRONG = {
         ),
     ],
     "add_loss": [
+        ("float square = 0;", "if (row >= rows) return; float square = 0;", "takes no part"),
         (("half > 0", "if (threadIdx.x % 32 == 0) "), ("false", ""), "global_atomics"),
         (
             "(x[i] - product) * (x[i] - product)",

@@ -6,6 +6,7 @@ offered, and withdraw. So threads can meet even when they come from different br
 
 import numpy as np
 
+from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import lanes
 from gpulab.backends.emulator.batch import Batch, Frame
 
@@ -21,8 +22,11 @@ def withdraw(frame: Frame) -> None:
     batch.offering = ~lanes.ALL if frame.mask is lanes.ALL else batch.offering & ~frame.mask
 
 
-def shuffle(mode: str, batch: Batch, operand: np.ndarray, bounds: np.ndarray) -> list[np.ndarray]:
+def shuffle(
+    mode: str, location: Location | None, frame: Frame, operand: np.ndarray, bounds: np.ndarray
+) -> list[np.ndarray]:
     """Another lane's value, and whether that lane was in range. If not, a lane keeps its own."""
+    batch = frame.batch
     thread = np.arange(batch.threads, dtype=np.int32)[:, None]
     lane, operand = thread % lanes.WARP, operand.view(np.int32) & 31
     segment_bits = bounds.view(np.int32) >> 8 & 31
@@ -38,11 +42,20 @@ def shuffle(mode: str, batch: Batch, operand: np.ndarray, bounds: np.ndarray) ->
     source = thread - lane + np.where(in_range, source, lane)
 
     # What comes from a lane that takes no part is undefined on a GPU. Here it is 0.
-    padded = np.zeros((batch.threads + lanes.WARP, batch.blocks), np.uint32)
-    padded[: batch.threads] = batch.offered * batch.offering
+    values = _from_lanes(batch, (batch.offered * batch.offering).astype(np.uint32), source)
+    if observer := batch.job.observer:
+        readers = frame.mask & ~_from_lanes(batch, batch.offering, source)
+        if readers.any():
+            values[readers] = observer.missing_lanes(batch, location, readers)
+    return [values, in_range]
+
+
+def _from_lanes(batch: Batch, values: np.ndarray, source: np.ndarray) -> np.ndarray:
+    padded = np.zeros((batch.threads + lanes.WARP, batch.blocks), values.dtype)
+    padded[: batch.threads] = values
     if source.shape[1] == 1:
-        return [padded[source[:, 0]], in_range]
-    return [np.take_along_axis(padded, source, axis=0), in_range]
+        return padded[source[:, 0]]
+    return np.take_along_axis(padded, source, axis=0)
 
 
 def vote(mode: str, batch: Batch, members: np.ndarray) -> list[np.ndarray]:

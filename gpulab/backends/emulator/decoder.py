@@ -224,7 +224,7 @@ class Decoder:
         value, lane, bounds, members = (
             self._operands.get(x, U32) for x in instruction.operands[1:]
         )
-        collect = _on_batch(partial(collectives.shuffle, mode))
+        collect = partial(collectives.shuffle, mode, self._location)
         yield from self._meeting(
             value, members, self._producing(collect, results, [lane, bounds], 30)
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    from gpulab.backends.compiler.source import Location
     from gpulab.backends.emulator.access import Site, Target
     from gpulab.backends.emulator.batch import Batch, Frame
     from gpulab.backends.emulator.flow import Wait
@@ -31,6 +32,10 @@ class Observer:
 
     def fence(self, frame: Frame) -> None:
         """A __threadfence of any scope."""
+
+    def missing_lanes(self, batch: Batch, location: Location | None, readers: np.ndarray) -> int:
+        """`readers` shuffle from lanes that take no part. Returns the bits that they get."""
+        return 0
 
     def barrier(self, batch: Batch, wait: Wait, mask: np.ndarray) -> None:
         """Threads pass a barrier of their block."""

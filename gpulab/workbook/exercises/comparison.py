@@ -29,8 +29,15 @@ def show(prefix: str, value: Any) -> str:
         return prefix + (getattr(value, "__name__", "") or str(value)[:200])
     if value.ndim > 2 and value.size > 24:
         return f"{prefix}{value.dtype} array of shape {value.shape}"
+    is_tiny = value.dtype.kind in "fc" and not (abs(value) >= 0.01).any()  # would print as zeros
     return prefix + np.array2string(
-        value, 100, precision=3, suppress_small=True, prefix=prefix, threshold=40, edgeitems=2
+        value,
+        100,
+        precision=3,
+        suppress_small=not is_tiny,
+        prefix=prefix,
+        threshold=40,
+        edgeitems=2,
     )
 
 
