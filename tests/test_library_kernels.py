@@ -19,13 +19,22 @@ LAUNCHES = [launch for family in FAMILIES for launch in family.LAUNCHES]
 each_launch = pytest.mark.parametrize("launch", LAUNCHES, ids=lambda x: f"{x.file}:{x.kernel}")
 
 
-def text_of(path):
-    """A kernel file with its local headers in place, so that they can be mutated too."""
+def joined(path, texts, done):
+    """A file with each local header in place once. `texts` replaces what some files hold."""
+    if path in done:
+        return ""
+    done.add(path)
+    text = texts.get(path) or path.read_text(encoding="utf-8")
     return re.sub(
         r'#include "(.+)"',
-        lambda include: text_of(path.parent / include[1]),
-        path.read_text(encoding="utf-8").replace("#pragma once", ""),
+        lambda include: joined((path.parent / include[1]).resolve(), texts, done),
+        text.replace("#pragma once", ""),
     )
+
+
+def files_of(launch):
+    joined(LIBRARY / f"{launch.file}.cu", {}, files := set())
+    return files
 
 
 def test_no_kernel_is_left_out():
@@ -59,25 +68,22 @@ def test_it_compiles_for_gpus_old_and_new(emulator, launch):
 
 def mutations():
     for family in FAMILIES:
-        seen = set()  # a header that several files share is mutated once
-        for file in sorted({each.file for each in family.LAUNCHES}):
-            text = text_of(LIBRARY / f"{file}.cu")
+        for path in sorted(set().union(*map(files_of, family.LAUNCHES))):
+            users = [each for each in family.LAUNCHES if path in files_of(each)]
+            text = path.read_text(encoding="utf-8")
             for guard in re.finditer(rf"__syncthreads\(\);|{family.GUARDS}", text):
                 before, after = text[: guard.start()], text[guard.end() :]
-                place = (before[-200:], after[:200])
-                if place not in seen and "//" not in before.rpartition("\n")[2]:
-                    seen.add(place)
+                if "//" not in before.rpartition("\n")[2]:
                     always = "" if "sync" in guard[0] else str(" < " in guard[0]).lower()
-                    name = f"{file}:{before.count(chr(10)) + 1}:{guard[0]}"
-                    yield pytest.param(file, before + always + after, not always, id=name)
+                    name = f"{users[0].file}:{path.name}:{before.count(chr(10)) + 1}:{guard[0]}"
+                    yield pytest.param(users, {path: before + always + after}, not always, id=name)
 
 
-@pytest.mark.parametrize(("file", "mutant", "is_barrier"), list(mutations()))
-def test_no_barrier_or_guard_can_go_unnoticed(emulator, file, mutant, is_barrier):
-    kinds = (
-        problem.kind
-        for launch in LAUNCHES
-        if launch.file == file
-        for problem in launch.check(gl.compile(mutant, launch.defines)).problems
-    )
+@pytest.mark.parametrize(("users", "mutant", "is_barrier"), list(mutations()))
+def test_no_barrier_or_guard_can_go_unnoticed(emulator, users, mutant, is_barrier):
+    def problems(launch):
+        text = joined(LIBRARY / f"{launch.file}.cu", mutant, set())
+        return launch.check(gl.compile(text, launch.defines)).problems
+
+    kinds = (problem.kind for launch in users for problem in problems(launch))
     assert any(kind == "race" or not is_barrier for kind in kinds)

@@ -42,7 +42,7 @@ LAUNCHES = [
     Launch(
         "array/reduce",
         "reduce<Fold<Add, float>, float>",
-        lambda: ((0,), floats(3, 300), (3, 3, 0, 300, 300, 1), out(3, 2), 1, 64, 2, 256),
+        lambda: ((0,), floats(3, 300), (3, 1, 300, 0, 300, 1), out(3, 2), 1, 64, 2, 256),
         grid=2,
         block=256,
     ),
