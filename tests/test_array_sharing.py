@@ -4,7 +4,7 @@ import gc
 
 import numpy as np
 import pytest
-from conftest import python
+from conftest import HAS_NVRTC, python
 
 import gpulab as gl
 from gpulab.algorithms import dot
@@ -56,6 +56,23 @@ def test_an_array_that_is_alive_at_exit(device):
     script = "x = gl.ones(5)[::2]\nwith gl.Graph() as graph: x += 1\ngraph()"
     ended = python(script, GPULAB_DEVICE=name)
     assert (ended.returncode, ended.stdout, ended.stderr) == (0, "", "")
+
+
+@pytest.mark.skipif(not HAS_NVRTC, reason="needs NVRTC")
+def test_no_graph_is_destroyed_after_its_context():
+    ended = python("""
+        import sys
+        from unittest import mock
+        sys.modules["pycuda"] = sys.modules["pycuda.driver"] = mock.Mock()
+        from gpulab.backends.gpu import context, driver
+        card = mock.Mock()
+        card.retain_primary_context().detach = lambda: print("context")
+        driver.driver.cuGraphExecDestroy = print
+        own = context.Context(card)
+        driver._Runnable(own, "dropped graph")
+        alive = driver._Runnable(own, "live graph")
+    """)
+    assert (ended.stdout.splitlines(), ended.stderr) == (["dropped graph", "context"], "")
 
 
 def test_more_elements_than_an_int_counts(gpu):

@@ -38,8 +38,8 @@ class Context:
         self._fault: str | None = None
         self.last_kernel = ""
         self.discarded: list[object] = []
-        # PyCUDA's objects clean up in silence once their context is detached.
-        atexit.register(self._context.detach)
+        self.is_closed = False
+        atexit.register(self._close)
 
     def __enter__(self) -> None:
         if self._fault:
@@ -57,6 +57,11 @@ class Context:
         self._context.pop()
         if isinstance(error, cuda.Error):
             raise self._explain(error) from None
+
+    def _close(self) -> None:
+        """PyCUDA's objects clean up in silence once their context is detached."""
+        self.is_closed = True
+        self._context.detach()
 
     def _explain(self, error: cuda.Error) -> Error:
         cause = str(error).partition(" failed: ")[2] or str(error)

@@ -23,7 +23,7 @@ def capture(context: Context, steps: Sequence[Callable[[object], None]]) -> Call
                 step(stream)
         finally:
             (graph,) = _call(driver.cuStreamEndCapture, stream.value.handle)
-        runnable = Owned(context, _Runnable(*_call(driver.cuGraphInstantiate, graph, 0)))
+        runnable = Owned(context, _Runnable(context, *_call(driver.cuGraphInstantiate, graph, 0)))
         _call(driver.cuGraphDestroy, graph)
 
     def replay() -> None:
@@ -66,11 +66,13 @@ def parameter_places(cubin: bytes, symbol: str, count: int) -> list[list[int]]:
 
 
 class _Runnable:
-    def __init__(self, handle: object) -> None:
-        self.handle = handle
+    def __init__(self, context: Context, handle: object) -> None:
+        self._context, self.handle = context, handle
 
-    def __del__(self, destroy: Any = driver.cuGraphExecDestroy) -> None:
-        destroy(self.handle)
+    def __del__(self) -> None:
+        # At exit the context has taken the graph with it, and the handle must not be used again.
+        if not self._context.is_closed:
+            driver.cuGraphExecDestroy(self.handle)
 
 
 def _call(function: Any, *arguments: Any) -> list[Any]:
