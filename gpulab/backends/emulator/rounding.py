@@ -52,9 +52,13 @@ def fused_multiply_add(a: np.ndarray, b: np.ndarray, c: np.ndarray, mode: str = 
     product = np.multiply(a, b, dtype=np.float64)  # exact
     if a.dtype == np.float32 and mode == "rn":
         total = product + c
+        result = total.astype(np.float32)
         # Rounding twice is harmless unless the first result lies halfway between two floats.
-        if (total.view(np.int64) << 36).all():
-            return total.astype(np.float32)
+        doubtful = np.flatnonzero((total.view(np.int64) << 36 == 0) & (result != total))
+        if doubtful.size:
+            terms = (np.broadcast_to(each, total.shape).flat[doubtful] for each in (product, c))
+            result.flat[doubtful] = sum_for_rounding(*terms)
+        return result
     return narrow(sum_for_rounding(product, c), a.dtype, mode)
 
 
