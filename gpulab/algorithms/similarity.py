@@ -9,13 +9,12 @@ from gpulab.algorithms.inputs import algorithm, float_type, numbers_in, packed, 
 from gpulab.algorithms.sorting import smallest
 from gpulab.array.array import Array
 from gpulab.array.creation import empty
-from gpulab.array.gemm import Tiling, matrix
+from gpulab.array.gemm import MAX_SIDE, Tiling, matrix
 from gpulab.array.library import blocks, c_type, library
 from gpulab.array.ufuncs import sqrt
 from gpulab.errors import DataError
 
 _DISTANCES_AT_ONCE = 2**26  # bounds the memory of a search for neighbours
-_MAX_SIDE = 2**31 - 2**16  # the kernel counts points and dimensions in an int
 
 
 @algorithm
@@ -62,8 +61,8 @@ def _points(x: ArrayLike, y: ArrayLike | None) -> tuple[Array, Array]:
             "x and y need the same number of columns, one per dimension, "
             f"but have the shapes {first.shape} and {second.shape}."
         )
-    if max(*first.shape, len(second)) > _MAX_SIDE:
-        raise DataError(f"A side can be up to {_MAX_SIDE:,}: {first.shape} and {second.shape}.")
+    if max(*first.shape, len(second)) > MAX_SIDE:
+        raise DataError(f"A side can be up to {MAX_SIDE:,}: {first.shape} and {second.shape}.")
     dtype = float_type(first, second)
     on_device = packed(first, dtype)
     return on_device, on_device if y is None else packed(second, dtype)
@@ -79,7 +78,7 @@ def _distances(x: Array, y: Array, squared: bool) -> Array:
     module = library("similarity/distances", **tiling.defines, BLOCKS_AT_ONCE=3)
     widest = min(tiling.thread_cols, 4)
     a, b = matrix(x), matrix(y)
-    structs = [each.struct.format(width=widest if each.is_aligned else 1) for each in (a, b)]
+    structs = [each.type(widest) for each in (a, b)]
     width = 1 if len(y) % widest else widest
     options = [c_type(x.dtype), *structs, str(width), "true" if squared else "false"]
     module[f"distances<{', '.join(options)}>"](
@@ -93,8 +92,7 @@ def _tiling(out: Array) -> Tiling:
     """The largest that keeps the device busy."""
     enough = 32 if out.device.emulated else out.device.multiprocessors
     for each in Tiling(128, 64, 8, 8, 8), Tiling(64, 64, 16, 4, 4):
-        fits_in_registers = each.thread_rows * each.thread_cols * out.itemsize <= 256
         is_filled = min(out.shape) > each.rows // 2 and out.size >= enough * each.rows**2
-        if fits_in_registers and is_filled:
+        if each.fits_in_registers(out.itemsize) and is_filled:
             return each
     return Tiling(16, 16, 16, 1, 1)

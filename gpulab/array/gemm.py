@@ -12,9 +12,9 @@ from gpulab.array.operands import Operand, matrix, result
 from gpulab.backends.interface import Device
 from gpulab.errors import DataError
 
-__all__ = ["Operand", "Tiling", "gemm", "gram", "matrix", "multiply"]
+__all__ = ["MAX_SIDE", "Operand", "Tiling", "gemm", "gram", "matrix", "multiply"]
 
-_MAX_SIDE = 2**31 - 2**16  # the kernel counts rows, columns and k in an int
+MAX_SIDE = 2**31 - 2**16  # the kernel counts rows, columns and k in an int
 _WORTH_ALIGNING = 1000  # with sides this long, a copy costs less than narrow loads would
 
 
@@ -29,6 +29,9 @@ class Tiling(NamedTuple):
     @property
     def threads(self) -> int:
         return self.rows * self.cols // (self.thread_rows * self.thread_cols)
+
+    def fits_in_registers(self, itemsize: int) -> bool:
+        return self.thread_rows * self.thread_cols * itemsize <= 256
 
     @property
     def defines(self) -> dict[str, int]:
@@ -66,10 +69,11 @@ def gemm(
     """
     is_large = min(*out.shape, len(b)) >= _WORTH_ALIGNING
     left, right = matrix(a, must_align=is_large), matrix(b.T, must_align=is_large)
-    if not is_large:
+    pieces = list(itertools.product(*map(_bulk_and_fringe, out.shape))) if is_large else []
+    if len(pieces) <= 1:  # views take time to make, and the device would wait for them
         multiply(left, right, len(b), out, alpha, beta, bias, activation)
         return out
-    for rows, cols in itertools.product(*map(_bulk_and_fringe, out.shape)):
+    for rows, cols in pieces:
         operands, biases = (left.only(rows), right.only(cols)), None if bias is None else bias[cols]
         multiply(*operands, len(b), out[rows, cols], alpha, beta, biases, activation)
     return out
@@ -102,8 +106,8 @@ def multiply(
 ) -> None:
     """As `gemm`, for any operands that `file` defines."""
     rows, cols = out.shape
-    if max(rows, cols, k) > _MAX_SIDE:
-        raise DataError(f"A side of a product can be up to {_MAX_SIDE:,}: {rows} x {k} x {cols}.")
+    if max(rows, cols, k) > MAX_SIDE:
+        raise DataError(f"A side of a product can be up to {MAX_SIDE:,}: {rows} x {k} x {cols}.")
     if not out.size:
         return
     work, c = work_type(out.dtype), result(out, alpha, beta, bias, activation)
@@ -159,7 +163,6 @@ def _plan(
     fitting = [
         each._replace(depth=8) if itemsize > 8 and each.thread_cols > 1 else each
         for each in _TILINGS
-        if each.thread_rows * each.thread_cols * itemsize <= 256
-        and (itemsize <= 4 or each.rows == each.cols)
+        if each.fits_in_registers(itemsize) and (itemsize <= 4 or each.rows == each.cols)
     ]
     return min(((tiling, parts) for tiling in fitting for parts in splits(tiling)), key=time)
