@@ -9,6 +9,7 @@ import pytest
 from conftest import HAS_NVRTC
 
 import gpulab as gl
+from gpulab.backends.compiler import diagnostics
 from gpulab.core.module import LIBRARY
 
 FAMILIES = [
@@ -61,9 +62,11 @@ def test_it_compiles_for_gpus_old_and_new(emulator, launch):
     from gpulab.backends.gpu import nvrtc
 
     instances = [launch.kernel] * ("<" in launch.kernel)
-    code = gl.load(launch.file, launch.defines)._compilation.source.device_code(*instances)
+    source = gl.load(launch.file, launch.defines)._compilation.source
+    code = source.device_code(*instances)
     for architecture in (75, 80, 89, 90):
-        assert nvrtc.compile_code(code.text, architecture, instances).cubin
+        output = nvrtc.compile_code(code.text, architecture, instances)
+        assert output.cubin and not diagnostics.warnings_in(output.log, source)
 
 
 def mutations():

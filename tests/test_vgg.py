@@ -127,6 +127,7 @@ def test_bytes_are_scaled_and_batches_change_nothing(device, narrow):
     assert_matches(whole, logits_of(random_state(), x))
     np.testing.assert_allclose(batched.probabilities, whole.probabilities, rtol=1e-4)
     np.testing.assert_array_equal(batched.labels, whole.labels)
+    np.testing.assert_array_equal(batched.confidences, batched.probabilities.max(1))
 
 
 def test_floats_are_used_as_given_and_device_arrays_stay_there(device, narrow, floats):
