@@ -279,7 +279,6 @@ def test_too_much_static_memory(device, space):
 @needs_nvrtc
 @pytest.mark.parametrize("architecture", [75, 90])
 def test_static_shared_memory_has_one_limit_on_all_gpus(architecture):
-    from gpulab.backends.compiler.source import Source
     from gpulab.backends.gpu import binary
 
     text = "__global__ void k(float* y, int i) { __shared__ float s[N]; s[i] = *y; *y = s[i / 2]; }"

@@ -11,6 +11,7 @@ from conftest import python
 import gpulab as gl
 from gpulab.compat.errors import mismatch_listeners
 from gpulab.compat.switch import stand_in
+from gpulab.core.kernel import listening
 
 ONE = {"block": (1, 1, 1)}
 SOURCE = """
@@ -49,11 +50,8 @@ def evaluate(code, cuda):
 
 def reports_on(code, cuda):
     reports = []
-    mismatch_listeners.append(reports.append)
-    try:
+    with listening(mismatch_listeners, reports.append):
         evaluate(code, cuda)
-    finally:
-        mismatch_listeners.pop()
     return reports
 
 

@@ -67,6 +67,15 @@ def float_type(*arrays: Array | np.ndarray) -> np.dtype:
     return dtype if dtype == np.float32 else np.dtype(np.float64)
 
 
+def first_non_finite(name: str, array: Array | np.ndarray) -> str | None:
+    """Such as "x[2, 0] is nan", or None if all is finite."""
+    if np.isfinite(array).all():  # a kernel's work, for an array on the device
+        return None
+    values = np.asarray(array)
+    place = np.argwhere(~np.isfinite(values))[0].tolist()
+    return f"{name}{place} is {values[tuple(place)]}"
+
+
 def packed(array: Array | np.ndarray, dtype: np.dtype) -> Array:
     """`array` on the device in C order, as a kernel takes it. It is copied only if it must be."""
     return asarray(array, dtype, order="C")

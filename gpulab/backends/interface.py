@@ -16,6 +16,8 @@ from gpulab.errors import Error
 
 Dim3 = tuple[int, int, int]
 
+MAX_STATIC_SHARED = 48 * 1024  # bytes of __shared__ variables in one kernel
+
 
 @dataclass(frozen=True)
 class Device:

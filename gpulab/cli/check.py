@@ -13,7 +13,7 @@ from gpulab.cli import run as run_command
 from gpulab.compat.errors import mismatch_listeners
 from gpulab.compat.switch import stand_in
 from gpulab.core.device import pinned
-from gpulab.core.kernel import Kernel, launch_listeners
+from gpulab.core.kernel import Kernel, launch_listeners, listening
 
 
 class _Stop(BaseException):
@@ -29,15 +29,14 @@ def run(options: argparse.Namespace) -> int:
     script = run_command.prepare(options)
     checker = _Checker(script)
     sys.argv = [str(script), *options.argv[1:]]
-    launch_listeners.append(checker.check_launch)
-    mismatch_listeners.append(checker.note_mismatch)
-    try:
-        with pinned("emulator"), stand_in():
-            sys.path.insert(0, str(script.resolve().parent))
-            status = _run_script(script)
-    finally:
-        launch_listeners.remove(checker.check_launch)
-        mismatch_listeners.remove(checker.note_mismatch)
+    with (
+        listening(launch_listeners, checker.check_launch),
+        listening(mismatch_listeners, checker.note_mismatch),
+        pinned("emulator"),
+        stand_in(),
+    ):
+        sys.path.insert(0, str(script.resolve().parent))
+        status = _run_script(script)
     problems, launches = len(checker.seen), checker.launches
     found = f"{problems or 'no'} problem{'s' * (problems != 1)}"
     ending = f"; the script failed with status {status}" if status else ""

@@ -1,7 +1,8 @@
 """A kernel, as the user launches, times and studies it."""
 
+import contextlib
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gpulab.backends.interface import Backend, Launch, Program, Signature
@@ -23,6 +24,17 @@ if TYPE_CHECKING:  # these bring in the whole emulator, so they are imported whe
 
 # Each is called before every launch, with the kernel and the launch's own arguments.
 launch_listeners: list[Callable[..., None]] = []
+
+
+@contextlib.contextmanager
+def listening(
+    listeners: list[Callable[..., None]], listener: Callable[..., None]
+) -> Iterator[None]:
+    listeners.append(listener)
+    try:
+        yield
+    finally:
+        listeners.remove(listener)
 
 
 class Kernel:

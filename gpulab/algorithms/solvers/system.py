@@ -2,10 +2,9 @@
 
 import math
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.algorithms.inputs import float_type, numbers_in
+from gpulab.algorithms.inputs import first_non_finite, float_type, numbers_in
 from gpulab.array.array import Array, first_element
 from gpulab.array.creation import asarray, empty_like
 from gpulab.array.library import blocks, c_type, library
@@ -26,10 +25,8 @@ def checked_system(a: ArrayLike, b: ArrayLike, square: bool = False) -> tuple[Ar
         )
     dtype = float_type(left, right)
     for name, values in ("a", left), ("b", right):
-        if not np.isfinite(values).all():  # a kernel's work, for an array on the device
-            host = np.asarray(values)
-            place = np.argwhere(~np.isfinite(host))[0].tolist()
-            raise DataError(f"{name} must be finite, but {name}{place} is {host[tuple(place)]}.")
+        if culprit := first_non_finite(name, values):
+            raise DataError(f"{name} must be finite, but {culprit}.")
     return asarray(left, dtype), asarray(right, dtype)
 
 

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.algorithms.inputs import algorithm, float_type, numbers_in, packed, whole_number
+from gpulab.algorithms.inputs import (
+    algorithm,
+    first_non_finite,
+    float_type,
+    numbers_in,
+    packed,
+    whole_number,
+)
 from gpulab.algorithms.timeseries.windows import Launcher, Windows, series_in
 from gpulab.array.array import Array
 from gpulab.array.creation import asarray, empty
@@ -116,7 +123,5 @@ def _cutoffs(alphabet: int | None, cutoffs: ArrayLike | None) -> np.ndarray:
 
 def _check_finite(series: Array | np.ndarray) -> None:
     """A mean can be NaN, but a symbol cannot, and would hide it."""
-    if not np.isfinite(series).all():
-        values = np.asarray(series)
-        place = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
-        raise DataError(f"series{list(place)} is {values[place]}, which has no symbol.")
+    if culprit := first_non_finite("series", series):
+        raise DataError(f"{culprit}, which has no symbol.")

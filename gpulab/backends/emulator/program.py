@@ -22,7 +22,15 @@ from gpulab.backends.emulator.observer import Observer
 from gpulab.backends.emulator.operands import literal
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
 from gpulab.backends.emulator.routines import MAX_CALL_DEPTH, Routine, Routines
-from gpulab.backends.interface import Launch, Program, Resources, Signature, by_name, signature
+from gpulab.backends.interface import (
+    MAX_STATIC_SHARED,
+    Launch,
+    Program,
+    Resources,
+    Signature,
+    by_name,
+    signature,
+)
 from gpulab.errors import CompileError, Error
 
 BATCH_THREADS = 2**16
@@ -30,7 +38,7 @@ _BATCH_BYTES = 2**28
 # When threads retry a compare-and-swap on one address, each round lets one through.
 _RETRYING_THREADS = 2**11
 # The most bytes of each kind of variable. All but the last are a GPU's limits.
-_LIMITS = {"shared": 48 * 1024, "const": 64 * 1024, "local": 512 * 1024, "global": 2**31}
+_LIMITS = {"shared": MAX_STATIC_SHARED, "const": 64 * 1024, "local": 512 * 1024, "global": 2**31}
 
 
 @dataclass

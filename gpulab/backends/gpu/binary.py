@@ -15,10 +15,9 @@ from gpulab.backends.compiler.host_code import DeviceCode
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import CType, Pointer, Scalar, array_of, pointer_to
 from gpulab.backends.gpu import nvrtc
-from gpulab.backends.interface import Signature, by_name, signature
+from gpulab.backends.interface import MAX_STATIC_SHARED, Signature, by_name, signature
 from gpulab.errors import CompileError
 
-_MAX_STATIC_SHARED = 48 * 1024
 _C_NAMES = {
     "b1": "bool", "i1": "char", "u1": "unsigned char", "i2": "short", "u2": "unsigned short",
     "i4": "int", "u4": "unsigned int", "i8": "long long", "u8": "unsigned long long",
@@ -80,10 +79,10 @@ def build(source: Source, instance: str, architecture: int) -> Binary:
 def _refuse_too_much_shared(log: str) -> None:
     """NVRTC lets it pass for Hopper alone, and the kernel would then run nowhere else."""
     used = max(map(int, re.findall(r"(\d+) bytes smem", log)), default=0)
-    if used > _MAX_STATIC_SHARED:
+    if used > MAX_STATIC_SHARED:
         raise CompileError(
             f"A kernel's __shared__ variables take {used:,} bytes, and the limit is "
-            f"{_MAX_STATIC_SHARED:,}. For more, use extern __shared__ and launch with shared=."
+            f"{MAX_STATIC_SHARED:,}. For more, use extern __shared__ and launch with shared=."
         )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from gpulab.backends.emulator.program import EmulatedProgram
 from gpulab.backends.interface import Signature
 from gpulab.core.device import current_backend
-from gpulab.core.kernel import Kernel, launch_listeners
+from gpulab.core.kernel import Kernel, launch_listeners, listening
 from gpulab.core.memory import track_memory
 from gpulab.workbook.exercises.budgets import Usage
 
@@ -56,12 +56,8 @@ def watched(profile: bool) -> Iterator[Usage]:
     transfers = mock.patch.multiple(
         backend, copy=copy, upload=counting(backend.upload), download=counting(backend.download)
     )
-    launch_listeners.append(listen)
-    try:
-        with track_memory() as memory, transfers:
-            yield usage
-    finally:
-        launch_listeners.remove(listen)
+    with listening(launch_listeners, listen), track_memory() as memory, transfers:
+        yield usage
     usage.totals["peak_bytes"] = memory.peak
 
 
@@ -102,11 +98,8 @@ def devices_used() -> Iterator[set[str]]:
     def listen(*arguments: Any, **shape: Any) -> None:
         names.add(current_backend().device.name)
 
-    launch_listeners.append(listen)
-    try:
+    with listening(launch_listeners, listen):
         yield names
-    finally:
-        launch_listeners.remove(listen)
 
 
 def plain_name(kernel: str) -> str:
