@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from gpulab.array.array import Array, first_element
 from gpulab.array.creation import empty
-from gpulab.array.library import blocks, c_type, work_type
+from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
 
 
 class Operand(NamedTuple):
@@ -61,8 +61,11 @@ def pack_length(array: Array) -> int:
 
 
 def _padded(rows: Array) -> Array:
-    """A copy with zeros after each row, up to a whole number of packs."""
+    """A copy with zeros after each row, so that the next one starts on a line of the cache."""
     (count, length), pack = rows.shape, pack_length(rows)
-    wider = empty((count, blocks(length, pack) * pack), rows.dtype)
-    wider[:, :length], wider[:, length:] = rows, 0
+    wider = empty((count, blocks(length, 8 * pack) * 8 * pack), rows.dtype)
+    library("array/pad")[f"pad_rows<{c_type(rows.dtype)}, {pack}>"](
+        first_element(rows), rows.strides[0] // rows.itemsize, length, wider, wider.shape[1],
+        wider.size, grid=blocks(wider.size, BLOCK * pack), block=BLOCK,
+    )  # fmt: skip
     return wider[:, :length]

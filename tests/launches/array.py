@@ -4,7 +4,7 @@ from launches import Launch, floats, out
 
 GUARDS = (
     r"\b(?:i(?: \+ 1)?|first) (?:<|>=) size|\b[xy] < (?:height|width)|line < lines\.count"
-    r"|(?:row|col) >= c\.\w+|i < lines|k_of\(pass\) < remaining"
+    r"|(?:row|col) >= c\.\w+|i < lines|k_of\(pass\) < remaining|col \+ n < length"
 )
 SMALL = {"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4}
 RESULT = "Result<float, float, 1>"
@@ -32,6 +32,7 @@ LAUNCHES = [
         grid=1,
         block=32,
     ),
+    Launch("array/pad", "pad_rows<float, 4>", lambda: (floats(5, 7), 7, 7, out(60), 12, 60), 1, 32),
     Launch(
         "array/transpose",
         "transpose<float>",
