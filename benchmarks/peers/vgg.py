@@ -37,6 +37,28 @@ def operations(model: VGG) -> int:
     return total
 
 
+def from_the_host(model: VGG16, peer: VGG, count: int) -> Contest:
+    """The one contest that includes the uploads. Neither side pins its memory."""
+    images = torch.randint(256, (count, 32, 32, 3), dtype=torch.uint8)
+
+    def theirs() -> object:
+        batches = (each.cuda().permute(0, 3, 1, 2).half() / 255 for each in images.split(1000))
+        return torch.cat([peer(batch).softmax(1) for batch in batches]).cpu().max(1)
+
+    last = images[-100:].cuda().permute(0, 3, 1, 2).double() / 255
+    reference = copy.deepcopy(peer).double()(last).softmax(1)
+    return Contest(
+        f"VGG-16, {count:,} images of bytes from the host, float16",
+        "PyTorch, float16, channels-last",
+        lambda: model.classify(images.numpy()),
+        theirs,
+        relative_error(model.classify(images.numpy()).probabilities[-100:], reference),
+        operations(peer) * count,
+        tolerance=1e-2,
+        on_tensor_cores=True,
+    )
+
+
 def contests(scale: int) -> Iterator[Contest]:
     peer, images = without_batch_norms(), torch.randn(1000 * scale, 3, 32, 32, device="cuda")
     with tempfile.TemporaryDirectory() as folder:
@@ -66,6 +88,7 @@ def contests(scale: int) -> Iterator[Contest]:
         tolerance=1e-2,
         on_tensor_cores=True,
     )
+    yield from_the_host(half, half_peer, 10_000 * scale)
 
     def eager() -> object:
         return peer(images[-1:]).softmax(1).max(1)

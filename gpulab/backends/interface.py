@@ -141,6 +141,10 @@ class Backend(ABC):
     def upload(self, address: int, data: np.ndarray) -> None:
         """`data` is a flat array of bytes, here and in `download`."""
 
+    def upload_after(self, event: object, address: int, data: np.ndarray) -> None:
+        """As `upload`, but kernels that were launched after the event may run meanwhile."""
+        self.upload(address, data)
+
     @abstractmethod
     def download(self, data: np.ndarray, address: int) -> None: ...
 

@@ -156,11 +156,13 @@ class View(NamedTuple):
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def write(self, values: np.ndarray) -> None:
+    def write(self, values: np.ndarray, after: object = None) -> None:
+        """Waits for all earlier work on the device, or only for the event `after`."""
         refuse_in_a_graph("a copy from the host")
-        address = self.address
+        address, backend = self.address, self.buffer.backend
+        upload = backend.upload if after is None else functools.partial(backend.upload_after, after)
         if self.nbytes:
-            self.buffer.backend.upload(address, as_bytes(np.ascontiguousarray(values)))
+            upload(address, as_bytes(np.ascontiguousarray(values)))
         self.buffer.is_filled |= self.nbytes == self.buffer.nbytes
 
     def read(self) -> np.ndarray:

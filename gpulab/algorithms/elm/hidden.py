@@ -10,6 +10,7 @@ from gpulab.algorithms.estimator import Table
 from gpulab.array.array import Array
 from gpulab.array.creation import asarray, empty
 from gpulab.array.gemm import gemm
+from gpulab.array.inbox import Inbox
 from gpulab.array.random import default_rng
 
 ACTIVATIONS = {"linear": "Positive", "tanh": "Tanh", "sigmoid": "Sigmoid"}  # in operations.cuh
@@ -34,9 +35,10 @@ class HiddenLayer(NamedTuple):
         """Some rows of X, and their outputs h. Each h overwrites the one before."""
         weights, bias = asarray(self.weights, dtype), asarray(self.bias, dtype)
         h, activation = empty((min(size, len(X)), len(bias)), dtype), ACTIVATIONS[self.activation]
+        inbox = Inbox(dtype)
         for start in range(0, len(X), size):
             rows = slice(start, start + size)
-            x = asarray(X[rows], dtype)
-            gemm(x, weights, h[: len(x)], bias=bias, activation=activation)
-            del x  # before the next one is uploaded
+            with inbox.holding(X[rows]) as x:
+                gemm(x, weights, h[: len(x)], bias=bias, activation=activation)
+            del x  # which may be a converted copy
             yield rows, h[: len(X) - start]

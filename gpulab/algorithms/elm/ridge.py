@@ -13,6 +13,7 @@ from gpulab.algorithms.solvers.cholesky import NotPositiveDefinite, diagonal, so
 from gpulab.array.array import Array
 from gpulab.array.creation import asarray, zeros
 from gpulab.array.gemm import gemm, gram
+from gpulab.array.inbox import Inbox
 from gpulab.errors import DataError
 
 # How far the eigenvalues must be above the rounding of HᵀH. Float64 has digits to spare.
@@ -31,7 +32,7 @@ class RidgeSums:
     def __init__(self, neurons: int, outputs: int, dtype: np.dtype) -> None:
         self._squares = zeros((neurons, neurons), dtype)
         self._products = zeros((neurons, outputs + 1), dtype)  # the last column is the sum of H
-        self._rows = 0
+        self._targets, self._rows = Inbox(dtype), 0
 
     def add(self, h: Array, targets: np.ndarray) -> None:
         """Uses h up. The targets of all batches together must have a mean of 0."""
@@ -42,7 +43,8 @@ class RidgeSums:
         h -= self._origin
         with_ones = np.ones((len(h), targets.shape[1] + 1), h.dtype)
         with_ones[:, :-1] = targets
-        gemm(h.T, asarray(with_ones), self._products, beta=1)
+        with self._targets.holding(with_ones) as t:
+            gemm(h.T, t, self._products, beta=1)
         gram(h, self._squares, beta=1)  # last, so that the host prepares the next batch meanwhile
         self._rows += len(h)
 

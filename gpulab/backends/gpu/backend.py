@@ -27,6 +27,7 @@ class GPU(Backend):
         except cuda.Error as error:
             raise Error(f"The GPU could not be opened ({error}). Check nvidia-smi.") from None
         self._pool = Pool(self._context)
+        self._uploads = driver.side_stream(self._context)
         self.device = Device(
             name=card.name(),
             emulated=False,
@@ -67,6 +68,12 @@ class GPU(Backend):
     def upload(self, address: int, data: np.ndarray) -> None:
         with self._context:
             cuda.memcpy_htod(address, data)
+
+    def upload_after(self, event: Any, address: int, data: np.ndarray) -> None:
+        with self._context:
+            self._uploads.value.wait_for_event(event.value)
+            cuda.memcpy_htod_async(address, data, self._uploads.value)
+            self._uploads.value.synchronize()
 
     def download(self, data: np.ndarray, address: int) -> None:
         with self._context:

@@ -9,13 +9,19 @@ from cuda.bindings import driver
 
 from gpulab.backends.gpu.context import Context, Owned
 
-_NON_BLOCKING = 1  # so that other threads may go on using the default stream meanwhile
+_NON_BLOCKING = 1
+
+
+def side_stream(context: Context) -> Owned:
+    """A stream that neither waits for the default stream nor holds it up."""
+    with context:
+        return Owned(context, cuda.Stream(_NON_BLOCKING))
 
 
 def capture(context: Context, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
     """Makes a CUDA graph of what the steps put into a stream, and returns what launches it."""
+    stream = side_stream(context)  # so that other threads may go on working meanwhile
     with context:
-        stream = Owned(context, cuda.Stream(_NON_BLOCKING))
         mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
         _call(driver.cuStreamBeginCapture, stream.value.handle, mode)
         try:
