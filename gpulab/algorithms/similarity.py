@@ -91,8 +91,8 @@ def _distances(x: Array, y: Array, squared: bool) -> Array:
 def _tiling(out: Array) -> Tiling:
     """The largest that keeps the device busy."""
     enough = 32 if out.device.emulated else out.device.multiprocessors
-    for each in Tiling(128, 64, 8, 8, 8), Tiling(64, 64, 16, 4, 4):
-        is_filled = min(out.shape) > each.rows // 2 and out.size >= enough * each.rows**2
+    for each in Tiling(64, 128, 8, 8, 8), Tiling(64, 64, 16, 4, 4):
+        is_filled = min(out.shape) > each.cols // 2 and out.size >= enough * each.cols**2
         if each.fits_in_registers(out.itemsize) and is_filled:
             return each
     return Tiling(16, 16, 16, 1, 1)

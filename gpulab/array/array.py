@@ -75,7 +75,8 @@ class Array(Computing, NDArrayOperatorsMixin):
 
     @property
     def T(self) -> "Array":
-        return self._view(self._layout.select(reversed(range(self.ndim))))
+        shape, strides, offset = self._layout
+        return self._view(Layout(shape[::-1], strides[::-1], offset))
 
     @property
     def real(self) -> "Array":

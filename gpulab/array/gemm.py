@@ -12,7 +12,7 @@ from gpulab.array.operands import Operand, matrix, result
 from gpulab.backends.interface import Device
 from gpulab.errors import DataError
 
-__all__ = ["MAX_SIDE", "Operand", "Tiling", "gemm", "gram", "matrix", "multiply"]
+__all__ = ["MAX_SIDE", "Operand", "Tiling", "gemm", "gram", "matrix", "multiply", "tall_tiling"]
 
 MAX_SIDE = 2**31 - 2**16  # the kernel counts rows, columns and k in an int
 _WORTH_ALIGNING = 1000  # with sides this long, a copy costs less than narrow loads would
@@ -41,8 +41,8 @@ class Tiling(NamedTuple):
 
 # Large tiles do the most work per load. Small ones waste less on a small or skinny matrix.
 _TILINGS = [
-    Tiling(128, 128, 16, 8, 8, speed=1.0),
-    Tiling(128, 64, 16, 8, 8, speed=0.92),
+    Tiling(128, 128, 8, 8, 8, speed=1.0),
+    Tiling(128, 64, 8, 8, 8, speed=0.92),
     Tiling(64, 64, 16, 4, 4, speed=0.75),
     Tiling(128, 32, 16, 8, 4, speed=0.8),
     Tiling(32, 128, 16, 4, 8, speed=0.8),
@@ -130,6 +130,13 @@ def multiply(
     if partial is not None:
         add_parts = library("matmul/gemm")[f"add_parts<{c.type(1)}>"]
         add_parts(c.members, parts, partial, grid=blocks(out.size, BLOCK), block=BLOCK)
+
+
+@functools.cache
+def tall_tiling(cols: int) -> Tiling:
+    """The best for a float32 result with rows enough to fill any device."""
+    tall = [each for each in _TILINGS if each.rows == _TILINGS[0].rows]
+    return min(tall, key=lambda each: blocks(cols, each.cols) * each.cols / each.speed)
 
 
 @functools.lru_cache(maxsize=1024)

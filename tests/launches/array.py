@@ -4,7 +4,7 @@ from launches import Launch, floats, out
 
 GUARDS = (
     r"\b(?:i(?: \+ 1)?|first) (?:<|>=) size|\b[xy] < (?:height|width)|line < lines\.count"
-    r"|(?:row|col) >= c\.\w+|i < lines|k_of\(pass\) < remaining|col \+ n < length"
+    r"|(?:row|col) >= c\.\w+|i < lines|k_of\(pass\) < length|col \+ n < length"
 )
 SMALL = {"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4}
 RESULT = "Result<float, float, 1>"

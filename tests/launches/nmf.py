@@ -44,7 +44,7 @@ LAUNCHES = [
     Launch(
         "nmf/residual",
         "residual<float>",
-        lambda: (*w_and_h(), floats(ROWS, COLS), out(4, dtype=float), progress()),
+        lambda: (*w_and_h(rank=21), floats(ROWS, COLS), out(4, dtype=float), progress()),
         grid=4,
         block=256,
         defines=TILES,

@@ -43,12 +43,20 @@ template <class Operand, int LINES> struct Carrier {
             lines[pass] = operand.skip(operand.line(first_line + line_of(pass)), start + k_of(pass));
     }
 
-    // Stepping each line along costs far fewer instructions than working out its address anew.
-    __device__ void fetch(const Operand& operand, int remaining) {
+    // The last tile lies `ahead` of the first, and has only `length` values of k.
+    __device__ void fetch_last(const Operand& operand, int ahead, int length) {
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++) {
             carried[pass] = {};  // beyond the end, zeros add nothing to a sum
-            if (k_of(pass) < remaining) carried[pass] = operand.fetch(lines[pass]);
+            if (k_of(pass) < length) carried[pass] = operand.fetch(operand.skip(lines[pass], ahead));
+        }
+    }
+
+    // Stepping each line along costs far fewer instructions than working out its address anew.
+    __device__ void fetch_next(const Operand& operand) {
+#pragma unroll
+        for (int pass = 0; pass < PASSES; pass++) {
+            carried[pass] = operand.fetch(lines[pass]);
             lines[pass] = operand.skip(lines[pass], DEPTH);
         }
     }
@@ -68,15 +76,16 @@ template <class Operand, int LINES> struct Carrier {
 };
 
 // A warp covers 4 x 8 threads' worth of the tile, not 1 x 32: the squarer, the less it must read.
+// Every four lanes form a square too, which lets shared memory answer them together.
 constexpr int WARP_ACROSS = THREADS_ACROSS < 8 ? THREADS_ACROSS : 8, WARPS_ACROSS = THREADS_ACROSS / WARP_ACROSS;
 
 // The row and the column, within the tile, of this thread's sums[i][j].
 __device__ int row_of(int i) {
-    int down = threadIdx.x / 32 / WARPS_ACROSS * (32 / WARP_ACROSS) + threadIdx.x % 32 / WARP_ACROSS;
+    int down = threadIdx.x / 32 / WARPS_ACROSS * (32 / WARP_ACROSS) + threadIdx.x % 32 / (2 * WARP_ACROSS) * 2 + threadIdx.x % 2;
     return (i / RUN * THREADS_DOWN + down) * RUN + i % RUN;
 }
 __device__ int col_of(int j) {
-    int across = threadIdx.x / 32 % WARPS_ACROSS * WARP_ACROSS + threadIdx.x % WARP_ACROSS;
+    int across = threadIdx.x / 32 % WARPS_ACROSS * WARP_ACROSS + threadIdx.x / 2 % WARP_ACROSS;
     return (j / RUN * THREADS_ACROSS + across) * RUN + j % RUN;
 }
 
@@ -96,29 +105,41 @@ __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int st
     __shared__ __align__(16) T b_tiles[2][DEPTH][TILE_COLS + 4];
     Carrier<A, TILE_ROWS> a_carrier(a, top, start);
     Carrier<B, TILE_COLS> b_carrier(b, left, start);
-    int remaining = end - start;
-    a_carrier.fetch(a, remaining), b_carrier.fetch(b, remaining);
+    Pack<T, RUN> as[2][THREAD_ROWS / RUN], bs[2][THREAD_COLS / RUN];  // likewise, for each k
 
-    for (int turn = 0; remaining > 0; turn ^= 1) {
+    auto store = [&](int turn) {
         a_carrier.store(a_tiles[turn]), b_carrier.store(b_tiles[turn]);
-        // Below, each thread reads what the others wrote. No second barrier is needed, because the
-        // next round writes to the other pair of tiles.
+        // Each thread will read what the others wrote. No second barrier is needed, because the next
+        // round writes to the other pair of tiles.
         __syncthreads();
-
-        remaining -= DEPTH;  // these loads travel while the products below are worked out
-        a_carrier.fetch(a, remaining), b_carrier.fetch(b, remaining);
+    };
+    auto read = [&](int turn, int k) {
 #pragma unroll
-        for (int k = 0; k < DEPTH; k++) {
-            Pack<T, RUN> as[THREAD_ROWS / RUN], bs[THREAD_COLS / RUN];
+        for (int i = 0; i < THREAD_ROWS; i += RUN) as[k % 2][i / RUN] = pack_at<RUN>(&a_tiles[turn][k][row_of(i)]);
 #pragma unroll
-            for (int i = 0; i < THREAD_ROWS; i += RUN) as[i / RUN] = pack_at<RUN>(&a_tiles[turn][k][row_of(i)]);
+        for (int j = 0; j < THREAD_COLS; j += RUN) bs[k % 2][j / RUN] = pack_at<RUN>(&b_tiles[turn][k][col_of(j)]);
+    };
+    auto multiply = [&](int k) {
 #pragma unroll
-            for (int j = 0; j < THREAD_COLS; j += RUN) bs[j / RUN] = pack_at<RUN>(&b_tiles[turn][k][col_of(j)]);
-#pragma unroll
-            for (int j = 0; j < THREAD_COLS; j++)
-#pragma unroll
-                for (int i = 0; i < THREAD_ROWS; i++)
-                    sums[i][j] = step(as[i / RUN].at[i % RUN], bs[j / RUN].at[j % RUN], sums[i][j]);
+        for (int m = 0; m < THREAD_ROWS * THREAD_COLS; m++) {
+            // Down one column and up the next, so that each product shares a factor with the one before.
+            // The hardware keeps that one at hand, and has fewer registers to read.
+            int j = m / THREAD_ROWS, i = j % 2 ? THREAD_ROWS - 1 - m % THREAD_ROWS : m % THREAD_ROWS;
+            sums[i][j] = step(as[k % 2][i / RUN].at[i % RUN], bs[k % 2][j / RUN].at[j % RUN], sums[i][j]);
         }
+    };
+
+    // Only the last tile can be ragged. Taking it first leaves the loop without guards.
+    int remaining = end - start, ahead = max(remaining - 1, 0) / DEPTH * DEPTH;
+    a_carrier.fetch_last(a, ahead, remaining - ahead), b_carrier.fetch_last(b, ahead, remaining - ahead);
+    store(0), read(0, 0);
+
+    // Whatever is slow starts early: a fetch one tile before it is needed, and a read one k before.
+    for (int turn = 0; remaining > 0; turn ^= 1) {
+        remaining -= DEPTH;
+        if (remaining > 0) a_carrier.fetch_next(a), b_carrier.fetch_next(b);
+#pragma unroll
+        for (int k = 0; k < DEPTH - 1; k++) read(turn, k + 1), multiply(k);
+        store(turn ^ 1), read(turn ^ 1, 0), multiply(DEPTH - 1);
     }
 }
