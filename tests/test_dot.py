@@ -191,6 +191,7 @@ HALF, RESULT = "Matrix<__half, {}, 8>", "Result<__half, float, 4>"
     [
         ("mma", f"gemm<{HALF.format('true')}, {HALF.format('false')}, {RESULT}>", 80),
         ("mma", f"gemm<Patches<__half, 8>, {HALF.format('true')}, {RESULT}>", 89),
+        ("mma", f"gemm<ByWindow<Patches<__half, 8>, 8>, {HALF.format('true')}, {RESULT}>", 90),
         ("hopper", f"gemm<true, false, {RESULT}>", 90),
     ],
 )

@@ -10,6 +10,7 @@ from safetensors.numpy import save, save_file
 
 import gpulab as gl
 from gpulab.algorithms import VGG16
+from gpulab.algorithms.vgg import network
 from gpulab.datasets import cifar10_sample
 
 NARROW = [6, 5, "pool", 8, 7, "pool", 9, 8, 8, "pool", 10, 12, 9, "pool", 8, 8, 7, "pool"]
@@ -141,6 +142,19 @@ def test_float16_stays_close(device, narrow, floats):
     found = VGG16.load(narrow, precision="float16").classify(floats).probabilities
     np.testing.assert_allclose(found, expected, atol=5e-3)
     assert not np.array_equal(found, VGG16.load(narrow).classify(floats).probabilities)
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+def test_pooling_inside_the_convolution_changes_nothing(
+    device, narrow, floats, monkeypatch, precision
+):
+    model = VGG16.load(narrow, precision)
+    apart = model.classify(floats)
+    monkeypatch.setattr(network, "_WORTH_FUSING", 0)
+    monkeypatch.delattr(network, "pool")
+    fused, tolerance = model.classify(floats), 1e-5 if precision == "float32" else 2e-3
+    np.testing.assert_allclose(fused.probabilities, apart.probabilities, 0, tolerance, False)
+    assert list(fused.times.seconds) == list(apart.times.seconds)
 
 
 def test_a_graph_classifies_what_its_input_holds_now(device, narrow, floats):

@@ -4,11 +4,12 @@ import functools
 import math
 from typing import NamedTuple
 
+from gpulab.array import tensor_cores
 from gpulab.array.array import Array
 from gpulab.array.creation import empty
-from gpulab.array.gemm import gemm, multiply
+from gpulab.array.gemm import gemm, multiply, tall_tiling
 from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
-from gpulab.array.operands import Operand, matrix, pack_length
+from gpulab.array.operands import Operand, matrix, pack_length, result
 from gpulab.errors import DataError
 
 Pair = tuple[int, int]
@@ -74,6 +75,30 @@ def multiply_patches(
     """One launch of `implicit`. `pixels` is y as a matrix. The shape of `x` is ignored."""
     k, file = g.filter_height * g.filter_width * g.channels, "conv/implicit_gemm"
     multiply(_patches(x, len(pixels), g), filters, k, pixels, 1, 0, bias, activation, file)
+
+
+def multiply_and_pool(
+    x: Array, filters: Operand, bias: Array, windows: Array, g: Geometry, activation: str
+) -> None:
+    """As `multiply_patches`, but with a row only for the maximum of each 2 x 2 pixels.
+
+    It is for float16 or float32, even sides, and channels that come in whole packs.
+    """
+    k, (count, channels) = g.filter_height * g.filter_width * g.channels, windows.shape
+    patches, c = _patches(x, 4 * count, g), result(windows, 1, 0, bias, activation)
+
+    def by_window(apart: int) -> Operand:
+        return patches._replace(struct=f"ByWindow<{patches.struct}, {apart}>")
+
+    if tensor_cores.can_take(patches, filters, k, windows):
+        tensor_cores.with_mma(by_window(8), filters, c, k, windows, pooled=4)
+        return
+    tiling, operands = tall_tiling(channels), (by_window(1), filters, c)
+    name = f"convolve_and_pool<{', '.join(each.type(4) for each in operands)}>"
+    library("conv/pooled", **tiling.defines)[name](
+        *(each.members for each in operands), k,
+        grid=blocks(4 * count, tiling.rows) * blocks(channels, tiling.cols), block=tiling.threads,
+    )  # fmt: skip
 
 
 def _batches(x: Array, y: Array, g: Geometry, max_pixels: int) -> list[tuple[Array, Array]]:

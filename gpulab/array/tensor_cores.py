@@ -27,12 +27,13 @@ def multiply(a: Operand, b: Operand, c: Operand, k: int, out: Array) -> None:
     (with_wgmma if on_hopper else with_mma)(a, b, c, k, out)
 
 
-def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: Array) -> None:
+def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: Array, pooled: int = 1) -> None:
+    """`pooled` lines of `a` go into each row of `out`."""
     rows, cols, depth, stages = _mma_tile(out, k)
     module = library("tensor_cores/mma", TILE_ROWS=rows, TILE_COLS=cols, DEPTH=depth, STAGES=stages)
     module[f"gemm<{a.type(8)}, {b.type(8)}, {c.type(4)}>"](
         *(a.members, b.members, c.members, k),
-        grid=blocks(len(out), rows) * blocks(out.shape[1], cols),
+        grid=blocks(pooled * len(out), rows) * blocks(out.shape[1], cols),
         block=32 * (rows // 64) * (cols // 64),  # a warp has 64 x 64 sums
         shared=stages * (rows + cols) * depth * 2,
     )
@@ -44,9 +45,8 @@ def _mma_tile(out: Array, k: int) -> tuple[int, int, int, int]:
         return 256, 64, 32, 4
     # A larger tile asks less of the L2 cache. But it leaves room for one block only, so nothing
     # covers for its start and its end, which only a long k makes up for.
-    stages = min(4, out.device.max_shared_per_block // ((256 + 128) * 64 * 2))
-    is_large = min(*out.shape, k) >= 2048
-    return (256, 128, 64, stages) if is_large and stages >= 3 else (128, 128, 32, 4)
+    fits = out.device.max_shared_per_block >= 3 * (256 + 128) * 64 * 2
+    return (256, 128, 64, 3) if fits and min(*out.shape, k) >= 2048 else (128, 128, 32, 4)
 
 
 def with_wgmma(a: Operand, b: Operand, c: Operand, k: int, out: Array) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpulab.algorithms.convolution import Geometry, multiply_patches
+from gpulab.algorithms.convolution import Geometry, multiply_and_pool, multiply_patches
 from gpulab.algorithms.layers import pool
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, GROUPS, Layer, Weights
 from gpulab.array.array import Array, named
@@ -17,6 +17,9 @@ from gpulab.errors import DataError
 
 Timer = Callable[[str], contextlib.AbstractContextManager[object]]
 
+# A convolution that also pools cannot split k, so it needs this many outputs to fill a GPU.
+_WORTH_FUSING = 2**22
+
 
 class Network:
     """The convolutions work in `dtype`. The dense layers are small, and always in float32."""
@@ -26,8 +29,8 @@ class Network:
         self._pack = 16 // dtype.itemsize  # the channels that one load fetches
         self._layers = [self._upload(layer, index) for index, layer in enumerate(weights.layers)]
 
-    def pixels(self, images: np.ndarray | Array) -> Array:
-        """The images in NHWC."""
+    def pixels(self, images: Array) -> Array:
+        """The images, of uint8 or float32, in NHWC."""
         x = empty((len(images), 32, 32, self._pack), self._dtype)
         count, module = len(images) * 32 * 32, library("images/to_nhwc")
         if images.dtype == np.uint8:
@@ -36,7 +39,7 @@ class Network:
             arguments: tuple[object, ...] = asarray(images, order="C"), x, count, *scaling
         else:
             kernel = module[f"from_planes<{c_type(x.dtype)}>"]
-            arguments = asarray(images, np.float32, order="C"), x, count, 32 * 32
+            arguments = asarray(images, order="C"), x, count, 32 * 32
         kernel(*arguments, grid=blocks(count, BLOCK), block=BLOCK)
         return x
 
@@ -47,17 +50,22 @@ class Network:
         count, remaining = len(x), iter(self._layers)
         for group in GROUPS:
             side = x.shape[1]
+            pixels = count * side * side
             with timer("convolution"):
-                for _ in group:
+                for place in range(1, len(group) + 1):
                     filters, bias = next(remaining)
-                    g = _same_size(side, x.shape[-1])
-                    y = empty((count * side * side, len(bias)), x.dtype)
-                    multiply_patches(x, filters, bias, y, g, "Relu")
+                    pools = place == len(group) and pixels * len(bias) >= _WORTH_FUSING
+                    y = empty((pixels // 4 if pools else pixels, len(bias)), x.dtype)
+                    convolve = multiply_and_pool if pools else multiply_patches
+                    convolve(x, filters, bias, y, _same_size(side, x.shape[-1]), "Relu")
                     x = y
                     advance(count)
             with timer("pooling"):
-                x = x.reshape(count, side, side, x.shape[-1])
-                x = pool(x, Geometry.of(x.shape, (2, 2), stride=(2, 2), padding=(0, 0)))
+                if pools:
+                    x = x.reshape(count, side // 2, side // 2, x.shape[-1])
+                else:
+                    x = x.reshape(count, side, side, x.shape[-1])
+                    x = pool(x, Geometry.of(x.shape, (2, 2), stride=(2, 2), padding=(0, 0)))
         with timer("dense"):
             x = asarray(x.reshape(len(x), -1), np.float32)
             for activation in ("Relu", "Relu", "Relu" if self._weights.relu_logits else "Positive"):

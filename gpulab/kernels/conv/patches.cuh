@@ -41,3 +41,17 @@ template <class T, int N> struct Patches {
         return address ? pack_at<N>(address) : Pack<T, N>{};
     }
 };
+
+// The same lines in the order of a 2 x 2 pooling, for a y whose sides are even. The four pixels of a
+// window lie APART lines from one another, which a kernel chooses to suit the rows that a thread has.
+template <class P, int APART> struct ByWindow : P {
+    __device__ typename P::Line line(int i) const {
+        int window = i / (4 * APART) * APART + i % APART, corner = i / APART % 4;
+        int windows_above = P::by_out_width.divide(2 * window);
+        return P::line(2 * window + (windows_above + corner / 2) * P::g.out_width + corner % 2);
+    }
+};
+template <class A> constexpr bool is_pooled = false;
+template <class P, int APART> constexpr bool is_pooled<ByWindow<P, APART>> = true;
+
+__device__ float largest(float a, float b, float c, float d) { return Maximum{}(Maximum{}(a, b), Maximum{}(c, d)); }

@@ -28,7 +28,10 @@ template <class T, bool K_IS_FASTEST, int N> struct Matrix {
         return first + (ALONG_K ? i * stride : i);
     }
     __device__ Line skip(Line line, int k) const { return line + (ALONG_K ? k : k * stride); }
-    __device__ const T* at(Line line) const { return line; }
+    __device__ const T* at(Line line) const {
+        __builtin_assume(line != nullptr);  // which spares the caller its test
+        return line;
+    }
     __device__ Pack<T, N> fetch(Line line) const { return pack_at<N>(line); }
 };
 
