@@ -134,6 +134,27 @@ def test_a_parameter_of_strict_alignment(device):
     assert total[0] == 7
 
 
+UNROLLED = ["before_a_condition", "inside_a_condition", "before_a_macro"]
+
+
+@pytest.mark.parametrize("name", [*UNROLLED, "before_no_loop"])
+def test_pragma_unroll_may_stand_anywhere(device, name):
+    x, total = np.arange(100, dtype=np.int32), np.int32([0])
+    kernels("unrolling", FACTOR=5)[name](x, total, **ONE)
+    assert total[0] == x.sum()
+
+
+@needs_nvrtc
+@pytest.mark.parametrize("factor", [1, 5])
+@pytest.mark.parametrize("name", UNROLLED)
+def test_nvrtc_unrolls_as_the_pragma_says(emulator, name, factor):
+    from gpulab.backends.gpu import nvrtc
+
+    ptx = nvrtc.compile_code(kernels("unrolling", FACTOR=factor)._code.text, 75).ptx
+    (body,) = (each for each in ptx.split(".entry ") if each.startswith(name))
+    assert body.count("st.global") == factor
+
+
 def test_lines_keep_their_numbers_past_headers_and_host_code(emulator):
     x = np.zeros(4, np.int32)
     with pytest.raises(gl.KernelFault) as fault:

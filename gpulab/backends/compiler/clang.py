@@ -2,11 +2,13 @@
 
 import functools
 import importlib.metadata
+import itertools
 import re
 import subprocess
 from pathlib import Path
 
 from gpulab.backends.compiler.source import INCLUDE_FOLDER
+from gpulab.backends.compiler.tokens import blank, tokenize
 from gpulab.errors import Error
 
 ARCHITECTURE = "sm_75"
@@ -82,9 +84,18 @@ def to_ir(code: str, instance: str) -> tuple[str, str]:
     code = re.sub(
         r'\basm\b[^"]*"[^"]*', lambda asm: re.sub(r"(?<!%)%(?=[a-z]{3})", "%%", asm[0]), code
     )
+    code = _without_doubtful_pragmas(code)
     if instance:
         code += f'\n#line 1 "instance"\nGPULAB_INSTANTIATE({INSTANCE_SYMBOL}, {instance})\n'
     return run([*_FRONT_END, *options], code)
+
+
+def _without_doubtful_pragmas(code: str) -> str:
+    """Unlike NVRTC, clang refuses a `#pragma unroll` that no loop follows. It can do without."""
+    for token, following in itertools.pairwise(tokenize(code)):
+        if token.is_unroll_pragma and following.text not in ("for", "while", "do"):
+            code = code[: token.start] + blank(token.text) + code[token.end :]
+    return code
 
 
 def instance_symbol(ir: str) -> str | None:

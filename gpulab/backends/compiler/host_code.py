@@ -60,7 +60,8 @@ def keep_device_code(text: str, also_used: str = "") -> DeviceCode:
     for position, insertion in sorter.insertions:
         characters[position] = insertion + characters[position]
     for directive in directives:  # a #define inside main() still counts
-        characters[directive.start : directive.end] = directive.text
+        if not directive.is_unroll_pragma:  # which goes or stays with its loop
+            characters[directive.start : directive.end] = directive.text
     return DeviceCode("".join(characters), sorter.host_names, sorter.templates, sorter.variables)
 
 

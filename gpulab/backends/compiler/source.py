@@ -139,8 +139,7 @@ class Source:
         self._files[label] = (path.name if path else "", text.split("\n"))
         pieces, position, is_once = [f'#line 1 "{label}"\n'], 0, False
         text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from slides
-        tokens = tokenize(text)
-        for token, following in zip(tokens, [*tokens[1:], *tokens[-1:]], strict=True):
+        for token in tokenize(text):
             if token.kind != "directive":
                 continue
             pieces.append(text[position : token.start])
@@ -158,9 +157,6 @@ class Source:
                     replacement = blank(token.text)
             elif re.match(r"#\s*pragma\s+once", token.text):
                 replacement, is_once = blank(token.text), True
-            elif re.match(r"#\s*pragma\s+unroll", token.text):
-                is_before_a_loop = following.text in ("for", "while", "do")
-                replacement = token.text if is_before_a_loop else blank(token.text)
             elif re.match(r"#\s*(else|elif|endif)", token.text):
                 replacement += resume  # a #line inside a skipped branch is skipped too
             elif (macro := re.match(r"#\s*define\s+(\w+)", token.text)) and (

@@ -22,6 +22,10 @@ class Token(NamedTuple):
     start: int
     end: int
 
+    @property
+    def is_unroll_pragma(self) -> bool:
+        return bool(re.match(r"#\s*pragma\s+unroll", self.text))
+
 
 def tokenize(text: str) -> list[Token]:
     """The tokens of `text`, without comments. A whole directive is one token."""
