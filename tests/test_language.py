@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
-from conftest import kernels
+from conftest import kernels, line_with
+
+import gpulab as gl
 
 
 def collatz_steps(x):
@@ -55,3 +57,53 @@ def test_feature(device, rng, name, grid, block):
     y = np.full_like(x, -77)
     kernels("language")[name](x, y, grid=grid, block=block)
     assert y.tolist() == [REFERENCES[name](each) for each in x.tolist()]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "array_of_structs",
+        "several_in_one_declaration",
+        "aligned_and_in_a_lambda",
+        "beside_dynamic_memory",
+        "in_a_template",
+    ],
+)
+def test_shared_structs_with_constructors(device, rng, name):
+    x, y = rng.random(64, np.float32), np.full(64, np.nan, np.float32)
+    kernel, launch = kernels("constructors")[name], {"grid": 1, "block": 64, "shared": 64 * 12}
+    assert kernel.check(x, y, **launch).ok
+    kernel(x, y, **launch)
+    np.testing.assert_array_equal(y, x[::-1])
+
+
+def test_the_constructor_of_a_shared_variable_does_not_run(emulator):
+    x = np.zeros(64, np.float32)
+    report = kernels("constructors").trusts_the_constructor.check(x, x, grid=1, block=64)
+    (problem,) = report.problems
+    assert (problem.kind, problem.lines) == (
+        "uninitialized",
+        (line_with("constructors", "// wrong:"),),
+    )
+    assert " sums[1][0] (shared memory)" in problem.message
+
+
+@pytest.mark.parametrize(
+    ("outside", "inside", "message"),
+    [
+        ("", "__shared__ float s = 0;", "starts with no value"),
+        ("", "__shared__ Number s(3);", "starts with no value"),
+        ("", "__shared__ Number s{3};", "starts with no value"),
+        ("__shared__ Number s;", "", "declare it inside the kernel"),
+        (
+            "struct Odd { __device__ Odd(int) {} };",
+            "__shared__ Number s; __shared__ Odd t;",
+            "default constructor",
+        ),
+    ],
+)
+def test_shared_variables_that_a_gpu_refuses(device, outside, inside, message):
+    number = "struct Number { int n; __device__ Number(int n = 0) : n(n) {} };"
+    with pytest.raises(gl.CompileError, match=message) as error:
+        gl.compile(f"{number}\n{outside} __global__ void k() {{ {inside} }}")
+    assert error.value.line == 2

@@ -7,6 +7,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from gpulab.backends.compiler import unconstructed
 from gpulab.backends.compiler.source import INCLUDE_FOLDER
 from gpulab.backends.compiler.tokens import blank, tokenize
 from gpulab.errors import Error
@@ -87,7 +88,12 @@ def to_ir(code: str, instance: str) -> tuple[str, str]:
     code = _without_doubtful_pragmas(code)
     if instance:
         code += f'\n#line 1 "instance"\nGPULAB_INSTANTIATE({INSTANCE_SYMBOL}, {instance})\n'
-    return run([*_FRONT_END, *options], code)
+    try:
+        return run([*_FRONT_END, *options], code)
+    except ClangFailed as failure:
+        if "initialization is not supported for __shared__" not in str(failure):
+            raise
+    return run([*_FRONT_END, *options], unconstructed.rewrite(code))
 
 
 def _without_doubtful_pragmas(code: str) -> str:

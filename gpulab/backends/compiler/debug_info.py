@@ -17,6 +17,7 @@ from gpulab.backends.compiler.types import (
     array_of,
     pointer_to,
 )
+from gpulab.backends.compiler.unconstructed import STORAGE_PREFIX
 
 _KINDS = {"boolean": "b", "float": "f", "signed": "i", "signed_char": "i"}  # the rest is unsigned
 _TRANSPARENT = {"typedef", "const_type", "volatile_type", "restrict_type", "enumeration_type"}
@@ -81,7 +82,11 @@ class DebugInfo:
 
     def variable(self, reference: str) -> Variable:
         node = self._node(reference)
-        return Variable(self._qualified_name(node), self._type(node["type"]))
+        name, type_ = self._qualified_name(node), node["type"]
+        if name.startswith(STORAGE_PREFIX):  # what the user declared is this union's one member
+            (member,) = self._members(self._node(type_))
+            name, type_ = name.removeprefix(STORAGE_PREFIX), member["baseType"]
+        return Variable(name, self._type(type_))
 
     def alignment_of_access(self, tag: str) -> int:
         """The `alignas` of the struct that a type-based alias tag names, or else 1."""

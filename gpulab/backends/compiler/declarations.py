@@ -10,7 +10,7 @@ from gpulab.backends.compiler.tokens import Token
 
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 # Parentheses after these words are not a parameter list.
-_ATTRIBUTES = {
+ATTRIBUTES = {
     "__align__", "__attribute__", "__cluster_dims__", "__declspec", "__launch_bounds__",
     "alignas", "decltype", "sizeof", "static_assert",
 }  # fmt: skip
@@ -138,7 +138,7 @@ class Declaration:
         for before, item in itertools.pairwise(self.head):
             if item.text == "{":
                 break
-            if isinstance(item, Group) and item.text == "(" and before.text not in _ATTRIBUTES:
+            if isinstance(item, Group) and item.text == "(" and before.text not in ATTRIBUTES:
                 is_pointer = [inner.text for inner in item.items[:1]] == ["*"]
                 return None if is_pointer else before.text
         return None
@@ -149,7 +149,7 @@ class Declaration:
         if self.function_name and not {"typedef", "const"} & set(self.words[:1]):
             return {self.function_name}
         ends = {",", ";", "[", "(", "{", ":", "final"}
-        texts = [item.text for item in self.head if item.text not in _ATTRIBUTES] + [";"]
+        texts = [item.text for item in self.head if item.text not in ATTRIBUTES] + [";"]
         names = {name for name, following in itertools.pairwise(texts) if following in ends}
         for before, item in itertools.pairwise(self.items):
             if before.text == "," and not any(each.text == "template" for each in self.head):

@@ -30,6 +30,12 @@ _SLIPS = [
         r"\b(atomic\w+)\(\s*(\w+\[[^,]*\])\s*,",
         r"\1 takes the address of the element: &\2.",
     ),
+    (
+        "initializ.* not (supported|allowed) for (a )?__shared__",
+        "",
+        "A __shared__ variable starts with no value: let threads write it, then __syncthreads(). "
+        "If its type has a constructor, declare it inside the kernel, without a macro.",
+    ),
 ]
 _PYTHON_DIVISION = re.compile(r"^(?:(?!//).)*[\w)\]] ?// ?\w+\)* ?[;)\]]", re.M)
 

@@ -18,7 +18,6 @@ _CONSTRUCTS = {
     "asynchronous copies": r"memcpy_async|\bcp\.async|__pipeline_|cuda_pipeline|\bmbarrier\.",
     "warp reductions of compute capability 8.0": r"\b__reduce_\w+_sync|^redux\.",
     "NVIDIA's device libraries": r"'(cub/|cuda/|thrust/|curand_kernel)",
-    "a __shared__ variable whose type has a constructor": r"not supported for __shared__",
     "this intrinsic": r"identifier '__(v[a-z]+[24]|fns|is[A-Z]\w+|cvta_\w+|d[a-z]+_r[zud])'",
 }
 
@@ -33,8 +32,6 @@ def explain(errors: list[Diagnostic]) -> CompileError | None:
     if first.location is None or first.text.startswith(("expected", "brackets")):  # mere slips
         return None
     code = re.sub(r'"(\\.|[^"])*"|//.*|/\*.*?\*/', "", first.location.text)
-    if re.search(r"__shared__[^;]*=", code):  # a GPU refuses an initial value too
-        return None
     construct = _construct_in(first.text) or _construct_in(code)
     return _refusal(construct, first.location) if construct else None
 

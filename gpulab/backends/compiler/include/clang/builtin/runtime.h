@@ -28,6 +28,16 @@ GPULAB_LOAD(__ldg) GPULAB_LOAD(__ldca) GPULAB_LOAD(__ldcg) GPULAB_LOAD(__ldcs) G
 GPULAB_STORE(__stwb) GPULAB_STORE(__stcg) GPULAB_STORE(__stcs) GPULAB_STORE(__stwt)
 template <class T> GPULAB_INLINE T __ldcv(const T* address) { return *(const volatile T*)address; }
 
+namespace gpulab {
+// Room for a __shared__ variable, whose constructor never runs. unconstructed.py puts it to use.
+template <class T, size_t alignment> union alignas(alignment) Unconstructed {
+    static_assert(__is_constructible(T), "a __shared__ variable needs a default constructor");
+    T value;
+    GPULAB_INLINE Unconstructed() {}
+    GPULAB_INLINE ~Unconstructed() {}
+};
+}  // namespace gpulab
+
 namespace std {
 template <class T> struct remove_reference { using type = T; };
 template <class T> struct remove_reference<T&> { using type = T; };
