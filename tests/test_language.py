@@ -41,6 +41,7 @@ REFERENCES = {
     "unions_and_bit_fields": unions_and_bit_fields,
     "vectors": lambda x: 3 * x + 255 + 32,
     "halves": lambda x: 3 * (x % 50) + 2 if x % 50 > 6 else -1,
+    "volatile_halves": lambda x: 2 * x,
     "complex_numbers": lambda x: x * x + 4,
     "standard_names": lambda x: min(x, 9) + 6 + 6 + 1 + 2,
     "copies_memory": lambda x: x if x % 40 else 2 * x,

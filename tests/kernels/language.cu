@@ -119,6 +119,15 @@ KERNEL(halves) {
     sum += __float2half(0.5f);
     y[I] = __hgt(sum, __half(20)) ? __half2int_rz(sum) : -1;
 }
+KERNEL(volatile_halves) {
+    __shared__ half tile[2][1024];
+    volatile half *first = &tile[0][threadIdx.x], *second = &tile[1][threadIdx.x];
+    *first = half(x[I]);
+    *second = *first;
+    half sum(*first), copy;
+    copy = *second;
+    y[I] = sum + copy;
+}
 KERNEL(complex_numbers) {
     cuFloatComplex z = make_cuFloatComplex(x[I], 2);
     y[I] = lroundf(cuCrealf(cuCdivf(cuCmulf(z, cuConjf(z)), make_cuComplex(1, 0))));

@@ -101,6 +101,15 @@ typedef unsigned long ulong;
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 0.70710678118654752440
 
+// <cuda_fp16.h> has these for nvcc, but not for NVRTC.
+#define CUDART_ZERO_FP16 __float2half(0.0f)
+#define CUDART_NEG_ZERO_FP16 __float2half(-0.0f)
+#define CUDART_ONE_FP16 __float2half(1.0f)
+#define CUDART_MIN_DENORM_FP16 __float2half(0x1p-24f)
+#define CUDART_MAX_NORMAL_FP16 __float2half(65504.0f)
+#define CUDART_INF_FP16 __float2half(INFINITY)
+#define CUDART_NAN_FP16 __short_as_half(0x7fff)
+
 // <type_traits>
 namespace std {
 template <bool, class T = void> struct enable_if {};
