@@ -14,6 +14,10 @@ import gpulab as gl
 
 ONE = {"grid": 1, "block": 1}
 FAULTS = (KERNELS / "faults.cu").read_text()
+COUNTING, ENDLESS = (
+    re.findall(r"^KERNEL\((\w+)\)", part, re.M)
+    for part in (KERNELS / "long_loops.cu").read_text().split("// These never end")
+)
 
 
 @pytest.fixture
@@ -100,6 +104,37 @@ def test_a_long_loop_that_gets_somewhere_is_no_hang(module):
     y = np.zeros(30_000, np.int32)
     module.one_thread_does_all(y, len(y), **ONE)
     assert y[-1] == len(y) - 1
+
+
+@pytest.fixture
+def long_loops(emulator, monkeypatch):
+    """Each loop needs several times this budget for 2,000 rounds."""
+    monkeypatch.setenv("GPULAB_HANG_SECONDS", "0.01")
+    return kernels("long_loops")
+
+
+@pytest.mark.parametrize("name", COUNTING)
+def test_a_loop_that_counts_towards_its_end_is_no_hang(long_loops, name):
+    y = np.zeros(2001, np.int32)
+    long_loops[name](y, 2000, **ONE)
+    assert y[0] == 2000
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+def test_counting_does_not_excuse_an_endless_loop(long_loops, name):
+    with pytest.raises(gl.KernelFault, match="does not seem to end") as error:
+        long_loops[name](np.zeros(2, np.int32), 2000, **ONE)
+    assert (error.value.kind, error.value.line) == ("hang", line_with("long_loops", f"// {name}:"))
+
+
+def test_a_loop_that_is_too_long_says_what_budget_it_needs(long_loops, monkeypatch):
+    y = np.zeros(1, np.int32)
+    with pytest.raises(gl.KernelFault, match=r"(?s)too long.*after 30,000 rounds") as error:
+        long_loops.counts_up(y, 30_000, **ONE)
+    assert error.value.line == line_with("long_loops", "// counts_up:")
+    monkeypatch.setenv(*re.search(r"(GPULAB_\w+)=(\d+)", str(error.value)).groups())
+    long_loops.counts_up(y, 30_000, **ONE)
+    assert y[0] == 30_000
 
 
 def test_ctrl_c_stops_a_kernel(module, monkeypatch, request):

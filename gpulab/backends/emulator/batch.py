@@ -17,6 +17,7 @@ from gpulab.backends.interface import Dim3, Launch
 
 if TYPE_CHECKING:
     from gpulab.backends.emulator.flow import Block
+    from gpulab.backends.emulator.operands import Operand
 
 SPECIAL_REGISTERS = {
     *(f"%{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"),
@@ -53,6 +54,7 @@ class Batch:
         self.clock = 0.0
         self.instruction_cost = 1 + self.threads * self.blocks / 4000
         self.last_progress = 0.0
+        self.call_start = 0.0  # of the call that the kernel itself made last
         self.furthest: dict[int, int] = {}
 
         # What threads have put forward for a shuffle, a vote or a counting barrier.
@@ -113,6 +115,7 @@ class Operation:
     stores: bool = False
     polls: bool = False  # may see what another thread has done in the meantime
     expected: str = ""  # the register that a compare-and-swap compares with
+    compared: tuple["Operand", ...] = ()  # the two sides of a comparison
 
 
 def _special_registers(shape: Launch, block_numbers: np.ndarray) -> dict[str, np.ndarray]:

@@ -115,6 +115,7 @@ class Decoder:
             raise UnknownInstruction
         operation = self._operation(computing(function, result, sources), sources, [result], cost)
         operation.flops = flops(instruction)
+        operation.compared = tuple(sources[:2]) if instruction.opcode == "setp" else ()
         yield operation
 
     def _with_carry(self, instruction: ptx.Instruction) -> Operation:

@@ -85,6 +85,26 @@ def hang(batch: Batch, culprits: np.ndarray, location: Location | None, what: st
     return fault(batch, "hang", culprits, location, f"A {what} that does not seem to end", cure)
 
 
+def long_loop(
+    batch: Batch,
+    culprits: np.ndarray,
+    location: Location | None,
+    rounds: float,
+    microseconds: float,
+    patience: int,
+) -> KernelFault:
+    """A loop that is on its way to an end, but needs more than `patience` budgets."""
+    seconds = microseconds / 1e6
+    enough = math.ceil(1.1 * seconds / patience)
+    cure = (
+        f"At its pace it ends after {rounds:,.0f} rounds, or about {seconds:,.0f} seconds here. "
+        "If that is more rounds than you meant, check its bound. Otherwise share the work among "
+        "more threads, make it smaller, or use a GPU. To wait for it, set the environment "
+        f"variable {BUDGET_VARIABLE}={enough}, or in check budget={enough}."
+    )
+    return fault(batch, "hang", culprits, location, "A loop too long for the emulator", cure)
+
+
 def who(batch: Batch, lane: tuple[int, int]) -> str:
     thread = spell(batch.position("tid", lane), batch.job.shape.block)
     return f"thread {thread} of block {spell(batch.position('ctaid', lane), batch.job.shape.grid)}"

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator.batch import Operation, Step
+from gpulab.backends.emulator.operands import Operand
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Wait:
 
 
 Item = str | Operation | Goto | Wait
+Comparison = tuple[Operand, ...]  # its two sides
 
 
 @dataclass(eq=False)
@@ -38,6 +40,7 @@ class Block:
     operations: list[Operation] = field(default_factory=list)
     successors: list["Block"] = field(default_factory=list)  # with two: if true, then if false
     condition: str = ""
+    tests: list[Comparison] = field(default_factory=list)  # those that can end its loop
     wait: Wait | None = None  # at its end
     waited: Wait | None = None  # just before its start
     location: Location | None = None  # of the branch at its end
@@ -50,10 +53,13 @@ class Block:
     cost: int = 0
 
     @property
+    def can_leave_its_loop(self) -> bool:
+        return any(len(each.loops) < len(self.loops) for each in self.successors)
+
+    @property
     def is_waiting_for_a_change(self) -> bool:
         """Whether it is the test of a loop such as `while (*flag == 0) {}`."""
-        can_leave = any(len(each.loops) < len(self.loops) for each in self.successors)
-        return can_leave and not any(operation.stores for operation in self.operations)
+        return self.can_leave_its_loop and not any(each.stores for each in self.operations)
 
 
 @dataclass(eq=False)
@@ -89,7 +95,7 @@ def build(items: list[Item], fixed: set[str]) -> Flow:
 
     blocks = sorted(position, key=place)
     for rank, block in enumerate(blocks):
-        block.rank = rank
+        block.rank, block.tests = rank, _loop_tests(block)
     _find_live_registers(blocks, fixed)
     return Flow(blocks, _plan_steps(blocks, fixed))
 
@@ -154,8 +160,23 @@ def _loops(blocks: list[Block]) -> list[Loop]:
     return loops
 
 
+def _loop_tests(block: Block) -> list[Comparison]:
+    comparisons = [each for each in block.operations if each.compared]
+    if block.can_leave_its_loop:
+        return [each.compared for each in comparisons if block.condition in each.writes]
+    # The parts of `a < b && c < d` lead to a block that compares nothing, and only branches.
+    is_part_of_a_test = any(
+        following.loops == block.loops
+        and following.can_leave_its_loop
+        and not any(each.compared for each in following.operations)
+        for following in block.successors
+    )
+    return [each.compared for each in comparisons if is_part_of_a_test]
+
+
 def _needed_at_end(block: Block) -> set[str]:
     own = {block.condition, block.wait.members if block.wait else ""} - {""}
+    own |= {side.name for test in block.tests for side in test}
     return own.union(*(each.live for each in block.successors))
 
 

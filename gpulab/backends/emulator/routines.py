@@ -118,7 +118,9 @@ class Routines:
             what = f"Recursion more than {MAX_CALL_DEPTH} calls deep"
             cure = "Check the base case. A GPU's stack is small too, so prefer a loop."
             raise faults.fault(batch, "hang", mask, location, what, cure)
-        if batch.clock - batch.last_progress > batch.job.budget:
+        if frame.depth == 0:  # the kernel's own loops are the watchdog's business
+            batch.call_start = batch.clock
+        if batch.clock - max(batch.last_progress, batch.call_start) > batch.job.budget:
             raise faults.hang(batch, mask, location, "series of calls")
         passed = [frame.variables[name] for name in names]
         self._routines[callee].run(batch, mask, passed, frame.depth + 1)

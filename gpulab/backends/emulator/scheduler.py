@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gpulab.backends.emulator import faults, lanes
+from gpulab.backends.emulator import lanes
 from gpulab.backends.emulator.batch import Frame
 from gpulab.backends.emulator.flow import Block, Loop
+from gpulab.backends.emulator.watchdog import Watchdog
 
 Groups = dict[Block, np.ndarray]  # the threads that will run each block next
 
@@ -24,7 +25,7 @@ class Scheduler:
         self._at_barrier: Groups = {}
         self._at_warp_barrier: Groups = {}
         self._members: Groups = {}  # for those at a warp barrier, the lanes that they wait for
-        self._loop_starts: dict[Loop, float] = {}
+        self._watchdog = Watchdog(frame.batch)
         self._idle_rounds: dict[Loop, tuple[int, int]] = {}
 
     def run(self) -> None:
@@ -64,11 +65,13 @@ class Scheduler:
     def _leave(self, block: Block, mask: np.ndarray, is_alone: bool) -> None:
         if not block.successors:
             return
+        if block.tests:
+            self._watchdog.note_tests(self._frame)
         following = block.successors[0]
         if block.condition:
             self._branch(block, mask)
         elif block.repeats:
-            self._check_progress(block, block.repeats, mask)
+            self._watchdog.end_round(block.repeats, mask)
             should_yield = (
                 block.repeats.polls and not is_alone and self._is_idle(block.repeats, mask)
             )
@@ -87,7 +90,7 @@ class Scheduler:
             self._pass(following, (self._at_barrier or self._at_warp_barrier).pop(following))
         for successor in block.successors:
             if len(successor.loops) > len(block.loops):
-                self._loop_starts[successor.loops[-1]] = self._batch.clock
+                self._watchdog.enter(successor.loops[-1])
 
     def _branch(self, block: Block, mask: np.ndarray) -> None:
         if_true, if_false = block.successors
@@ -103,14 +106,6 @@ class Scheduler:
         else:
             _join(self._ready, if_true, taken)
             _join(self._ready, if_false, others)
-
-    def _check_progress(self, latch: Block, loop: Loop, mask: np.ndarray) -> None:
-        batch = self._batch
-        if batch.clock - batch.last_progress > batch.job.budget:
-            # Blame the innermost loop that has run for long, not a short one inside it.
-            long_ago = batch.clock - batch.job.budget / 2
-            old = [each for each in latch.loops if self._loop_starts.get(each, 0) <= long_ago]
-            raise faults.hang(batch, mask, (old[-1] if old else loop).location, "loop")
 
     def _is_idle(self, loop: Loop, mask: np.ndarray) -> bool:
         """Whether the same threads keep going round, perhaps for a lock that another holds."""
