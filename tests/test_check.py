@@ -46,6 +46,27 @@ def test_the_wording_of_a_race(device):
     assert (report.problems[0].thread, report.problems[0].block) == ((0, 0, 0), (0, 0, 0))
 
 
+@pytest.mark.parametrize(
+    ("name", "advice", "may_need_a_barrier"),
+    [
+        ("all_write_one_element", "Give each thread an element of its own", False),
+        ("index_forgets_a_part", "Give each thread an element of its own", False),
+        ("count_without_atomic", "no barrier helps with that. Use an atomic", False),
+        ("histogram_without_atomic", "no barrier helps with that. Use an atomic", False),
+        ("halves_overlap", "check the index", False),
+        ("count_in_two_lines", "If each adds its part, use an atomic", True),
+        ("halo_lands_on_the_tile", "Only if the later write is meant to replace", True),
+        ("rounds_overwrite_each_other", "Only if the later write is meant to replace", True),
+        ("volatile_is_no_barrier", "between this line's reads and its writes", True),
+        ("all_refill_too_early", "\nPut __syncthreads() after line", True),
+    ],
+)
+def test_the_advice_fits_the_race(emulator, name, advice, may_need_a_barrier):
+    (problem,) = kernels("races")[name].check(*arguments(), grid=2, block=64).problems
+    assert advice in problem.message
+    assert ("__syncthreads()" in problem.message) == may_need_a_barrier
+
+
 def test_source_stays_text_in_html(emulator):
     report = kernels("races").vector_overlaps_its_neighbour.check(*arguments(), grid=2, block=64)
     assert "if (T &lt; 16)" in report._repr_html_()

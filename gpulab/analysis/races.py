@@ -25,6 +25,7 @@ class _Race:
     element: str
     sites: tuple[Site, Site]  # the earlier, then the later
     threads: tuple[int, int]
+    is_collision: bool  # the later instruction writes the element for both threads
     count: int = 0
 
     @property
@@ -32,6 +33,16 @@ class _Race:
         """0 within a warp, 1 within a block, and 2 between blocks."""
         apart = self.threads[0] ^ self.threads[1]
         return (apart >= lanes.WARP) + (apart >= 1 << THREAD_BITS)
+
+    @property
+    def is_beyond_barriers(self) -> bool:
+        """Whether it is like `s[0] = t` or `s[0] += 1`, which leave no place for a barrier."""
+        return self.is_collision and self.sites[0].location == self.sites[1].location
+
+    @property
+    def gravity(self) -> tuple[bool, int]:
+        """The gravest race is the one to tell, since the cure of a lesser one would leave it."""
+        return self.is_beyond_barriers, self.distance
 
 
 @dataclass
@@ -159,15 +170,17 @@ class RaceFinder:
     def _note(self, region: Region, stride: int, touch: Touch, clash: Clash) -> None:
         others, threads = clash.stamps >> TIME_BITS, touch.threads[clash.positions]
         times = time_of(clash.stamps)
+        collides = _write_there_too(others, touch, clash.positions)
         for time in np.unique(times)[:64].tolist():
             chosen = np.flatnonzero(times == time)
             apart = others[chosen] ^ threads[chosen]
-            # The first of the most distant, since only its cure is sure to cure the rest.
-            example = chosen[np.argmax((apart >= lanes.WARP) * 1 + (apart >= 1 << THREAD_BITS))]
+            distances = (apart >= lanes.WARP) * 1 + (apart >= 1 << THREAD_BITS)
+            example = chosen[np.argmax(3 * collides[chosen] + distances)]  # the first gravest
             sites = (self._sites[time], touch.site)
-            race = _Race("", sites, (int(others[example]), int(threads[example])))
+            pair = (int(others[example]), int(threads[example]))
+            race = _Race("", sites, pair, bool(collides[example]))
             known = self._races.get(sites)
-            if known is None or race.distance > known.distance:
+            if known is None or race.gravity > known.gravity:
                 offset = int(touch.addresses[clash.positions[example]]) % stride + clash.offset
                 race.element = faults.element_at(self._batch, region, offset)
                 race.count = known.count if known else 0
@@ -181,6 +194,13 @@ def _all_differ(batch: Batch, offsets: np.ndarray, mask: np.ndarray) -> bool:
     return bool((ordered[1:] != ordered[:-1]).all())
 
 
+def _write_there_too(others: np.ndarray, touch: Touch, positions: np.ndarray) -> np.ndarray:
+    """Whether each of the `others` writes, in this touch, where the thread at `positions` does."""
+    own = np.searchsorted(touch.threads, others).clip(max=len(touch.threads) - 1)
+    is_there = (touch.threads[own] == others) & (touch.addresses[own] == touch.addresses[positions])
+    return is_there & (touch.site.verb == "write")
+
+
 def _places(races: list[_Race]) -> set[Location | None]:
     return {site.location for race in races for site in race.sites}
 
@@ -191,7 +211,7 @@ def position(number: int, sizes: Dim3) -> Dim3:
 
 
 def _problem(races: list[_Race], shape: Launch) -> Problem:
-    race = max(races, key=lambda each: each.distance)
+    race = max(races, key=lambda each: each.gravity)
     threads = [position(number % (1 << THREAD_BITS), shape.block) for number in race.threads]
     blocks = [position(number >> THREAD_BITS, shape.grid) for number in race.threads]
     names = [f"thread {faults.spell(thread, shape.block)}" for thread in threads]
@@ -204,7 +224,9 @@ def _problem(races: list[_Race], shape: Launch) -> Problem:
         where = "between blocks"
 
     earlier, later = race.sites
-    gap = ", with no barrier in between" if race.distance < 2 else ""
+    gap = (
+        ", with no barrier in between" if race.distance < 2 and not race.is_beyond_barriers else ""
+    )
     rows = [
         (earlier.location, f"{names[0]} {_DOES[earlier.verb]}"),
         (later.location, f"{names[1]} {_DOES[later.verb]}{gap}"),
@@ -226,23 +248,45 @@ def _cure(race: _Race) -> str:
     verbs = {earlier.verb, later.verb}
     first, second = (site.location.line if site.location else 0 for site in race.sites)
     is_one_line = earlier.location == later.location
-    if is_one_line and verbs == {"write"}:
-        return "Give each thread an element of its own, or combine the values with an atomic."
+    own_element = "Give each thread an element of its own, or combine the values with an atomic."
+    if verbs == {"write"} and (race.is_beyond_barriers or race.distance == 2):
+        return f"Two threads write one element, and no barrier helps with that. {own_element}"
     if is_one_line and race.distance == 2 and earlier.verb == "read":
         return (
             "Several threads update one element. Use an atomic such as atomicAdd, "
             "or write the results to a separate array."
+        )
+    if race.is_beyond_barriers:
+        return (
+            "Several threads update one element, and no barrier helps with that. Use an atomic "
+            "such as atomicAdd, or check the index if each should have an element of its own."
         )
     if race.distance == 2:
         return (
             "__syncthreads() does not reach across blocks. Write to a separate array, "
             "use atomics on both sides, or split the kernel in two."
         )
+
     barrier = (
         "__syncthreads()" if race.distance else "__syncthreads(), or for one warp __syncwarp(),"
     )
-    if is_one_line:
-        return f"Put {barrier} between this line's reads and its writes, or use an atomic."
     if first > second:
-        return f"Put {barrier} after line {first}, before line {second} runs again."
-    return f"Put {barrier} between the two lines."
+        place = f"after line {first}, before line {second} runs again"
+    elif is_one_line and verbs == {"write"}:
+        place = "between them"
+    elif is_one_line:
+        place = "between this line's reads and its writes, or use an atomic"
+    else:
+        place = "between the two lines"
+    # In these two cases, only the author knows which is meant.
+    if verbs == {"write"}:
+        return (
+            f"Two threads write one element. {own_element} "
+            f"Only if the later write is meant to replace the earlier, put {barrier} {place}."
+        )
+    if race.is_collision and earlier.verb == "read" and first < second:
+        return (
+            "Several threads read this element and then write it. If each adds its part, use an "
+            f"atomic such as atomicAdd. Otherwise put {barrier} {place}."
+        )
+    return f"Put {barrier} {place}."

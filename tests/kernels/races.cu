@@ -52,6 +52,44 @@ KERNEL(count_without_atomic) {
     __syncthreads();
     count++;  // fault: race
 }
+KERNEL(count_in_two_lines) {
+    __shared__ int count;
+    if (T == 0) count = 0;
+    __syncthreads();
+    int old = count;
+    count = old + 1;  // fault: race
+}
+KERNEL(histogram_without_atomic) {
+    __shared__ float bins[64];
+    bins[T] = 0;
+    __syncthreads();
+    bins[int(64 * x[I])] += x[I];  // fault: race
+}
+KERNEL(index_forgets_a_part) {
+    __shared__ float s[64];
+    s[T / 2] = x[I];  // fault: race
+    y[I] = s[31 - T / 2];
+}
+KERNEL(halves_overlap) {
+    y[64 * blockIdx.x + T / 2] += T % 2 ? x[I] : 1;  // fault: race
+}
+KERNEL(halo_lands_on_the_tile) {
+    __shared__ float s[65];
+    s[T] = x[I];
+    if (T == 0) s[63] = -1;  // fault: race
+}
+KERNEL(rounds_overwrite_each_other) {
+    __shared__ float s[64];
+    for (int round = 0; round < 2; round++) s[T ^ 32 * round] = x[I];  // fault: race
+}
+KERNEL(all_refill_too_early) {
+    __shared__ float s;
+    for (int round = 0; round < 2; round++) {
+        s = x[round];  // fault: race
+        __syncthreads();
+        y[I] += s;
+    }
+}
 KERNEL(reset_without_barrier) {
     __shared__ float sum;
     if (T == 0) sum = 0;
