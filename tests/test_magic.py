@@ -5,6 +5,7 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 
 import gpulab as gl
+from gpulab.workbook.course.first_kernel import add
 
 SOURCE = (KERNELS / "module.cu").read_text()
 
@@ -32,6 +33,48 @@ def test_an_error_counts_the_lines_of_the_cell(shell):
     result = shell.run_cell("%%cuda\n__global__ void k() {\n    oops();\n}")
     assert isinstance(result.error_in_exec, gl.CompileError)
     assert result.error_in_exec.line == 3
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "plain_c(out, grid=1, block=1)",
+        "plain_c.check(out, grid=1, block=1)",
+        "fill['int', 3](out, grid=1, block=1)",
+        "whole.plain_c(out, grid=1, block=1)",
+        "whole.set_symbol('offset', 1)",
+    ],
+)
+def test_no_old_version_runs_after_a_cell_fails(shell, use):
+    shell.user_ns["out"] = np.zeros(1, np.int32)
+    cell = f"%%cuda --module whole\n{SOURCE}"
+    shell.run_cell(cell).raise_error()
+    for mistake in ("oops", "typo"):
+        assert not shell.run_cell(f"{cell}\n__device__ int f() {{ return {mistake}; }}").success
+        with pytest.raises(gl.CompileError, match=f"(?s)its %%cuda cell did not.*{mistake}"):
+            shell.ex(use)
+    shell.run_cell(cell).raise_error()
+    shell.ex(use)
+
+
+@pytest.mark.parametrize("head", ["__global__ void add(", "void add (", "__global__ int add("])
+def test_an_exercise_does_not_check_an_old_version(shell, head):
+    rest = "const float* x, const float* y, float* out) { int i = threadIdx.x; "
+    shell.run_cell_magic("cuda", "", f"__global__ void add({rest} out[i] = x[i] + y[i]; }}")
+    assert not shell.run_cell(f"%%cuda\n{head}{rest} out[i] = x[i] + ; }}").success
+    with pytest.raises(AssertionError, match=r"^add cannot be used, because its %%cuda cell"):
+        add.check(shell.user_ns["add"])
+
+
+def test_a_failed_cell_leaves_other_variables_alone(shell):
+    shell.run_cell_magic("cuda", "", "__global__ void first() {}\n__global__ void second() {}")
+    shell.ex("kept, third = first, 3")
+    before = dict(shell.user_ns)
+    with pytest.raises(gl.CompileError):
+        cell = "// void second()\n__global__ void first() { second(); }\n__global__ void third() {"
+        shell.run_cell_magic("cuda", "", cell)
+    assert [name for name in before if shell.user_ns[name] is not before[name]] == ["first"]
+    shell.ex("kept(grid=1, block=1)")
 
 
 def test_a_cell_without_a_kernel_says_so(shell, capsys):

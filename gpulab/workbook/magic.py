@@ -9,6 +9,8 @@ from IPython.core.magic_arguments import MagicArgumentParser
 
 from gpulab.core.device import device
 from gpulab.core.module import compile
+from gpulab.errors import Error
+from gpulab.workbook import outdated
 
 _parser = MagicArgumentParser(prog="%%cuda")
 _parser.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE")
@@ -43,8 +45,13 @@ class CudaMagics(Magics):
         pairs = (text.partition("=") for text in options.defines)
         defines = {name: value if equals else 1 for name, equals, value in pairs}
 
-        # The empty line stands for the magic's own, so that line numbers are those of the cell.
-        module = compile("\n" + cell, defines, include_dirs=options.include_dirs)
+        assert self.shell is not None
+        try:
+            # The empty line stands for the magic's own, so that line numbers are those of the cell.
+            module = compile("\n" + cell, defines, include_dirs=options.include_dirs)
+        except Error as error:
+            outdated.withdraw(self.shell.user_ns, cell, options.module, error)
+            raise
         if module.warnings:
             print(module.warnings, file=sys.stderr)
         variables: dict[str, object] = {
@@ -54,7 +61,6 @@ class CudaMagics(Magics):
             print("This cell has no kernel. A kernel is marked __global__.", file=sys.stderr)
         if options.module:
             variables[options.module] = module
-        assert self.shell is not None
         self.shell.user_ns.update(
             {name: value for name, value in variables.items() if name.isidentifier()}
         )

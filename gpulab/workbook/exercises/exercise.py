@@ -15,6 +15,7 @@ from gpulab.errors import ArgumentError, Error
 from gpulab.workbook.exercises import budgets
 from gpulab.workbook.exercises.cases import Call, Case
 from gpulab.workbook.exercises.watching import Stop, devices_used, switched_off, watched
+from gpulab.workbook.outdated import Outdated
 
 
 class CheckFailed(Error, AssertionError):
@@ -65,6 +66,9 @@ class Exercise:
         """Raises `CheckFailed` unless the answer is right. Another `seed` draws other inputs."""
         attempt = _Attempt(self, (answer, *more), seed)
         self.failed_case = None
+        for each in (answer, *more):
+            if isinstance(each, Outdated):
+                raise CheckFailed(str(each))
         # A fault would cost a GPU its context, so the answer must get past the emulator first.
         with pinned("emulator"), use("emulator"):
             runs = [attempt.run_watched(size) for size in self._sizes]
