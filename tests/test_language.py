@@ -43,6 +43,8 @@ REFERENCES = {
     "halves": lambda x: 3 * (x % 50) + 2 if x % 50 > 6 else -1,
     "volatile_halves": lambda x: 2 * x,
     "complex_numbers": lambda x: x * x + 4,
+    "cufft_types": lambda x: x * x - 1 + 2 * x,
+    "standard_arrays": lambda x: 10 * (2 * x + 1),
     "standard_names": lambda x: min(x, 9) + 6 + 6 + 1 + 2,
     "copies_memory": lambda x: x if x % 40 else 2 * x,
     "inline_ptx": lambda x: 6 if x > 40 else -5,
@@ -108,3 +110,18 @@ def test_shared_variables_that_a_gpu_refuses(device, outside, inside, message):
     with pytest.raises(gl.CompileError, match=message) as error:
         gl.compile(f"{number}\n{outside} __global__ void k() {{ {inside} }}")
     assert error.value.line == 2
+
+
+def test_a_standard_array_is_passed_and_checked_as_an_array(device):
+    pick = gl.compile("""
+        #include <array>
+        __global__ void pick(std::array<int, 3> given, int i, int* y) {
+            auto own = given;
+            *y = own[i];
+        }
+    """).pick
+    y = np.zeros(1, np.int32)
+    pick([4, 5, 6], 2, y, grid=1, block=1)
+    assert y[0] == 6
+    (problem,) = pick.check([4, 5, 6], 3, y, grid=1, block=1).problems
+    assert "own[3]" in problem.message and "own has 3 elements" in problem.message

@@ -1,9 +1,11 @@
 // Each kernel maps x[i] to y[i] through one feature of the language. Launch with one thread each.
+#include <array>
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
 #include <cuComplex.h>
 #include <cuda_fp16.h>
+#include <cufft.h>
 #include <limits>
 #include <math_constants.h>
 
@@ -131,6 +133,23 @@ KERNEL(volatile_halves) {
 KERNEL(complex_numbers) {
     cuFloatComplex z = make_cuFloatComplex(x[I], 2);
     y[I] = lroundf(cuCrealf(cuCdivf(cuCmulf(z, cuConjf(z)), make_cuComplex(1, 0))));
+}
+typedef cufftComplex Spectrum;
+KERNEL(cufft_types) {
+    Spectrum z = {cufftReal(x[I]), 1};
+    cufftDoubleComplex wide = cuComplexFloatToDouble(cuCmulf(z, z));
+    y[I] = cufftDoubleReal(wide.x + wide.y);
+}
+constexpr std::array<int, 3> WEIGHTS = {1, 10, 100};
+KERNEL(standard_arrays) {
+    std::array<std::array<int, WEIGHTS.size()>, 2> rows{};
+    rows.back().fill(x[I]);
+    rows[1][x[I] % 3] = 1;
+    const auto copy = rows[1];
+    constexpr int weight = WEIGHTS[1];
+    int sum = *rows.front().data();
+    for (int value : copy) sum += weight * value;
+    y[I] = sum;
 }
 KERNEL(standard_names) {
     bool right = std::numeric_limits<int>::min() == INT_MIN && CUDART_INF_F > FLT_MAX &&

@@ -150,6 +150,8 @@ class DebugInfo:
                 result = array_of(result, max(0, int(self._node(dimension).get("count", 0))))
             return result
         members = list(self._members(node))
+        if members and self._qualified_name(node).startswith("std::array<"):
+            return self._type(members[0]["baseType"], within)  # to users it is just its elements
         is_plain = all("BitField" not in member.get("flags", "") for member in members)
         if tag in ("structure_type", "class_type") and size and is_plain:
             return Struct(name, size, tuple(self._fields(members, (*within, reference))))

@@ -21,7 +21,8 @@ _COMPILE_TIME_WORDS = _TYPE_WORDS | {"typedef", "using", "const", "constexpr"}
 _ALWAYS_KEPT = {"enum", "namespace", "static_assert", "for", "if", "while", "switch", "return"}
 _USES_A_THREAD = re.compile(r"\b(?:(threadIdx|blockIdx) \.|(__syncthreads)\b)")
 _ONLY_ON_A_HOST = re.compile(
-    r"< < <|\b(cu(da|blas|dnn|fft|sparse)(?!Pitched|Extent|Texture|Surface)[A-Z]\w*|new|delete|free"
+    r"< < <|\b(cu(da|blas|dnn|fft|sparse)"
+    r"(?!Pitched|Extent|Texture|Surface|(Double)?(Real|Complex)\b)[A-Z]\w*|new|delete|free"
     r"|[cm]alloc|FILE|cout|cerr|[io]f?stream|thrust|chrono\w*|filesystem|std :: (string|vector))\b"
 )
 

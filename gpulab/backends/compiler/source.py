@@ -20,20 +20,22 @@ _STANDARD_HEADER = re.compile(
     r"""
       c?(assert|ctype|errno|float|inttypes|limits|locale|math|signal|stdarg|stdbool|stddef|stdint
          |stdio|stdlib|string|time)(\.h)?
-    | algorithm|array|chrono|exception|filesystem|fstream|functional|initializer_list|iomanip
+    | algorithm|chrono|exception|filesystem|fstream|functional|initializer_list|iomanip
     | iostream|iterator|list|map|memory|mutex|new|numeric|optional|random|set|sstream|stdexcept
     | bits/stdc\+\+\.h|deque|queue|stack|thrust/(?!complex|functional|pair|tuple)[\w/]+\.h
     | string_view|thread|tuple|type_traits|unordered_map|utility|vector
     | (conio|getopt|malloc|memory|omp|pthread|unistd|[wW]indows|sys/\w+)\.h
     | (cuda|cuda_runtime|cuda_runtime_api|cuda_profiler_api|builtin_types|device_functions
        |device_atomic_functions|device_launch_parameters|driver_types|math_functions|sm_\d+_\w+
-       |vector_functions|vector_types|cublas|cublas_v2|cublasLt|cufft|curand|cusparse)\.h
+       |vector_functions|vector_types|cublas|cublas_v2|cublasLt|curand|cusparse)\.h
     | helper_(cuda|functions|image|string|timer)\.h
     """,
     re.VERBOSE,
 )
-_NVIDIA_HEADER = re.compile(
-    r'#\s*include\s*[<"]((?:cuda_fp16|cuComplex|cooperative_groups(?:/reduce|/scan)?)\.h)[>"]'
+_STAND_INS = {"array": "gpulab/array.h", "cufft.h": "gpulab/cufft.h"}
+_DEVICE_HEADER = re.compile(
+    r'#\s*include\s*[<"]'
+    r'((?:cuda_fp16|cuComplex|cooperative_groups(?:/reduce|/scan)?|gpulab/\w+)\.h)[>"]'
 )
 _STANDARD_TYPE = r"u?int(?:\d+|ptr)_t|uint|ushort|ulong"
 _OWN_TYPEDEF = re.compile(
@@ -88,7 +90,7 @@ class Source:
             # Code written for NVRTC defines `uint64_t` itself. Ours then steps aside.
             *(f"#define {name} gpulab_{name}" for name in own_types),
             "#include <gpulab/standard.h>",
-            *(f"#include <{name}>" for name in _NVIDIA_HEADER.findall(self._body) if is_hoisted),
+            *(f"#include <{name}>" for name in _DEVICE_HEADER.findall(self._body) if is_hoisted),
             *(f"#undef {name}" for name in own_types),
             *(f"#undef {name}\n#define {name} {value}" for name, value in self._defines.items()),
             self._body,
@@ -153,6 +155,8 @@ class Source:
                     content = "" if is_cycle else read_source(header)
                     inner = content and self._expand(content, header, (*parents, path))
                     replacement = f"\n{inner}{resume}"
+                elif include[1] in _STAND_INS:
+                    replacement = f"#include <{_STAND_INS[include[1]]}>{resume}"
                 elif _STANDARD_HEADER.fullmatch(include[1]):
                     replacement = blank(token.text)
             elif re.match(r"#\s*pragma\s+once", token.text):
