@@ -72,7 +72,8 @@ def test_it_compiles_for_gpus_old_and_new(emulator, launch):
 def mutations():
     for family in FAMILIES:
         for path in sorted(set().union(*map(files_of, family.LAUNCHES))):
-            users = [each for each in family.LAUNCHES if path in files_of(each)]
+            others = [each for each in LAUNCHES if each not in family.LAUNCHES]
+            users = [each for each in (*family.LAUNCHES, *others) if path in files_of(each)]
             text = path.read_text(encoding="utf-8")
             for guard in re.finditer(rf"__syncthreads\(\);|{family.GUARDS}", text):
                 before, after = text[: guard.start()], text[guard.end() :]

@@ -1,4 +1,5 @@
 // The loss after a step, and the decision to stop.
+#include "../array/block_sum.cuh"
 #include "progress.cuh"
 
 template <class T> struct Table {

@@ -1,6 +1,7 @@
 // The loss |X - W H|^2 from its definition, as one sum for each block. W H is never stored.
 // This stays accurate however small the loss is, but costs a third product as large as X.
 // Launch: block THREADS, any grid. A small one is quick to return when the estimate is trusted.
+#include "../array/block_sum.cuh"
 #include "../matmul/gemm.cu"
 #include "progress.cuh"
 
