@@ -141,12 +141,15 @@ class Backend(ABC):
     def upload(self, address: int, data: np.ndarray) -> None:
         """`data` is a flat array of bytes, here and in `download`."""
 
+    @abstractmethod
+    def download(self, data: np.ndarray, address: int) -> None: ...
+
     def upload_after(self, event: object, address: int, data: np.ndarray) -> None:
         """As `upload`, but kernels that were launched after the event may run meanwhile."""
         self.upload(address, data)
 
-    @abstractmethod
-    def download(self, data: np.ndarray, address: int) -> None: ...
+    def download_after(self, event: object, data: np.ndarray, address: int) -> None:
+        self.download(data, address)
 
     def address_in_process(self, address: int) -> int:
         """The address under which other libraries find the same memory."""

@@ -1,11 +1,11 @@
 """Blocks of device memory, and the ledger of those that are alive."""
 
 import contextlib
-import functools
 import itertools
 import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -160,25 +160,27 @@ class View(NamedTuple):
         """Waits for all earlier work on the device, or only for the event `after`."""
         refuse_in_a_graph("a copy from the host")
         address, backend = self.address, self.buffer.backend
-        upload = backend.upload if after is None else functools.partial(backend.upload_after, after)
+        upload = backend.upload if after is None else partial(backend.upload_after, after)
         if self.nbytes:
             upload(address, as_bytes(np.ascontiguousarray(values)))
         self.buffer.is_filled |= self.nbytes == self.buffer.nbytes
 
-    def read(self) -> np.ndarray:
+    def read(self, after: object = None) -> np.ndarray:
         refuse_in_a_graph("a copy to the host")
-        address, values = self.address, np.empty(self.shape, self.dtype)
+        address, backend = self.address, self.buffer.backend
+        values = np.empty(self.shape, self.dtype)
+        download = backend.download if after is None else partial(backend.download_after, after)
         if self.nbytes:
-            self.buffer.backend.download(as_bytes(values), address)
+            download(as_bytes(values), address)
         return values
 
     def clear(self) -> None:
-        self._submit(functools.partial(self.buffer.backend.clear, self.address, self.nbytes))
+        self._submit(partial(self.buffer.backend.clear, self.address, self.nbytes))
         self.buffer.is_filled |= self.nbytes == self.buffer.nbytes
 
     def copy_from(self, source: "View") -> None:
         copy = self.buffer.backend.copy
-        self._submit(functools.partial(copy, self.address, source.address, self.nbytes), source)
+        self._submit(partial(copy, self.address, source.address, self.nbytes), source)
         self.buffer.is_filled |= self.nbytes == self.buffer.nbytes and source.buffer.is_filled
 
     def _submit(self, step: Step, *others: "View") -> None:

@@ -21,6 +21,7 @@ from gpulab.algorithms.inputs import algorithm, whole_number
 from gpulab.array.array import Array
 from gpulab.array.creation import asarray, empty
 from gpulab.array.gemm import gemm
+from gpulab.array.overlap import to_get_later
 
 
 class _ELM(Estimator):
@@ -57,20 +58,26 @@ class _ELM(Estimator):
         activation = one_of("activation", self.activation, ACTIVATIONS)
         seed = seed_from(self.random_state)
         layer = HiddenLayer.random(X.shape[1], neurons, scale, activation, seed)
+        downloads = [to_get_later(asarray(each)) for each in (layer.weights, layer.bias)]
 
-        @np.errstate(over="ignore", invalid="ignore")  # an overflow shows in the solution
-        def attempt(dtype: np.dtype) -> Any:
+        def add_up(dtype: np.dtype) -> RidgeSums:
             sums = RidgeSums(neurons, len(mean), dtype)
             with progress(self, len(X), "row") as bar:
                 for rows, h in layer.batches(X, batch_size, dtype):
                     sums.add(h, targets(rows) - mean)
                     bar.update(len(h))
-            return sums.solve(alpha)
+            return sums
 
-        weights, mean_h, self.alpha_ = attempt(X.dtype) or attempt(np.dtype(np.float64))
+        with np.errstate(over="ignore", invalid="ignore"):  # an overflow shows in the solution
+            sums = add_up(X.dtype)
+            hidden = [get() for get in downloads]  # while the device is at its last batches
+            solution: Any = sums.solve(alpha)
+            del sums  # before the larger ones are made
+            solution = solution or add_up(np.dtype(np.float64)).solve(alpha)
+        weights, mean_h, self.alpha_ = solution
         self.coef_ = weights.T.copy()
         self.intercept_ = (mean - mean_h @ weights).astype(weights.dtype)
-        self.hidden_weights_, self.hidden_bias_ = np.asarray(layer.weights), np.asarray(layer.bias)
+        self.hidden_weights_, self.hidden_bias_ = hidden
         self.activation_ = activation
 
     def _outputs(self, X: Any) -> Array:

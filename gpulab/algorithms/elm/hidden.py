@@ -10,7 +10,7 @@ from gpulab.algorithms.estimator import Table
 from gpulab.array.array import Array
 from gpulab.array.creation import asarray, empty
 from gpulab.array.gemm import gemm
-from gpulab.array.inbox import Inbox
+from gpulab.array.overlap import Inbox
 from gpulab.array.random import default_rng
 
 ACTIVATIONS = {"linear": "Positive", "tanh": "Tanh", "sigmoid": "Sigmoid"}  # in operations.cuh

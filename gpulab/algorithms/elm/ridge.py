@@ -13,7 +13,7 @@ from gpulab.algorithms.solvers.cholesky import NotPositiveDefinite, diagonal, so
 from gpulab.array.array import Array
 from gpulab.array.creation import asarray, zeros
 from gpulab.array.gemm import gemm, gram
-from gpulab.array.inbox import Inbox
+from gpulab.array.overlap import Inbox
 from gpulab.errors import DataError
 
 # How far the eigenvalues must be above the rounding of HᵀH. Float64 has digits to spare.

@@ -16,7 +16,7 @@ from gpulab.algorithms.vgg.network import Network, Timer
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, Weights
 from gpulab.array.array import Array, on_device_of
 from gpulab.array.creation import empty
-from gpulab.array.inbox import Inbox
+from gpulab.array.overlap import Inbox
 from gpulab.backends.interface import Device
 from gpulab.core.device import device
 from gpulab.core.memory import MemoryUse, track_memory

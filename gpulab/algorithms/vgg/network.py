@@ -17,8 +17,8 @@ from gpulab.errors import DataError
 
 Timer = Callable[[str], contextlib.AbstractContextManager[object]]
 
-# A convolution that also pools cannot split k, so it needs this many outputs to fill a GPU.
-_WORTH_FUSING = 2**22
+# A convolution that also pools cannot split k, so it needs this many sums to fill a large GPU.
+_WORTH_FUSING = 2_000_000
 
 
 class Network:

@@ -1,7 +1,8 @@
-"""Uploads one batch while the device still works on the one before."""
+"""Transfers that go on while the device computes. A plain one waits for all kernels before it."""
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from gpulab.core.device import current_backend
 class Inbox:
     """A place on the device for batches from the host. None may be larger than the first.
 
-    A plain upload waits for all the kernels before it. This one waits only for those that read
-    the last batch, so launch just these in the `with` block, and the others after it.
+    An upload waits only for the kernels that were launched in the last `with` block. So launch
+    those that read the batch there, and the others after it.
     """
 
     def __init__(self, dtype: np.dtype) -> None:
@@ -33,3 +34,9 @@ class Inbox:
         held._gpulab_view.write(np.asarray(batch, self._dtype), after=self._is_free)
         yield held
         self._is_free = current_backend().record()
+
+
+def to_get_later(array: Array) -> Callable[[], np.ndarray]:
+    """`array.get`, but it waits only for the kernels so far. No later one may write the array."""
+    packed = asarray(array, order="C")
+    return functools.partial(packed._gpulab_view.read, after=current_backend().record())

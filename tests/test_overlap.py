@@ -1,9 +1,9 @@
-"""Uploads that do not wait for the whole device."""
+"""Transfers that do not wait for the whole device."""
 
 import numpy as np
 
 import gpulab as gl
-from gpulab.array.inbox import Inbox
+from gpulab.array.overlap import Inbox, to_get_later
 
 
 def test_a_batch_is_not_overwritten_before_it_is_read(device, rng):
@@ -23,3 +23,13 @@ def test_a_batch_on_the_device_is_not_copied(device):
     batch = gl.ones(3)
     with Inbox(batch.dtype).holding(batch) as held:
         assert held is batch
+
+
+def test_a_later_download_waits_for_what_came_before(device):
+    busywork, x = gl.ones(1 if device.emulated else 2**28, np.float32), gl.zeros((2, 3))
+    for _ in range(5):
+        busywork *= 1
+        x += 1
+    get = to_get_later(x)
+    busywork *= 1
+    assert get().tolist() == [[5] * 3] * 2
