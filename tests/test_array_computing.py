@@ -212,3 +212,9 @@ def test_philox_gives_its_authors_answer():
 def test_bad_input(function, message):
     with pytest.raises(gl.Error, match=message):
         function(gl.ones((2, 3), np.int32))
+
+
+@pytest.mark.parametrize("shape", [(2, 70, 300), (2, 300, 70)])
+def test_transposes_in_either_order_of_tiles(device, rng, shape):
+    x = rng.normal(size=shape).astype(np.float32)
+    np.testing.assert_array_equal(gl.asarray(x).swapaxes(1, 2).copy().get(), x.swapaxes(1, 2))

@@ -56,7 +56,9 @@ def test_empty(device):
     assert nearest_neighbors(np.ones((0, 3)), np.ones((2, 3)))[1].shape == (0, 1)
 
 
-@pytest.mark.parametrize(("points", "k"), [(1, 1), (30, 30), (257, 3), (700, 40), (9000, 9)])
+@pytest.mark.parametrize(
+    ("points", "k"), [(1, 1), (30, 30), (257, 3), (700, 40), (9000, 9), (9000, 600)]
+)
 def test_neighbours_with_ties_come_in_the_order_of_a_stable_sort(device, rng, points, k):
     x, y = (rng.integers(0, 9, (n, 3)).astype(np.float32) for n in (5, points))
     distances, indices = nearest_neighbors(x, y, k)

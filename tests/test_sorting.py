@@ -38,6 +38,14 @@ def test_rows_that_take_several_passes_through_global_memory(device, rng):
     assert_sorts(rng.normal(size=(2, 17_000)).round(3))
 
 
+@pytest.mark.parametrize("length", [4097, 8192, 8193, 12_288, 12_289, 21_000, 25_000])
+def test_padding_that_is_left_out_loses_no_value(device, rng, length):
+    x = rng.normal(size=(2, length)).astype(np.float32)
+    x[0, ::3] = np.nan  # which has the padding's key
+    x[1] = -np.sort(x[1])
+    assert_sorts(x)
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.int32, np.uint32, np.int64, np.uint64])
 def test_integers_keep_all_their_bits(device, rng, dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max

@@ -86,7 +86,8 @@ def _sort_pieces(
         top = stage
         while top > chunk_bits:
             module[f"sort_far<{entry}>"](
-                unfinished, stage, bits, top, grid=entries // _HELD // BLOCK, block=BLOCK
-            )
+                unfinished, blocks(length, chunk) * chunk, stage, bits, top,
+                grid=entries // _HELD // BLOCK, block=BLOCK,
+            )  # fmt: skip
             top -= _STEPS
         sort_chunks(stage, top)

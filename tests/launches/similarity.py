@@ -33,7 +33,7 @@ LAUNCHES = [
     Launch(
         "sort/bitonic",
         "sort_far<ShortEntry>",
-        lambda: (np.random.default_rng(0).integers(0, 99, (1024, 2), np.uint32), 9, 10, 9),
+        lambda: (np.random.default_rng(0).integers(0, 99, (1024, 2), np.uint32), 768, 9, 10, 9),
         grid=2,
         block=64,
     ),

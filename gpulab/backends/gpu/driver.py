@@ -76,7 +76,7 @@ class _Runnable:
         self._context, self.handle = context, handle
 
     def __del__(self) -> None:
-        # At exit the context has taken the graph with it, and the handle must not be used again.
+        # At exit the context has taken the graph with it, and this call would never return.
         if not self._context.is_closed:
             driver.cuGraphExecDestroy(self.handle)
 

@@ -1,15 +1,10 @@
 // Transposes a stack of matrices through shared memory, so that reads and writes both coalesce.
 // Launch: block (32, ROWS_AT_ONCE), one block per tile of `in`.
-#include "bands.cuh"
-
 #ifndef TILE
 #define TILE 64
 #endif
 #ifndef ROWS_AT_ONCE
 #define ROWS_AT_ONCE 8
-#endif
-#ifndef BAND
-#define BAND 32  // rows of tiles. A single one would write to every page of a large `out` at once.
 #endif
 
 struct Strides {
@@ -21,8 +16,12 @@ __global__ void transpose(const T* __restrict__ in, Strides in_strides, T* __res
                           int rows, int cols) {
     __shared__ T tile[TILE][TILE + 1];  // the spare column puts each row in another bank
     unsigned tiles_across = (cols - 1) / TILE + 1, tiles_down = (rows - 1) / TILE + 1;
-    int2 place = tile_in_bands(blockIdx.x % (tiles_across * tiles_down), tiles_down, tiles_across, BAND);
-    int matrix = blockIdx.x / (tiles_across * tiles_down), top = place.y * TILE, left = place.x * TILE;
+    unsigned matrix = blockIdx.x / (tiles_across * tiles_down), number = blockIdx.x % (tiles_across * tiles_down);
+    // Neighbouring blocks can follow the rows of `out` or of `in`, and are scattered over the other.
+    // Scattered writes cost more, unless the rows of `in` are much further apart.
+    bool follows_out = rows >= cols / 2;
+    int top = (follows_out ? number % tiles_down : number / tiles_across) * TILE;
+    int left = (follows_out ? number / tiles_down : number % tiles_across) * TILE;
     int height = rows - top, width = cols - left;  // of what is left of the matrix from here
     in += matrix * in_strides.matrix + top * in_strides.row + left;
     out += matrix * out_strides.matrix + left * out_strides.row + top;

@@ -35,8 +35,11 @@ struct Pass {
     }
 };
 
-// Runs go up and down in turn, except in the last stage, where each is a whole row.
-__device__ bool goes_down(unsigned position, int stage, int last_stage) { return stage < last_stage && position >> stage & 1; }
+// Runs go up and down in turn, except in the last stage, where each is a whole row. The one with the
+// row's last value always goes up. So the padding after it never moves, and most of it can be left out.
+__device__ bool goes_down(unsigned position, unsigned length, int stage, int last_stage) {
+    return stage < last_stage && (position ^ (length - 1)) >> stage & 1;
+}
 
 // Whichever three bits a pass takes, this order spreads the entries of a warp over all the banks.
 __device__ unsigned slot(unsigned position) { return position ^ (position >> 3 & 15); }
@@ -49,6 +52,7 @@ template <class T> __global__ void __launch_bounds__(512) sort_chunks(Rows<T> ro
     extern __shared__ __align__(16) unsigned char memory[];
     Entry* chunk = reinterpret_cast<Entry*>(memory);
     size_t start = size_t(blockIdx.x) * blockDim.x * HELD;
+    if (rows.rank_of(start) >= rows.length) return;  // a chunk of nothing but padding
 
 #pragma unroll
     for (int i = 0; i < HELD; i++) {
@@ -69,7 +73,7 @@ template <class T> __global__ void __launch_bounds__(512) sort_chunks(Rows<T> ro
 #pragma unroll
             for (int i = 0; i < HELD; i++) held[i] = chunk[slots[i]];
             if (now == STEPS) step(held, 0, false, 2), step(held, 1, false, 4), step(held, 0, false, 4);  // stages 1 and 2
-            pass.run(held, goes_down(start + first, now, rows.bits));
+            pass.run(held, goes_down(start + first, rows.length, now, rows.bits));
 #pragma unroll
             for (int i = 0; i < HELD; i++) chunk[slots[i]] = held[i];
         }
@@ -83,14 +87,17 @@ template <class T> __global__ void __launch_bounds__(512) sort_chunks(Rows<T> ro
 }
 
 // One pass between entries that are too far apart for a chunk. The end of a launch is the barrier.
+// Of each piece only the first `length` entries are there, which make whole chunks.
 // Launch: exactly one thread per 8 entries.
-template <class Entry> __global__ void sort_far(Entry* entries, int stage, int last_stage, int top) {
+template <class Entry> __global__ void sort_far(Entry* entries, unsigned length, int stage, int last_stage, int top) {
     Pass pass(top);
     size_t first = pass.first(size_t(blockIdx.x) * blockDim.x + threadIdx.x);
-    Entry held[HELD];
+    auto is_there = [&](int i) { return (first & ((1u << last_stage) - 1)) + (i << pass.low) < length; };
+    Entry held[HELD], padding = {~decltype(Entry::place)(0), ~decltype(Entry::key)(0)};
 #pragma unroll
-    for (int i = 0; i < HELD; i++) held[i] = entries[first + (size_t(i) << pass.low)];
-    pass.run(held, goes_down(first, stage, last_stage));
+    for (int i = 0; i < HELD; i++) held[i] = is_there(i) ? entries[first + (size_t(i) << pass.low)] : padding;
+    pass.run(held, goes_down(first, length, stage, last_stage));
 #pragma unroll
-    for (int i = 0; i < HELD; i++) entries[first + (size_t(i) << pass.low)] = held[i];
+    for (int i = 0; i < HELD; i++)
+        if (is_there(i)) entries[first + (size_t(i) << pass.low)] = held[i];
 }

@@ -1,7 +1,6 @@
 // Tensor cores leave their sums spread over a warp. Of each 16 x 8 piece of c, lane l holds four:
 // columns 2 (l % 4) and the next, first in row l / 4 and then in row l / 4 + 8.
 #pragma once
-#include "../array/bands.cuh"
 #include "../matmul/operands.cuh"
 
 __device__ unsigned shared_address(const void* pointer) {
@@ -11,8 +10,14 @@ __device__ unsigned shared_address(const void* pointer) {
 }
 
 #ifndef BAND
-#define BAND 8  // rows of tiles that go through the matrix together, and so share the cache
+#define BAND 8
 #endif
+
+// Tiles are numbered down a band of BAND rows, so that those at work together share more of the cache.
+__device__ int2 tile_in_bands(int number, int down, int across) {
+    int band = number / (BAND * across) * BAND, place = number - band * across, height = min(BAND, down - band);
+    return make_int2(place / height, band + place % height);
+}
 
 // Stores a warp's 16 rows from (top, left) on. Neighbouring lanes first swap halves of two pieces,
 // so that each has four columns in a row, and a row's stores fill a whole sector.

@@ -22,7 +22,7 @@ gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, C
     int pairs_down = (c.rows - 1) / (2 * TILE_ROWS) + 1, across = (c.cols - 1) / TILE_COLS + 1;
     auto for_my_tiles = [&](auto work_on) {
         for (int pair = blockIdx.x / 2; pair < pairs_down * across; pair += gridDim.x / 2) {
-            int2 tile = tile_in_bands(pair, pairs_down, across, BAND);
+            int2 tile = tile_in_bands(pair, pairs_down, across);
             work_on((2 * tile.y + me) * TILE_ROWS, tile.x * TILE_COLS);
         }
     };

@@ -93,7 +93,7 @@ template <class C, int COUNT> __device__ void store_pooled(const C& c, int top, 
 template <class A, class B, class C> __global__ void __launch_bounds__(THREADS) gemm(A a, B b, C c, int k) {
     extern __shared__ __align__(128) char stages[];
     int rows = is_pooled<A> ? 4 * c.rows : c.rows;
-    int2 tile = tile_in_bands(blockIdx.x, (rows - 1) / TILE_ROWS + 1, (c.cols - 1) / TILE_COLS + 1, BAND);
+    int2 tile = tile_in_bands(blockIdx.x, (rows - 1) / TILE_ROWS + 1, (c.cols - 1) / TILE_COLS + 1);
     int top = tile.y * TILE_ROWS, left = tile.x * TILE_COLS;
     int warp = __shfl_sync(0xffffffff, threadIdx.x / 32, 0);  // so the compiler knows that the lanes stay together
     int warp_top = warp / WARPS_ACROSS * WARP_ROWS, warp_left = warp % WARPS_ACROSS * WARP_COLS;
