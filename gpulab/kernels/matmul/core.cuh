@@ -105,7 +105,9 @@ __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int st
     __shared__ __align__(16) T b_tiles[2][DEPTH][TILE_COLS + 4];
     Carrier<A, TILE_ROWS> a_carrier(a, top, start);
     Carrier<B, TILE_COLS> b_carrier(b, left, start);
-    Pack<T, RUN> as[2][THREAD_ROWS / RUN], bs[2][THREAD_COLS / RUN];  // likewise, for each k
+    struct Factors {  // what this thread needs of one k
+        Pack<T, RUN> as[THREAD_ROWS / RUN], bs[THREAD_COLS / RUN];
+    };
 
     auto store = [&](int turn) {
         a_carrier.store(a_tiles[turn]), b_carrier.store(b_tiles[turn]);
@@ -114,32 +116,39 @@ __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int st
         __syncthreads();
     };
     auto read = [&](int turn, int k) {
+        Factors f;
 #pragma unroll
-        for (int i = 0; i < THREAD_ROWS; i += RUN) as[k % 2][i / RUN] = pack_at<RUN>(&a_tiles[turn][k][row_of(i)]);
+        for (int i = 0; i < THREAD_ROWS; i += RUN) f.as[i / RUN] = pack_at<RUN>(&a_tiles[turn][k][row_of(i)]);
 #pragma unroll
-        for (int j = 0; j < THREAD_COLS; j += RUN) bs[k % 2][j / RUN] = pack_at<RUN>(&b_tiles[turn][k][col_of(j)]);
+        for (int j = 0; j < THREAD_COLS; j += RUN) f.bs[j / RUN] = pack_at<RUN>(&b_tiles[turn][k][col_of(j)]);
+        return f;
     };
-    auto multiply = [&](int k) {
+    auto multiply = [&](const Factors& f) {
 #pragma unroll
         for (int m = 0; m < THREAD_ROWS * THREAD_COLS; m++) {
             // Down one column and up the next, so that each product shares a factor with the one before.
             // The hardware keeps that one at hand, and has fewer registers to read.
             int j = m / THREAD_ROWS, i = j % 2 ? THREAD_ROWS - 1 - m % THREAD_ROWS : m % THREAD_ROWS;
-            sums[i][j] = step(as[k % 2][i / RUN].at[i % RUN], bs[k % 2][j / RUN].at[j % RUN], sums[i][j]);
+            sums[i][j] = step(f.as[i / RUN].at[i % RUN], f.bs[j / RUN].at[j % RUN], sums[i][j]);
         }
     };
 
     // Only the last tile can be ragged. Taking it first leaves the loop without guards.
     int remaining = end - start, ahead = max(remaining - 1, 0) / DEPTH * DEPTH;
     a_carrier.fetch_last(a, ahead, remaining - ahead), b_carrier.fetch_last(b, ahead, remaining - ahead);
-    store(0), read(0, 0);
+    store(0);
+    Factors now = read(0, 0);
 
     // Whatever is slow starts early: a fetch one tile before it is needed, and a read one k before.
     for (int turn = 0; remaining > 0; turn ^= 1) {
         remaining -= DEPTH;
         if (remaining > 0) a_carrier.fetch_next(a), b_carrier.fetch_next(b);
 #pragma unroll
-        for (int k = 0; k < DEPTH - 1; k++) read(turn, k + 1), multiply(k);
-        store(turn ^ 1), read(turn ^ 1, 0), multiply(DEPTH - 1);
+        for (int k = 1; k <= DEPTH; k++) {
+            if (k == DEPTH) store(turn ^ 1);
+            Factors next = k < DEPTH ? read(turn, k) : read(turn ^ 1, 0);
+            multiply(now);
+            now = next;
+        }
     }
 }

@@ -84,8 +84,9 @@ template <class C, int COUNT> __device__ void store_pooled(const C& c, int top, 
     float pooled[COUNT];
 #pragma unroll
     for (int i = 0; i < COUNT; i++) {
-        int half = i & 2, upper = i & ~2, lower = i | 2;
-        pooled[i] = largest(sums[half][upper], sums[half][lower], sums[half + 1][upper], sums[half + 1][lower]);
+        // Of a piece's four sums, the first two lie in its upper half. Those come from the first 32 rows.
+        int piece = i % 4 < 2 ? 0 : 2, upper = i - piece, lower = upper + 2;
+        pooled[i] = largest(sums[piece][upper], sums[piece][lower], sums[piece + 1][upper], sums[piece + 1][lower]);
     }
     store_fragments(c, top / 4, left, pooled);
 }
