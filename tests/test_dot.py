@@ -38,7 +38,7 @@ def undone(flag, operand, order):
 @pytest.fixture(params=["gpulab", "cublas"])
 def engine(request, device):
     if request.param == "cublas" and device.emulated:
-        pytest.skip("needs a GPU")
+        pytest.skip("the emulator has no cuBLAS")
     return request.param
 
 
