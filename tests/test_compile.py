@@ -19,6 +19,10 @@ MISTAKES = {
     "variable_length": "variable length|constant value",
     "warp_size_as_constant": "variable.length|constant value",
     "removed_shuffle": "Use __shfl_down_sync",
+    "half_in_a_sum": r"Convert it, as in float\(h\)",
+    "largest_half": "Convert its arguments",
+    "half_is_nan": "Convert its arguments",
+    "hint_for_three": "__ldg takes the address",
     "missing_header": "no_such_header.h",
 }
 

@@ -116,6 +116,22 @@ def test_conversions_to_integers_saturate(pairs, name, dtype, to_whole):
     np.testing.assert_array_equal(evaluate(f"__half2{name}(a)", "long long", "i8", x), expected)
 
 
+@pytest.mark.parametrize(
+    ("type_", "dtype"),
+    [("signed char", "i1"), ("unsigned char", "u1"), ("short", "i2"), ("unsigned short", "u2")],
+)
+def test_casts_to_small_integers_saturate(pairs, type_, dtype):
+    x, limits = pairs[np.isfinite(pairs)], np.iinfo(dtype)
+    expected = np.clip(np.trunc(x.astype(np.float64)), limits.min, limits.max)
+    np.testing.assert_array_equal(evaluate(f"({type_})a", "long long", "i8", x), expected)
+
+
+def test_cache_hints(pairs):
+    x = pairs[0]
+    np.testing.assert_array_equal(evaluate("__ldg(as + i)", "half", "f2", x.ravel()), x.ravel())
+    np.testing.assert_array_equal(evaluate("__ldcg(as + i)", "half2", "f2", x, given="half2"), x)
+
+
 @pytest.mark.parametrize("name", ["short", "ushort", "ll", "ull"])
 def test_conversions_from_integers_round_as_named(name):
     x = np.int32([7, 4097, 4099])  # from 4096 on, halves are 4 apart

@@ -31,6 +31,26 @@ _SLIPS = [
         r"\1 takes the address of the element: &\2.",
     ),
     (
+        r"""(ambiguous|more than one).*['"](__)?half['"]""",
+        "",
+        "A half does not mix with other types by itself. Convert it, as in float(h).",
+    ),
+    (
+        "call to .* is ambiguous|more than one instance of overloaded",
+        "",
+        "Several versions of the function fit. Convert its arguments to one type, as in float(x).",
+    ),
+    (
+        "no matching function|no instance of overloaded",
+        r"\b(__ld(?:g|c[agsv]|lu)|__st(?:c[gs]|w[bt]))\s*\(",
+        r"\1 takes the address of a number, or of a vector of 2 or 4 such as float4.",
+    ),
+    (
+        "non-scalar arg to printf",
+        "",
+        "printf takes only numbers and pointers. Pass a half as float(h), and a struct by members.",
+    ),
+    (
         "initializ.* not (supported|allowed) for (a )?__shared__",
         "",
         "A __shared__ variable starts with no value: let threads write it, then __syncthreads(). "

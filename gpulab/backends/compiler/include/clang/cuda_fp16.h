@@ -8,9 +8,14 @@ GPULAB_ASM_1(unsigned short, narrow_rz, double, "cvt.rz.f16.f64", "h", "d")
 GPULAB_ASM_1(unsigned short, narrow_ru, double, "cvt.rp.f16.f64", "h", "d")
 GPULAB_ASM_1(unsigned short, narrow_rd, double, "cvt.rm.f16.f64", "h", "d")
 GPULAB_ASM_3(unsigned short, half_fma, "fma.rn.f16", "h")
+GPULAB_INLINE int clamped(int x, int low, int high) { return min(max(x, low), high); }
 }  // namespace gpulab
 
 #define GPULAB_HALF_FROM(T) GPULAB_INLINE __half(T x) : bits(gpulab::narrow_rn(x)) {}
+#define GPULAB_HALF_TO(T, from_float) \
+    GPULAB_INLINE operator T() const { return from_float(gpulab::widen(bits)); }
+#define GPULAB_HALF_TO_SMALL(T, low, high) \
+    GPULAB_INLINE operator T() const { return gpulab::clamped(__float2int_rz(gpulab::widen(bits)), low, high); }
 
 struct alignas(2) __half_raw { unsigned short x; };
 struct alignas(4) __half2_raw { unsigned short x, y; };
@@ -21,10 +26,19 @@ struct alignas(2) __half {
     GPULAB_HALF_FROM(float) GPULAB_HALF_FROM(double) GPULAB_HALF_FROM(int)
     GPULAB_HALF_FROM(unsigned) GPULAB_HALF_FROM(long) GPULAB_HALF_FROM(unsigned long)
     GPULAB_HALF_FROM(long long) GPULAB_HALF_FROM(unsigned long long)
-    GPULAB_INLINE operator float() const { return gpulab::widen(bits); }
+
+    // As on a GPU, a half converts to each of these directly, so `sum += h` is ambiguous, and an
+    // integer that is too small for it saturates.
+    GPULAB_HALF_TO(float, float) GPULAB_HALF_TO(bool, bool)
+    GPULAB_HALF_TO(int, __float2int_rz) GPULAB_HALF_TO(unsigned, __float2uint_rz)
+    GPULAB_HALF_TO(long, __float2ll_rz) GPULAB_HALF_TO(unsigned long, __float2ull_rz)
+    GPULAB_HALF_TO(long long, __float2ll_rz) GPULAB_HALF_TO(unsigned long long, __float2ull_rz)
+    GPULAB_HALF_TO_SMALL(short, -32768, 32767) GPULAB_HALF_TO_SMALL(unsigned short, 0, 65535)
+    GPULAB_HALF_TO_SMALL(char, -128, 127) GPULAB_HALF_TO_SMALL(signed char, -128, 127)
+    GPULAB_HALF_TO_SMALL(unsigned char, 0, 255)
 
     // As on a GPU, a volatile half is read and written only by way of its raw bits.
-    GPULAB_INLINE __half(const __half_raw& raw) : bits(raw.x) {}
+    GPULAB_INLINE constexpr __half(const __half_raw& raw) : bits(raw.x) {}
     GPULAB_INLINE operator __half_raw() const volatile { return {bits}; }
     GPULAB_INLINE volatile __half& operator=(const __half_raw& raw) volatile {
         bits = raw.x;
@@ -34,21 +48,22 @@ struct alignas(2) __half {
 struct alignas(4) __half2 {
     __half x, y;
     __half2() = default;
-    GPULAB_INLINE __half2(__half x, __half y) : x(x), y(y) {}
+    GPULAB_INLINE constexpr __half2(__half x, __half y) : x(x), y(y) {}
     GPULAB_INLINE __half2(const __half2_raw& raw) : x(__half_raw{raw.x}), y(__half_raw{raw.y}) {}
     GPULAB_INLINE operator __half2_raw() const { return {x.bits, y.bits}; }
 };
 typedef __half half, nv_half, __nv_half;
 typedef __half2 half2, nv_half2, __nv_half2;
+typedef __half_raw __nv_half_raw;
+typedef __half2_raw __nv_half2_raw;
+
+template <> constexpr bool gpulab::takes_cache_hints<half> = true;
+template <> constexpr bool gpulab::takes_cache_hints<half2> = true;
 
 GPULAB_SAME_BITS(half, __ushort_as_half, unsigned short)
 GPULAB_SAME_BITS(half, __short_as_half, short)
 GPULAB_SAME_BITS(unsigned short, __half_as_ushort, half)
 GPULAB_SAME_BITS(short, __half_as_short, half)
-
-namespace gpulab {
-GPULAB_INLINE int clamped(int x, int low, int high) { return min(max(x, low), high); }
-}
 
 #define GPULAB_TO_HALF(name, T, mode) \
     GPULAB_INLINE half __##name##2half_##mode(T x) { return __ushort_as_half(gpulab::narrow_##mode(x)); }

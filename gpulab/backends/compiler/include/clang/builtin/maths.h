@@ -95,6 +95,10 @@ GPULAB_NOT_OVERLOADED(double, )
 GPULAB_NOT_OVERLOADED(float, f)
 GPULAB_OVERLOADED(double)
 GPULAB_OVERLOADED(float)
+// NVRTC has these too, which is why it finds isnan(half) ambiguous.
+GPULAB_INLINE bool isnan(long double x) { return isnan(double(x)); }
+GPULAB_INLINE bool isinf(long double x) { return isinf(double(x)); }
+GPULAB_INLINE bool isfinite(long double x) { return isfinite(double(x)); }
 GPULAB_INLINE double min(float a, double b) { return fmin(double(a), b); }
 GPULAB_INLINE double min(double a, float b) { return fmin(a, double(b)); }
 GPULAB_INLINE double max(float a, double b) { return fmax(double(a), b); }

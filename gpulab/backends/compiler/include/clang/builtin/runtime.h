@@ -19,14 +19,25 @@ GPULAB_INLINE void* memset(void* to, int byte, size_t size) {
 }
 GPULAB_INLINE void* operator new(size_t, void* place) noexcept { return place; }
 
+namespace gpulab {
+template <class T, class... Types> constexpr bool is_among = (__is_same(T, Types) || ...);
+
+// A GPU has cache hints only for these types, each of which one instruction moves.
+template <class T> constexpr bool takes_cache_hints = is_among<T,
+    char, signed char, unsigned char, short, unsigned short, int, unsigned, long, unsigned long,
+    long long, unsigned long long, float, double, char2, char4, uchar2, uchar4, short2, short4,
+    ushort2, ushort4, int2, int4, uint2, uint4, longlong2, ulonglong2, float2, float4, double2>;
+template <class T> concept Hinted = takes_cache_hints<T>;
+}  // namespace gpulab
+
 // The emulator has no caches, so a hint about them changes nothing.
 #define GPULAB_LOAD(name) \
-    template <class T> GPULAB_INLINE T name(const T* address) { return *address; }
+    template <gpulab::Hinted T> GPULAB_INLINE T name(const T* address) { return *address; }
 #define GPULAB_STORE(name) \
-    template <class T, class V> GPULAB_INLINE void name(T* address, V value) { *address = value; }
+    template <gpulab::Hinted T, class V> GPULAB_INLINE void name(T* address, V value) { *address = value; }
 GPULAB_LOAD(__ldg) GPULAB_LOAD(__ldca) GPULAB_LOAD(__ldcg) GPULAB_LOAD(__ldcs) GPULAB_LOAD(__ldlu)
 GPULAB_STORE(__stwb) GPULAB_STORE(__stcg) GPULAB_STORE(__stcs) GPULAB_STORE(__stwt)
-template <class T> GPULAB_INLINE T __ldcv(const T* address) { return *(const volatile T*)address; }
+template <gpulab::Hinted T> GPULAB_INLINE T __ldcv(const T* address) { return *(const volatile T*)address; }
 
 namespace gpulab {
 // Room for a __shared__ variable, whose constructor never runs. unconstructed.py puts it to use.
