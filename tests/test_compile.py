@@ -200,6 +200,25 @@ def test_a_suspicious_line_gets_a_warning(device):
     assert "line 3" in module.warnings
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "*y = ((int2){1, 7}).y;",
+        "*y = ({ 7; });",
+        "*y = (*y - 9) ?: 7;",
+        "switch (*y) { case 1 ... 9: *y = 7; }",
+        "int2 pair = {.y = 7, .x = 1}; *y = pair.y;",
+        "int values[2] = {[1] = 7}; *y = values[1];",
+        "int none[0]; *y = 7;",
+    ],
+)
+def test_an_extension_that_nvrtc_refuses_runs_with_a_warning(emulator, statement):
+    module = gl.compile(f"__global__ void k(int* y) {{\n{statement}\n}}")
+    assert result_of(module.k) == 7
+    assert module.warnings.startswith("Warning: line 2")
+    assert "cannot compile it for a GPU" in module.warnings
+
+
 def test_files_as_people_save_them(device, tmp_path):
     folder = tmp_path / "mes données" / "headers"
     shutil.copytree(KERNELS / "headers", folder)

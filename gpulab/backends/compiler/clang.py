@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 from gpulab.backends.compiler import unconstructed
+from gpulab.backends.compiler.diagnostics import NVCC_ONLY
 from gpulab.backends.compiler.source import INCLUDE_FOLDER
 from gpulab.backends.compiler.tokens import blank, tokenize
 from gpulab.errors import Error
@@ -31,6 +32,7 @@ _FRONT_END = [
     *["-Wno-c++11-narrowing", "-Wno-macro-redefined", "-Wno-writable-strings"],
     *["-Werror=vla-cxx-extension", "-Werror=gnu-folding-constant", "-Wno-unused-value"],
     *["-Werror=duplicate-decl-specifier", "-Wno-deprecated-volatile"],
+    *[f"-W{name}" for name in NVCC_ONLY],
     *["-Wuninitialized", "-fno-caret-diagnostics", "-fno-spell-checking"],
 ]
 

@@ -7,6 +7,13 @@ from gpulab.backends.compiler.host_code import DeviceCode
 from gpulab.backends.compiler.source import Location, Source
 from gpulab.errors import CompileError
 
+# Clang's names for extensions that NVRTC refuses. They only get a warning, because programs written
+# for nvcc use them, and the emulator can run them.
+NVCC_ONLY = (
+    "c99-designator", "c99-extensions", "gnu-case-range", "gnu-conditional-omitted-operand",
+    "gnu-label-as-value", "gnu-statement-expression", "reorder-init-list", "zero-length-array",
+)  # fmt: skip
+
 _MOST_SHOWN = 5
 _MESSAGE = re.compile(
     r"(?P<label>\S.*?)(?::(?P<line>\d+):(?P<column>\d+)|\((?P<nvrtc_line>\d+)\)): "
@@ -99,7 +106,13 @@ def parse(log: str, source: Source) -> list[Diagnostic]:
 
 def warnings_in(log: str, source: Source) -> str:
     warnings = (each for each in parse(log, source) if each.severity == "warning" and each.location)
-    return "\n".join(dict.fromkeys(f"Warning: {each}" for each in warnings))
+    return "\n".join(dict.fromkeys(map(_as_warning, warnings)))
+
+
+def _as_warning(diagnostic: Diagnostic) -> str:
+    is_nvcc_only = diagnostic.text.endswith(tuple(f"[-W{name}]" for name in NVCC_ONLY))
+    advice = "\nThis is not standard C++, and gpulab cannot compile it for a GPU." * is_nvcc_only
+    return f"Warning: {diagnostic}{advice}"
 
 
 def errors_in(log: str, source: Source, code: DeviceCode) -> list[Diagnostic]:
