@@ -66,6 +66,25 @@ def test_an_exercise_does_not_check_an_old_version(shell, head):
         add.check(shell.user_ns["add"])
 
 
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("%%cuda\n__global__ void k int* y) { *y = 2; }", "brackets do not pair up"),
+        ("%%cuda\n_global_ void k(int* y) { *y = 2; }", "has no kernel"),
+        ("%%cuda --nonsense\n__global__ void k(int* y) { *y = 2; }", "--nonsense"),
+        (
+            "%%cuda\n__global__ void k(int* y) { *y = 2; }\n__global__ void k(float* y) {}",
+            r'several kernels.*m\["k\((int|float)\*\)"\]',
+        ),
+    ],
+)
+def test_no_old_version_runs_after_a_cell_stops_giving_a_kernel(shell, cell, message):
+    shell.run_cell_magic("cuda", "", "__global__ void k(int* y) { *y = 1; }")
+    shell.run_cell(cell)
+    with pytest.raises(gl.CompileError, match=f"(?s)^k cannot be used.*{message}"):
+        shell.user_ns["k"](np.zeros(1, np.int32), grid=1, block=1)
+
+
 def test_a_failed_cell_leaves_other_variables_alone(shell):
     shell.run_cell_magic("cuda", "", "__global__ void first() {}\n__global__ void second() {}")
     shell.ex("kept, third = first, 3")

@@ -1,6 +1,6 @@
-"""What a notebook's variable holds after the `%%cuda` cell behind it has failed to compile.
+"""What a notebook's variable holds when the `%%cuda` cell behind it no longer gives it a value.
 
-If it kept the last version that did compile, a launch or a check would silently test old code.
+If it kept its last version, a launch or a check would silently test old code.
 """
 
 import re
@@ -9,15 +9,16 @@ from typing import Any, NoReturn
 from gpulab.backends.compiler.tokens import tokenize
 from gpulab.core.kernel import Kernel
 from gpulab.core.module import KernelTemplate, Module
-from gpulab.errors import CompileError, Error
+from gpulab.errors import CompileError
 
 
 class Outdated:
     """Stands in for a kernel, a template or a module. Any use of it raises."""
 
-    def __init__(self, name: str, error: Error) -> None:
+    def __init__(self, name: str, cause: str, advice: str) -> None:
         self._name = name
-        self._error = str(error)
+        self._cause = cause  # what its cell did
+        self._advice = advice
 
     def __call__(self, *arguments: Any, **options: Any) -> NoReturn:
         raise CompileError(str(self))
@@ -32,21 +33,25 @@ class Outdated:
         return self
 
     def __str__(self) -> str:
-        return (
-            f"{self._name} cannot be used, because its %%cuda cell did not compile when it last "
-            f"ran. Mend that cell, and run it again. Its error was:\n{self._error}"
-        )
+        return f"{self._name} cannot be used, because its %%cuda cell {self._cause}. {self._advice}"
 
     def __repr__(self) -> str:
-        return f"<{self._name}, whose %%cuda cell did not compile>"
+        return f"<{self._name}, whose %%cuda cell {self._cause}>"
 
 
-def withdraw(variables: dict[str, Any], cell: str, module: str | None, error: Error) -> None:
+def withdraw(variables: dict[str, Any], cell: str, module: str | None, problem: str) -> None:
     """Replaces the variables that `cell` would have set anew."""
-    # The cell is broken, so this asks for little: `__global__ ... name(`, or only `void name(`.
+    # The cell is broken, so this asks for little: `__global__ ... name(`, or only `void name`.
     code = " ".join(token.text for token in tokenize(cell))
+    advice = f"Mend that cell, and run it again. Its error was:\n{problem}"
     for name, value in list(variables.items()):
         is_ours = isinstance(value, Kernel | KernelTemplate | Module | Outdated)
-        declaration = rf"(__global__[^;{{}}]*|\bvoid) {re.escape(name)} \("
+        declaration = rf"__global__[^;{{}}]* {re.escape(name)} \(|\bvoid {re.escape(name)}\b"
         if is_ours and (name == module or re.search(declaration, code)):
-            variables[name] = Outdated(name, error)
+            variables[name] = Outdated(name, "did not compile", advice)
+
+
+def overloaded(name: str, spelled: str) -> Outdated:
+    """For a name that several kernels share. `spelled` is one of them, with its types."""
+    advice = f'Begin the cell with `%%cuda --module m`, and choose one, as in m["{spelled}"].'
+    return Outdated(name, "has several kernels of that name", advice)
