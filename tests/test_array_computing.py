@@ -129,6 +129,12 @@ def test_complex_arithmetic(dtype):
     assert_alike(function, numbers((5, 3), dtype), numbers((3,), dtype), rtol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_powers_of_a_complex_zero(dtype):
+    powers = gl.zeros(5, dtype) ** np.array([0, 2, 1 + 1j, -1, 1j], dtype)
+    np.testing.assert_array_equal(powers.get(), [1, 0, 0, np.nan, np.nan])
+
+
 @pytest.mark.parametrize("name", ["sum", "mean", "min", "max", "argmin", "argmax"])
 @settings(max_examples=12)
 @given(

@@ -80,8 +80,11 @@ struct Log { UNARY {
 
 struct Power { BINARY {
     if constexpr (is_float<T>) return pow(a, b);
-    else if constexpr (is_complex<T>) return b == T{} ? T{1, 0} : a == T{} ? a : Exp{}(b * Log{}(a));
-    else {
+    else if constexpr (is_complex<T>) {
+        if (b == T{}) return T{1, 0};
+        if (a == T{}) return b.re > 0 ? T{} : T{NAN, NAN};  // zero has no logarithm
+        return Exp{}(b * Log{}(a));
+    } else {
         T result = 1;
         for (; b > 0; b /= 2, a *= a)
             if (b % 2) result *= a;
