@@ -90,6 +90,29 @@ def test_symbols(device):
         module.get_symbol("masks")
 
 
+def test_a_symbol_says_what_would_fit(device):
+    module = gl.load(KERNELS / "module.cu")
+    with pytest.raises(gl.ArgumentError, match="A NumPy array of 6 float32 values"):
+        module.set_symbol("mask", np.zeros(6))
+    with pytest.raises(gl.ArgumentError, match=r"mask\[1\] is float\[3\], but got 2 values"):
+        module.set_symbol("mask", [[1, 2, 3], [4, 5]])
+
+
+def test_a_short_list_of_structs_fills_the_start_of_a_symbol(device):
+    module = gl.compile("""
+        struct Ball { float3 centre; float radius; };
+        __constant__ Ball balls[4];
+        __global__ void measure(float* y) { *y = balls[0].centre.z + balls[1].radius; }
+    """)
+    module.set_symbol("balls", [((1, 2, 3), 4), ((5, 6, 7), 8)])
+    assert result_of(module.measure, np.float32) == 11
+
+
+def test_defines_must_be_a_dict(device):
+    with pytest.raises(gl.ArgumentError, match="defines must be a dict"):
+        gl.compile("__global__ void k() {}", defines=["TILE=16"])
+
+
 def test_all_instances_of_a_template_share_the_symbols(device):
     module = gl.load(KERNELS / "module.cu")
     early = module["fill<int, 2>"]

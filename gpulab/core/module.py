@@ -81,7 +81,7 @@ class Module:
         if isinstance(field.type, FixedArray) and isinstance(value, list | tuple | np.ndarray):
             if isinstance(value, np.ndarray) and value.nbytes == field.type.size:
                 value = np.ascontiguousarray(value)  # a 3 x 3 mask may fill a float[9]
-            elif np.ndim(value) and 0 < len(value) < field.type.length:
+            elif getattr(value, "ndim", 1) and 0 < len(value) < field.type.length:
                 field = Field(name, array_of(field.type.element, len(value)), 0)
         bound = Arguments(backend, [field], [value], field.type.size)
         if bound.has_host_arrays:

@@ -51,8 +51,10 @@ def mismatch(field: Field, found: str, advice: str = "") -> ArgumentError:
 def describe(value: object) -> str:
     if hasattr(value, "dtype") and getattr(value, "ndim", 0) > 0:
         return f"an array of {value.dtype}"
-    is_short = isinstance(value, numbers.Number | str | np.generic) and len(str(value)) < 40
-    return f"the {type(value).__name__} {value!s}" if is_short else f"a {type(value).__name__}"
+    name = type(value).__name__
+    if isinstance(value, numbers.Number | str | np.generic) and len(str(value)) < 40:
+        return f"the {name} {value!s}"
+    return f"an {name}" if name[0].lower() in "aeio" else f"a {name}"
 
 
 def _scalar(field: Field, type_: Scalar, value: Any) -> np.generic:
@@ -110,7 +112,11 @@ def _members(field: Field, value: Any) -> Iterator[tuple[Field, Any]]:
     is_sequence = isinstance(value, tuple | list | np.ndarray | np.void)
     if not is_sequence or len(value) != len(members):
         found = f"{len(value)} values" if is_sequence else describe(value)
-        raise mismatch(field, found, f"Pass a tuple of {len(members)}.")
+        advice = f"Pass a tuple of {len(members)}."
+        if isinstance(type_, FixedArray) and isinstance(element := element_of(type_), Scalar):
+            count = type_.size // element.size
+            advice += f" A NumPy array of {count} {element.dtype} values will also do."
+        raise mismatch(field, found, advice)
     return zip(members, value, strict=True)
 
 

@@ -72,6 +72,8 @@ class Source:
         path: Path | None = None,
         trusted: bool = False,
     ) -> None:
+        if not isinstance(defines, Mapping):
+            raise ArgumentError(f'defines must be a dict, such as {{"TILE": 16}}, not {defines!r}.')
         self.trusted = trusted  # free of mistakes, so that the emulator may optimise it
         self._defines = {name: _spell_define(name, value) for name, value in defines.items()}
         self._folders = folders
