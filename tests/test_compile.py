@@ -19,6 +19,10 @@ MISTAKES = {
     "variable_length": "variable length|constant value",
     "warp_size_as_constant": "variable.length|constant value",
     "removed_shuffle": "Use __shfl_down_sync",
+    "half_in_a_sum": r"Convert it, as in float\(h\)",
+    "largest_half": "Convert its arguments",
+    "half_is_nan": "Convert its arguments",
+    "hint_for_three": "__ldg takes the address",
     "missing_header": "no_such_header.h",
 }
 
@@ -84,6 +88,29 @@ def test_symbols(device):
             module.set_symbol(name, value)
     with pytest.raises(gl.Error, match=r"no __constant__ or __device__ variable masks.*mask"):
         module.get_symbol("masks")
+
+
+def test_a_symbol_says_what_would_fit(device):
+    module = gl.load(KERNELS / "module.cu")
+    with pytest.raises(gl.ArgumentError, match="A NumPy array of 6 float32 values"):
+        module.set_symbol("mask", np.zeros(6))
+    with pytest.raises(gl.ArgumentError, match=r"mask\[1\] is float\[3\], but got 2 values"):
+        module.set_symbol("mask", [[1, 2, 3], [4, 5]])
+
+
+def test_a_short_list_of_structs_fills_the_start_of_a_symbol(device):
+    module = gl.compile("""
+        struct Ball { float3 centre; float radius; };
+        __constant__ Ball balls[4];
+        __global__ void measure(float* y) { *y = balls[0].centre.z + balls[1].radius; }
+    """)
+    module.set_symbol("balls", [((1, 2, 3), 4), ((5, 6, 7), 8)])
+    assert result_of(module.measure, np.float32) == 11
+
+
+def test_defines_must_be_a_dict(device):
+    with pytest.raises(gl.ArgumentError, match="defines must be a dict"):
+        gl.compile("__global__ void k() {}", defines=["TILE=16"])
 
 
 def test_all_instances_of_a_template_share_the_symbols(device):
@@ -194,6 +221,25 @@ def test_an_error_in_a_header_names_that_file(device, tmp_path):
 def test_a_suspicious_line_gets_a_warning(device):
     module = gl.compile("__global__ void k(float* y) {\n float sum;\n *y = sum + 1; }")
     assert "line 3" in module.warnings
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "*y = ((int2){1, 7}).y;",
+        "*y = ({ 7; });",
+        "*y = (*y - 9) ?: 7;",
+        "switch (*y) { case 1 ... 9: *y = 7; }",
+        "int2 pair = {.y = 7, .x = 1}; *y = pair.y;",
+        "int values[2] = {[1] = 7}; *y = values[1];",
+        "int none[0]; *y = 7;",
+    ],
+)
+def test_an_extension_that_nvrtc_refuses_runs_with_a_warning(emulator, statement):
+    module = gl.compile(f"__global__ void k(int* y) {{\n{statement}\n}}")
+    assert result_of(module.k) == 7
+    assert module.warnings.startswith("Warning: line 2")
+    assert "cannot compile it for a GPU" in module.warnings
 
 
 def test_files_as_people_save_them(device, tmp_path):

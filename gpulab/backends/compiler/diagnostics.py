@@ -7,6 +7,13 @@ from gpulab.backends.compiler.host_code import DeviceCode
 from gpulab.backends.compiler.source import Location, Source
 from gpulab.errors import CompileError
 
+# Clang's names for extensions that NVRTC refuses. They only get a warning, because programs written
+# for nvcc use them, and the emulator can run them.
+NVCC_ONLY = (
+    "c99-designator", "c99-extensions", "gnu-case-range", "gnu-conditional-omitted-operand",
+    "gnu-label-as-value", "gnu-statement-expression", "reorder-init-list", "zero-length-array",
+)  # fmt: skip
+
 _MOST_SHOWN = 5
 _MESSAGE = re.compile(
     r"(?P<label>\S.*?)(?::(?P<line>\d+):(?P<column>\d+)|\((?P<nvrtc_line>\d+)\)): "
@@ -29,6 +36,26 @@ _SLIPS = [
         "no matching function|no instance of overloaded",
         r"\b(atomic\w+)\(\s*(\w+\[[^,]*\])\s*,",
         r"\1 takes the address of the element: &\2.",
+    ),
+    (
+        r"""(ambiguous|more than one).*['"](__)?half['"]""",
+        "",
+        "A half does not mix with other types by itself. Convert it, as in float(h).",
+    ),
+    (
+        "call to .* is ambiguous|more than one instance of overloaded",
+        "",
+        "Several versions of the function fit. Convert its arguments to one type, as in float(x).",
+    ),
+    (
+        "no matching function|no instance of overloaded",
+        r"\b(__ld(?:g|c[agsv]|lu)|__st(?:c[gs]|w[bt]))\s*\(",
+        r"\1 takes the address of a number, or of a vector of 2 or 4 such as float4.",
+    ),
+    (
+        "non-scalar arg to printf",
+        "",
+        "printf takes only numbers and pointers. Pass a half as float(h), and a struct by members.",
     ),
     (
         "initializ.* not (supported|allowed) for (a )?__shared__",
@@ -79,7 +106,13 @@ def parse(log: str, source: Source) -> list[Diagnostic]:
 
 def warnings_in(log: str, source: Source) -> str:
     warnings = (each for each in parse(log, source) if each.severity == "warning" and each.location)
-    return "\n".join(dict.fromkeys(f"Warning: {each}" for each in warnings))
+    return "\n".join(dict.fromkeys(map(_as_warning, warnings)))
+
+
+def _as_warning(diagnostic: Diagnostic) -> str:
+    is_nvcc_only = diagnostic.text.endswith(tuple(f"[-W{name}]" for name in NVCC_ONLY))
+    advice = "\nThis is not standard C++, and gpulab cannot compile it for a GPU." * is_nvcc_only
+    return f"Warning: {diagnostic}{advice}"
 
 
 def errors_in(log: str, source: Source, code: DeviceCode) -> list[Diagnostic]:
