@@ -1,3 +1,4 @@
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,10 +20,6 @@ MISTAKES = {
     "variable_length": "variable length|constant value",
     "warp_size_as_constant": "variable.length|constant value",
     "removed_shuffle": "Use __shfl_down_sync",
-    "half_in_a_sum": r"Convert it, as in float\(h\)",
-    "largest_half": "Convert its arguments",
-    "half_is_nan": "Convert its arguments",
-    "hint_for_three": "__ldg takes the address",
     "missing_header": "no_such_header.h",
 }
 
@@ -240,6 +237,29 @@ def test_an_extension_that_nvrtc_refuses_runs_with_a_warning(emulator, statement
     assert result_of(module.k) == 7
     assert module.warnings.startswith("Warning: line 2")
     assert "cannot compile it for a GPU" in module.warnings
+
+
+@pytest.mark.parametrize(
+    ("statement", "cure"),
+    [
+        ("*y += half(-2);", r"Convert it, as in float\(h\)"),
+        ("*y = max(half(7), half(2));", "Convert its arguments"),
+        ("*y = 7 + isnan(half(1));", "Convert its arguments"),
+        ("int3 v = {7}; *y = __ldg(&v).x;", "__ldg takes the address"),
+    ],
+)
+def test_what_nvidias_headers_refuse_runs_with_a_warning(emulator, statement, cure):
+    text = f"#include <cuda_fp16.h>\n__global__ void k(int* y) {{\n{statement}\n}}"
+    module = gl.compile(text)
+    assert result_of(module.k) == 7
+    assert re.match(f"(?s)Warning: line 3.*does not compile for a GPU.*{cure}", module.warnings)
+    with pytest.raises(gl.CompileError, match="absent"):
+        gl.compile(text + "\n__global__ void other() { absent(); }")
+    if HAS_NVRTC:
+        from gpulab.backends.gpu import binary
+
+        with pytest.raises(gl.CompileError, match=cure):
+            binary.build(Source(text, {}, []), "", 75)
 
 
 def test_files_as_people_save_them(device, tmp_path):

@@ -1,6 +1,4 @@
 // With -DNAME, the line marked "NAME:" does not compile.
-#include <cuda_fp16.h>
-
 int on_the_host(int x) { return x; }
 int host_variable = 3;
 template <class T> __device__ int member_of(T value) {
@@ -27,14 +25,6 @@ __global__ void kernel(int* y, int n) {
     __shared__ float values[warpSize];  // warp_size_as_constant:
 #elif defined(removed_shuffle)
     y[0] = __shfl_down(n, 1);  // removed_shuffle:
-#elif defined(half_in_a_sum)
-    n += half(1);  // half_in_a_sum:
-#elif defined(largest_half)
-    y[0] = max(half(1), half(2));  // largest_half:
-#elif defined(half_is_nan)
-    y[0] = isnan(half(1));  // half_is_nan:
-#elif defined(hint_for_three)
-    y[0] = __ldg((int3*)y).x;  // hint_for_three:
 #elif defined(missing_header)
 #include "no_such_header.h"  // missing_header:
 #endif

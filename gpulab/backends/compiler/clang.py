@@ -1,5 +1,6 @@
 """Runs the clang inside the `ziglang` wheel, which has an NVPTX back end and needs no toolkit."""
 
+import contextlib
 import functools
 import importlib.metadata
 import itertools
@@ -90,6 +91,18 @@ def to_ir(code: str, instance: str) -> tuple[str, str]:
     code = _without_doubtful_pragmas(code)
     if instance:
         code += f'\n#line 1 "instance"\nGPULAB_INSTANTIATE({INSTANCE_SYMBOL}, {instance})\n'
+    try:
+        return _front_end(options, code)
+    except ClangFailed as refusal:
+        # Our headers refuse what NVIDIA's do. Where the meaning is plain, a warning is enough.
+        if re.search("is ambiguous|no matching function for call to '__", str(refusal)):
+            with contextlib.suppress(ClangFailed):
+                ir, _ = _front_end([*options, "-DGPULAB_LENIENT"], code)
+                return ir, re.sub(r": error: (.*)", r": warning: \1 [-Wlenient]", str(refusal))
+        raise
+
+
+def _front_end(options: list[str], code: str) -> tuple[str, str]:
     try:
         return run([*_FRONT_END, *options], code)
     except ClangFailed as failure:

@@ -110,9 +110,21 @@ def warnings_in(log: str, source: Source) -> str:
 
 
 def _as_warning(diagnostic: Diagnostic) -> str:
-    is_nvcc_only = diagnostic.text.endswith(tuple(f"[-W{name}]" for name in NVCC_ONLY))
-    advice = "\nThis is not standard C++, and gpulab cannot compile it for a GPU." * is_nvcc_only
-    return f"Warning: {diagnostic}{advice}"
+    advice = []
+    if diagnostic.text.endswith(tuple(f"[-W{name}]" for name in NVCC_ONLY)):
+        advice = ["This is not standard C++, and gpulab cannot compile it for a GPU."]
+    elif diagnostic.text.endswith("[-Wlenient]"):  # an error that clang.py has let pass
+        advice = ["This runs on the emulator, but does not compile for a GPU.", *_cures(diagnostic)]
+    return "\n".join([f"Warning: {diagnostic}", *advice])
+
+
+def _cures(diagnostic: Diagnostic) -> list[str]:
+    place = diagnostic.location
+    return [
+        slip.expand(cure)
+        for message, line, cure in _SLIPS
+        if place and re.search(message, diagnostic.text) and (slip := re.search(line, place.text))
+    ]
 
 
 def errors_in(log: str, source: Source, code: DeviceCode) -> list[Diagnostic]:
@@ -142,7 +154,4 @@ def compile_error(errors: list[Diagnostic], host_names: set[str]) -> CompileErro
         for name in sorted(quoted & host_names)
     ]
     first = errors[0].location
-    for message, line, cure in _SLIPS:
-        if first and re.search(message, errors[0].text) and (slip := re.search(line, first.text)):
-            paragraphs.append(slip.expand(cure))
-    return CompileError("\n".join(paragraphs), first.line if first else None)
+    return CompileError("\n".join([*paragraphs, *_cures(errors[0])]), first.line if first else None)

@@ -13,9 +13,9 @@ GPULAB_INLINE int clamped(int x, int low, int high) { return min(max(x, low), hi
 
 #define GPULAB_HALF_FROM(T) GPULAB_INLINE __half(T x) : bits(gpulab::narrow_rn(x)) {}
 #define GPULAB_HALF_TO(T, from_float) \
-    GPULAB_INLINE operator T() const { return from_float(gpulab::widen(bits)); }
+    GPULAB_INLINE explicit(gpulab::is_lenient) operator T() const { return from_float(gpulab::widen(bits)); }
 #define GPULAB_HALF_TO_SMALL(T, low, high) \
-    GPULAB_INLINE operator T() const { return gpulab::clamped(__float2int_rz(gpulab::widen(bits)), low, high); }
+    GPULAB_INLINE explicit(gpulab::is_lenient) operator T() const { return gpulab::clamped(__float2int_rz(gpulab::widen(bits)), low, high); }
 
 struct alignas(2) __half_raw { unsigned short x; };
 struct alignas(4) __half2_raw { unsigned short x, y; };
@@ -29,7 +29,8 @@ struct alignas(2) __half {
 
     // As on a GPU, a half converts to each of these directly, so `sum += h` is ambiguous, and an
     // integer that is too small for it saturates.
-    GPULAB_HALF_TO(float, float) GPULAB_HALF_TO(bool, bool)
+    GPULAB_INLINE operator float() const { return gpulab::widen(bits); }
+    GPULAB_HALF_TO(bool, bool)
     GPULAB_HALF_TO(int, __float2int_rz) GPULAB_HALF_TO(unsigned, __float2uint_rz)
     GPULAB_HALF_TO(long, __float2ll_rz) GPULAB_HALF_TO(unsigned long, __float2ull_rz)
     GPULAB_HALF_TO(long long, __float2ll_rz) GPULAB_HALF_TO(unsigned long long, __float2ull_rz)

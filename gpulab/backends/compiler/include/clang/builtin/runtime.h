@@ -22,12 +22,19 @@ GPULAB_INLINE void* operator new(size_t, void* place) noexcept { return place; }
 namespace gpulab {
 template <class T, class... Types> constexpr bool is_among = (__is_same(T, Types) || ...);
 
+// A source that fails without this gets a second try with it, and then only a warning.
+#ifdef GPULAB_LENIENT
+constexpr bool is_lenient = true;
+#else
+constexpr bool is_lenient = false;
+#endif
+
 // A GPU has cache hints only for these types, each of which one instruction moves.
 template <class T> constexpr bool takes_cache_hints = is_among<T,
     char, signed char, unsigned char, short, unsigned short, int, unsigned, long, unsigned long,
     long long, unsigned long long, float, double, char2, char4, uchar2, uchar4, short2, short4,
     ushort2, ushort4, int2, int4, uint2, uint4, longlong2, ulonglong2, float2, float4, double2>;
-template <class T> concept Hinted = takes_cache_hints<T>;
+template <class T> concept Hinted = is_lenient || takes_cache_hints<T>;
 }  // namespace gpulab
 
 // The emulator has no caches, so a hint about them changes nothing.
