@@ -164,12 +164,15 @@ GPULAB_INLINE half2 __hisnan2(half2 v) { return {int(__hisnan(v.x)), int(__hisna
     GPULAB_INLINE bool __hb##test##2(half2 a, half2 b) { return __h##test##2_mask(a, b) == ~0u; }
 
 // For a NaN the named comparisons are false, even __hne, and those that end in u are true.
-#define GPULAB_HALF_COMPARISON(test, sign)                                                                    \
-    GPULAB_INLINE bool operator sign(const half& a, const half& b) { return float(a) sign float(b); }         \
-    GPULAB_INLINE bool operator sign(const half2& a, const half2& b) { return a.x sign b.x && a.y sign b.y; } \
-    GPULAB_INLINE bool __h##test(half a, half b) { return a sign b && !__hisnan(a) && !__hisnan(b); }         \
-    GPULAB_INLINE bool __h##test##u(half a, half b) { return a sign b || __hisnan(a) || __hisnan(b); }        \
-    GPULAB_PAIRED_COMPARISONS(test)                                                                           \
+// They compare floats, because clang is slow to choose among the many operators that fit a half.
+#define GPULAB_HALF_COMPARISON(test, sign)                                                                           \
+    GPULAB_INLINE bool operator sign(const half& a, const half& b) { return float(a) sign float(b); }                \
+    GPULAB_INLINE bool operator sign(const half2& a, const half2& b) {                                               \
+        return float(a.x) sign float(b.x) && float(a.y) sign float(b.y);                                             \
+    }                                                                                                                \
+    GPULAB_INLINE bool __h##test(half a, half b) { return float(a) sign float(b) && !__hisnan(a) && !__hisnan(b); }   \
+    GPULAB_INLINE bool __h##test##u(half a, half b) { return float(a) sign float(b) || __hisnan(a) || __hisnan(b); } \
+    GPULAB_PAIRED_COMPARISONS(test)                                                                                  \
     GPULAB_PAIRED_COMPARISONS(test##u)
 GPULAB_HALF_COMPARISON(eq, ==)
 GPULAB_HALF_COMPARISON(ne, !=)
@@ -210,7 +213,7 @@ GPULAB_INLINE half2 operator-(const half2& v) { return __hneg2(v); }
 #define GPULAB_HALF_EXTREME(name, in_float)                                          \
     GPULAB_INLINE half name(half a, half b) { return in_float(float(a), float(b)); } \
     GPULAB_INLINE half name##_nan(half a, half b) {                                  \
-        return __hisnan(a) || __hisnan(b) ? a + b : name(a, b);                      \
+        return __hisnan(a) || __hisnan(b) ? __hadd(a, b) : name(a, b);               \
     }                                                                                \
     GPULAB_PAIRED_2(name##2, name)                                                   \
     GPULAB_PAIRED_2(name##2_nan, name##_nan)
@@ -228,7 +231,7 @@ GPULAB_PAIRED_3(__hfma2_relu, __hfma_relu)
 
 // a * b + c, with each pair taken as a complex number.
 GPULAB_INLINE half2 __hcmadd(half2 a, half2 b, half2 c) {
-    half2 b_times_i = {-b.y, b.x};
+    half2 b_times_i = {__hneg(b.y), b.x};
     return __hfma2(__high2half2(a), b_times_i, __hfma2(__low2half2(a), b, c));
 }
 
