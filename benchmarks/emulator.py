@@ -1,11 +1,12 @@
 """A tiled matmul on gpulab's emulator, beside the same kernel in Numba's CUDA simulator.
 
-    uv run --with numba python benchmarks/emulator.py
+    uv run --with numba python benchmarks/emulator.py [SIDE]
 
-Both multiply the same small matrices, which takes the simulator minutes. It would need hours for
-larger ones, so there the emulator runs alone, and is compared by multiply-adds per second.
+Both multiply the same small matrices, which takes the simulator a minute at a side of 128. It would
+need an hour at 512, so there the emulator runs alone, compared by multiply-adds per second.
 """
 
+import argparse
 import os
 import statistics
 import time
@@ -19,7 +20,9 @@ os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 from numba import cuda, float32
 
 TILE = 16
-SMALL, LARGE = 128, 512
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("side", nargs="?", type=int, default=128, choices=[64, 128, 256])
+SMALL, LARGE = parser.parse_args().side, 512
 
 
 @cuda.jit
@@ -41,10 +44,10 @@ def numba_matmul(a, b, c, m, n, k):
 
 
 def rate(name, launch, size):
-    """Multiply-adds per second, from the median of three checked runs."""
+    """Multiply-adds per second, from the median of as many checked runs as take 10 seconds."""
     a, b = np.random.default_rng(0).random((2, size, size), np.float32)
     seconds = []
-    for _ in range(3):
+    while sum(seconds) < 10:
         c = np.full_like(a, np.nan)
         start = time.perf_counter()
         launch(a, b, c, size, size, size, grid=(size // TILE, size // TILE), block=(TILE, TILE))
