@@ -72,8 +72,9 @@ def test_it_compiles_for_gpus_old_and_new(emulator, launch):
 def mutations():
     for family in FAMILIES:
         for path in sorted(set().union(*map(files_of, family.LAUNCHES))):
-            others = [each for each in LAUNCHES if each not in family.LAUNCHES]
-            users = [each for each in (*family.LAUNCHES, *others) if path in files_of(each)]
+            # Only QR calls block_sum twice in a kernel, and so needs its second barrier.
+            witnesses = LAUNCHES if path.name == "block_sum.cuh" else family.LAUNCHES
+            users = [each for each in witnesses if path in files_of(each)]
             text = path.read_text(encoding="utf-8")
             for guard in re.finditer(rf"__syncthreads\(\);|{family.GUARDS}", text):
                 before, after = text[: guard.start()], text[guard.end() :]
