@@ -253,6 +253,8 @@ def test_what_nvidias_headers_refuse_runs_with_a_warning(emulator, statement, cu
     module = gl.compile(text)
     assert result_of(module.k) == 7
     assert re.match(f"(?s)Warning: line 3.*does not compile for a GPU.*{cure}", module.warnings)
+    careless = "\n__global__ void other(int* y) { int unset; *y = unset; }"
+    assert "'unset' is uninitialized" in gl.compile(text + careless).warnings
     with pytest.raises(gl.CompileError, match="absent"):
         gl.compile(text + "\n__global__ void other() { absent(); }")
     if HAS_NVRTC:

@@ -97,8 +97,9 @@ def to_ir(code: str, instance: str) -> tuple[str, str]:
         # Our headers refuse what NVIDIA's do. Where the meaning is plain, a warning is enough.
         if re.search("is ambiguous|no matching function for call to '__", str(refusal)):
             with contextlib.suppress(ClangFailed):
-                ir, _ = _front_end([*options, "-DGPULAB_LENIENT"], code)
-                return ir, re.sub(r": error: (.*)", r": warning: \1 [-Wlenient]", str(refusal))
+                ir, log = _front_end([*options, "-DGPULAB_LENIENT"], code)
+                excused = re.sub(r": error: (.*)", r": warning: \1 [-Wlenient]", str(refusal))
+                return ir, excused + log  # after an error, clang leaves out some warnings
         raise
 
 
