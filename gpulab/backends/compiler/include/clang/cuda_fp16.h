@@ -88,8 +88,8 @@ GPULAB_HALF_CONVERSIONS(rz)
 GPULAB_HALF_CONVERSIONS(ru)
 GPULAB_HALF_CONVERSIONS(rd)
 
-GPULAB_INLINE signed char __half2char_rz(half x) { return gpulab::clamped(__half2int_rz(x), -128, 127); }
-GPULAB_INLINE unsigned char __half2uchar_rz(half x) { return gpulab::clamped(__half2int_rz(x), 0, 255); }
+GPULAB_INLINE signed char __half2char_rz(half x) { return (signed char)x; }
+GPULAB_INLINE unsigned char __half2uchar_rz(half x) { return (unsigned char)x; }
 GPULAB_INLINE half __float2half(float x) { return x; }
 GPULAB_INLINE half __double2half(double x) { return x; }
 GPULAB_INLINE float __half2float(half x) { return x; }
