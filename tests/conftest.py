@@ -1,10 +1,5 @@
-import functools
-import importlib.util
+import collections
 import os
-import subprocess
-import sys
-import textwrap
-from pathlib import Path
 
 import hypothesis
 import numpy as np
@@ -12,9 +7,6 @@ import pytest
 
 import gpulab as gl
 from gpulab.backends.gpu.discovery import NoGPU
-
-KERNELS = Path(__file__).parent / "kernels"
-HAS_NVRTC = importlib.util.find_spec("cuda") is not None
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -29,36 +21,31 @@ hypothesis.settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory, worker_id):
-    """A new one for each run. Parallel workers share it, so a kernel is compiled only once."""
+    """A new one unless GPULAB_CACHE names one. Workers share it, so a kernel is compiled once."""
     folder = tmp_path_factory.getbasetemp()
     folder = folder if worker_id == "master" else folder.parent
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GPULAB_CACHE", str(folder / "cache"))
+        patch.setenv("GPULAB_CACHE", os.environ.get("GPULAB_CACHE", str(folder / "cache")))
         yield
 
 
-def on(name):
-    try:
-        with gl.use(name) as device:
-            yield device
-    except NoGPU:
-        pytest.skip("needs a GPU")
-
-
-@pytest.fixture(params=["emulator", "gpu"])
+@pytest.fixture(params=["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
 def device(request):
     """Runs a test on each back end."""
-    yield from on(request.param)
+    with gl.use(request.param) as device:
+        yield device
 
 
 @pytest.fixture
 def emulator():
-    yield from on("emulator")
+    with gl.use("emulator") as device:
+        yield device
 
 
 @pytest.fixture
 def gpu():
-    yield from on("gpu")
+    with gl.use("gpu") as device:
+        yield device
 
 
 @pytest.fixture
@@ -66,41 +53,39 @@ def rng():
     return np.random.default_rng(0)
 
 
-@functools.cache
-def kernels(name, **defines):
-    """A file from tests/kernels. NVRTC must accept it too, even where there is no GPU."""
-    module = gl.load(KERNELS / f"{name}.cu", defines)
-    if HAS_NVRTC:
-        from gpulab.backends.gpu import nvrtc
-
-        nvrtc.compile_code(module._code.text, 75)
-    return module
+def has_gpu():
+    try:
+        with gl.use("gpu"):
+            return True
+    except NoGPU:
+        return False
 
 
-def line_with(name, marker):
-    lines = (KERNELS / f"{name}.cu").read_text(encoding="utf-8").splitlines()
-    (number,) = (n for n, line in enumerate(lines, start=1) if marker in line)
-    return number
+NEED_A_GPU = pytest.StashKey[int]()
 
 
-def python(script, **environment):
-    """Runs a script in a new process, with gl, np and KERNELS defined."""
-    start = f"import gpulab as gl, numpy as np\nKERNELS = {str(KERNELS)!r}\n"
-    return subprocess.run(
-        [sys.executable, "-c", start + textwrap.dedent(script)],
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=240,
-    )
+@pytest.hookimpl(tryfirst=True)  # before `-m gpu` selects
+def pytest_collection_modifyitems(config, items):
+    """Without a GPU its tests are deselected, so that they do not bury the real skips."""
+    for item in items:
+        if "gpu" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.gpu)
+    needy = [item for item in items if item.get_closest_marker("gpu")]
+    if needy and not has_gpu():
+        items[:] = [item for item in items if not item.get_closest_marker("gpu")]
+        config.hook.pytest_deselected(items=needy)
+        config.stash[NEED_A_GPU] = len(needy)
+        if hasattr(config, "workeroutput"):  # under xdist, only the workers collect
+            config.workeroutput["need_a_gpu"] = len(needy)
 
 
-def name_of(device):
-    return "emulator" if device.emulated else "gpu"
+def pytest_testnodedown(node):
+    node.config.stash[NEED_A_GPU] = getattr(node, "workeroutput", {}).get("need_a_gpu", 0)
 
 
-def pytest_terminal_summary(terminalreporter):
+def pytest_terminal_summary(terminalreporter, config):
+    if count := config.stash.get(NEED_A_GPU, 0):
+        terminalreporter.write_line(f"{count} tests need a GPU, and did not run.", yellow=True)
     skipped = terminalreporter.stats.get("skipped", [])
-    for reason in sorted({report.longrepr[2] for report in skipped}):
-        count = sum(report.longrepr[2] == reason for report in skipped)
+    for reason, count in sorted(collections.Counter(r.longrepr[2] for r in skipped).items()):
         terminalreporter.write_line(f"{count} tests did not run. {reason}", yellow=True)

@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import entropy
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import gpulab as gl
+from gpulab import datasets
+from gpulab.algorithms import ShapeletTransform, sax
+from gpulab.algorithms.timeseries.candidates import Classes, split_scores, word_scores
+from tests.algorithms.estimators import (
+    assert_keeps_to_the_device_rules,
+    assert_takes_data_frames,
+    each_sklearn_check,
+)
+
+
+def small(**options):
+    return ShapeletTransform(
+        **{"n_shapelets": 2, "lengths": 0.4, "n_masks": 1, "random_state": 0} | options
+    )
+
+
+@pytest.fixture
+def planted(rng):
+    """Noise. Every second series also has one period of a sine, 12 points long, at `starts`."""
+    x, starts = rng.normal(size=(20, 30)), rng.integers(0, 18, 20)
+    for i in range(1, 20, 2):
+        x[i, starts[i] : starts[i] + 12] = 9 * np.sin(np.linspace(0, 2 * np.pi, 12))
+    return x.astype(np.float32), np.arange(20) % 2, starts
+
+
+@each_sklearn_check(small())
+def test_sklearn_checks(emulator, estimator, check):
+    check(estimator)
+
+
+def test_data_frames(emulator):
+    assert_takes_data_frames(small())
+
+
+def test_device_rules(device, planted):
+    assert_keeps_to_the_device_rules(small(lengths=[5, 12]), "transform", *planted[:2])
+
+
+@pytest.mark.parametrize("is_labelled", [True, False])
+def test_it_finds_a_planted_shape(device, planted, is_labelled):
+    x, y, starts = planted
+    model = small(n_shapelets=1, n_candidates=20, n_masks=5)
+    distances = model.fit_transform(x, np.array(["no", "yes"])[y] if is_labelled else None)[:, 0]
+    ((series, start, length),) = model.locations_
+    assert (y[series], length) == (1, 12)
+    assert abs(start - starts[series]) <= 3
+    assert_array_equal(model.shapelets_[0], x[series, start : start + 12])
+    assert distances[y == 1].max() < distances[y == 0].min()
+    near, far = distances[y == 1], distances[y == 0]
+    gap = far.mean() - far.std() - near.mean() - near.std()
+    assert_allclose(model.scores_, [1 if is_labelled else gap], rtol=1e-5)
+
+
+def test_split_scores_match_a_trial_of_every_threshold(device, rng):
+    labels, sources = rng.permutation(np.arange(23, dtype=np.int32) % 3), rng.integers(0, 23, 40)
+    distances = rng.integers(0, 9, (23, 40)).astype(np.float32)
+    gains, gaps = split_scores(gl.asarray(distances), Classes(labels), sources)
+
+    def disorder(is_member):
+        return entropy(np.bincount(is_member), base=2) * len(is_member) / 23
+
+    for column, source, gain, gap in zip(distances.T, sources, gains, gaps, strict=True):
+        own = labels == labels[source]
+        after = [
+            disorder(own[column < t]) + disorder(own[column >= t]) for t in np.unique(column)[1:]
+        ]
+        assert gain == pytest.approx(disorder(own) - min(after))
+        sides = (np.split(np.sort(np.float64(column)), [i]) for i in range(3, 21))
+        assert gap == pytest.approx(max(b.mean() - b.std() - a.mean() - a.std() for a, b in sides))
+
+
+@pytest.mark.parametrize("class_count", [1, 3])
+def test_word_scores_match_a_count_of_masked_words(device, planted, class_count):
+    x, labels = planted[0], np.arange(20, dtype=np.int32) % class_count
+    found = word_scores(gl.asarray(x), Classes(labels), 12, 3, np.random.default_rng(1)).get()
+
+    rng, expected = np.random.default_rng(1), 0
+    own = (labels[:, None] == labels)[:, None]
+    for _ in range(3):
+        words = sax(x, 8, 4, window=12)[..., rng.choice(8, 5, replace=False)]
+        holds = (words[:, :, None, None] == words).all(axis=-1).any(axis=-1)
+        share = holds.mean(axis=-1, where=own)
+        expected += (
+            share - holds.mean(axis=-1, where=~own) if class_count > 1 else share * (1 - share)
+        )
+    assert_allclose(found, expected / 3, atol=1e-6)
+
+
+@pytest.mark.parametrize("load", [datasets.gunpoint, datasets.trace])
+def test_accuracy_on_real_series(device, load):
+    x, y, x_test, y_test = load()
+    model = make_pipeline(ShapeletTransform(random_state=0), StandardScaler(), LogisticRegression())
+    assert model.fit(x, y).score(x_test, y_test) >= 0.97
+
+
+def test_grid_search(emulator, planted):
+    pipeline = make_pipeline(small(n_candidates=10), StandardScaler(), LogisticRegression())
+    search = GridSearchCV(pipeline, {"shapelettransform__lengths": [2, 12]}, cv=2).fit(*planted[:2])
+    assert search.best_params_ == {"shapelettransform__lengths": 12}
+
+
+def test_constant_series(device):
+    assert not small().fit_transform(np.ones((4, 9)), [0, 0, 1, 1]).any()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"lengths": [5, 31]}, "2 to 30.* not 31"),
+        ({"lengths": 1.5}, "not 1.5"),
+        ({"lengths": []}, "empty"),
+        ({"n_shapelets": 0}, "n_shapelets"),
+        ({"n_candidates": 1}, "n_candidates must be an integer of at least 2"),
+        ({"n_masks": 70_000}, "70,000"),
+    ],
+)
+def test_bad_options(emulator, planted, options, message):
+    with pytest.raises(gl.DataError, match=message):
+        small(**options).fit(planted[0])

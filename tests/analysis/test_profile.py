@@ -1,0 +1,188 @@
+import json
+import sys
+
+import matplotlib
+import numpy as np
+import pytest
+
+import gpulab as gl
+from gpulab.analysis.hardware import GPUS
+from gpulab.analysis.occupancy import occupancy
+from tests.helpers import DATA, HAS_NVRTC, ROOT, kernels, line_with
+
+matplotlib.use("Agg")
+BENCHMARKS = ROOT / "benchmarks/kernels"
+TYPES = {"char": "i1", "short": "i2", "float": "f4", "double": "f8", "float4": "4f4"}
+
+
+def profile_of(name, **options):
+    x, y = np.ones((2, 65536), np.float32)
+    return kernels("counters")[name].profile(x, y, grid=2, block=64, **options)
+
+
+def matmul_profile(n, **options):
+    a, grid = np.ones((n, n), np.float32), (n // 16, n // 16)
+    kernel = gl.load("matmul/tiled").matmul_tiled
+    return kernel.profile(a, a, a.copy(), n, n, n, grid=grid, block=(16, 16), **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "measured"), json.loads((DATA / "counters.json").read_text()).items()
+)
+def test_totals_equal_the_h100s(device, name, measured):
+    totals = profile_of(name).totals
+    assert {counter: totals[counter] for counter in measured} == measured
+
+
+@pytest.mark.parametrize("type_", TYPES)
+@pytest.mark.parametrize("name", ["shared_load", "shared_store", "global_copy"])
+def test_accesses_of_each_width_count_as_on_the_h100(emulator, name, type_):
+    record = json.loads((DATA / "ncu_counters.json").read_text())
+    kernel, data = (
+        gl.load(BENCHMARKS / "patterns.cu")[f"{name}<{type_}>"],
+        np.zeros(2048, TYPES[type_]),
+    )
+    for pattern, measured in zip(record["patterns"], record[kernel.name], strict=True):
+        totals = kernel.profile(
+            (pattern,), data, grid=1, block=32, shared=16384, registers=32
+        ).totals
+        assert [totals[counter] for counter in record["counters"]] == measured, pattern
+
+
+def test_waste_is_shown_on_its_line(emulator):
+    profile = profile_of("banks32")
+    line = profile.lines[line_with("counters", "s[threadIdx.x * STRIDE] =")]
+    assert (line["shared_store_bank_conflicts"], line["shared_load_wavefronts"]) == (124, 0)
+    assert "! shared stores: 4 requests, 128 wavefronts, 124 bank conflicts" in repr(profile)
+    assert "through_shared&lt;32&gt;" in profile._repr_html_()
+    strided = profile_of("stride2")
+    assert strided.totals["global_load_fewest_sectors"] == 16
+    assert "2.0x the fewest possible" in repr(strided)
+
+
+def test_a_vector_access_through_a_cast_stays_whole(emulator):
+    totals = profile_of("cast_arrays").totals
+    for kind in ("load", "store"):
+        assert (totals[f"shared_{kind}_requests"], totals[f"shared_{kind}_wavefronts"]) == (4, 16)
+
+
+def test_divergence_and_atomics(emulator):
+    totals = profile_of("half_warp").totals
+    assert (totals["branches"], totals["divergent_branches"]) == (4, 4)
+    x, y = np.ones((2, 128), np.float32)
+    totals = kernels("faults").ok_atomic_sum.profile(x, y, 100, grid=2, block=64).totals
+    assert (totals["global_atomics"], totals["atomic_conflicts"], totals["divergent_branches"]) == (
+        100,
+        96,
+        1,
+    )
+
+
+def test_a_divergent_loop_makes_one_request_per_round_of_its_longest_thread(emulator):
+    x = np.arange(32, dtype=np.int32) % 6
+    profile = kernels("language").collatz_steps.profile(x, x.copy(), grid=1, block=32)
+    assert profile.totals["global_store_requests"] == 1  # the warp has met again
+    kernel = gl.load(BENCHMARKS / "sweeps.cu", {"BLOCK": 32}).sum
+    profile = kernel.profile(np.ones(16 * 32 + 5, np.int32), x, 16 * 32 + 5, grid=1, block=32)
+    assert profile.totals["global_load_requests"] == 17
+
+
+def test_flops_bytes_and_sampling(emulator):
+    sampled, whole = matmul_profile(272), matmul_profile(272, sample=False)
+    assert (sampled.sampled, whole.sampled) == (True, False)
+    assert "sample of 32 of its 289 blocks" in repr(sampled) and "sample" not in repr(whole)
+    assert sampled.totals == whole.totals
+    assert whole.totals["flops"] == 2 * 272**3
+    assert whole.totals["bytes"] == 4 * (2 * 272**3 // 16 + 272**2)
+    assert whole.totals["arithmetic_intensity"] == whole.totals["flops"] / whole.totals["bytes"]
+
+
+@pytest.mark.parametrize(
+    ("gpu", "threads", "shared", "registers", "blocks", "limit"),
+    [
+        ("H100", 256, 0, 32, 8, "threads"),
+        ("H100", 32, 0, 32, 32, "blocks"),
+        ("H100", 256, 0, 33, 6, "registers"),
+        ("H100", 1024, 0, 65, 0, "registers"),
+        ("T4", 128, 20_000, 32, 3, "shared memory"),
+        ("RTX 4090", 1024, 0, 32, 1, "threads"),
+        ("A100", 96, 41_984, 32, 3, "shared memory"),
+    ],
+)
+def test_occupancy(gpu, threads, shared, registers, blocks, limit):
+    found = occupancy(GPUS[gpu], threads, shared, registers, "given")
+    assert (found.blocks, found.limited_by) == (blocks, limit)
+
+
+def test_occupancy_is_the_drivers(gpu):
+    from cuda.bindings import driver
+
+    from gpulab.backends.gpu import binary
+    from gpulab.core.device import current_backend
+
+    backend = current_backend()
+    backend.synchronize()
+    for kernel in (
+        kernels("arguments").saxpy,
+        gl.load("matmul/vectorised").matmul_vectorised,
+    ):
+        program = kernel._program()
+        signature = kernel._signature(program)
+        uses = program.resources(signature)
+        built = binary.build(kernel._compilation.source, "", backend.hardware.architecture)
+        assert built.registers[signature.symbol] == uses.registers
+        with backend._context:
+            _, function = driver.cuModuleGetFunction(
+                driver.cuModuleLoadData(built.cubin)[1], signature.symbol.encode()
+            )
+            for threads in (1, 32, 96, 200, 256):
+                for shared in (0, 1000, 7168, 15_000):
+                    _, blocks = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                        function, threads, shared
+                    )
+                    ours = occupancy(
+                        backend.hardware, threads, uses.static_shared + shared, uses.registers, ""
+                    )
+                    assert ours.blocks == blocks, (threads, shared)
+
+
+def test_where_the_registers_come_from(emulator, monkeypatch):
+    assert profile_of("wide").occupancy.registers_from == ("NVRTC" if HAS_NVRTC else "assumed")
+    assert "40 registers per thread (given)" in repr(profile_of("wide", registers=40, gpu="t4"))
+    monkeypatch.setitem(sys.modules, "gpulab.backends.gpu.binary", None)
+    monkeypatch.delattr("gpulab.backends.gpu.binary", raising=False)
+    assert "(assumed)" in repr(profile_of("wide").occupancy)
+    with pytest.raises(gl.ArgumentError, match="RTX 4090"):
+        profile_of("wide", gpu="Voodoo")
+
+
+@pytest.mark.parametrize(
+    ("gpu", "teraflops"), [("T4", 8.1), ("RTX 4090", 82.6), ("A100", 19.5), ("H100", 66.9)]
+)
+def test_the_roofline(emulator, gpu, teraflops):
+    profile = matmul_profile(32)
+    roof, kernel, timed = profile.roofline(gpu, seconds=1e-6).lines
+    intensity = profile.totals["arithmetic_intensity"]
+    assert roof.get_ydata()[-1] == pytest.approx(teraflops, abs=0.05)
+    assert kernel.get_xydata()[0] == pytest.approx(
+        [intensity, intensity * GPUS[gpu].bandwidth / 1e12]
+    )
+    assert timed.get_ydata()[0] == pytest.approx(2 * 32**3 / 1e6)
+
+
+def test_a_trace_has_every_access_in_its_phase(device):
+    x, y = np.ones((2, 128), np.float32)
+    kernel = kernels("faults").ok_reverse
+    trace = kernel.trace(x, y, 100, grid=2, block=64)
+    assert len(trace.accesses) == 4 * 128
+    assert trace.select(block=1, thread=3)[
+        ["phase", "kind", "space", "array", "index"]
+    ].tolist() == [
+        (0, "read", "global", "x", 67),
+        (0, "write", "shared", "s", 3),
+        (1, "read", "shared", "s", 60),
+        (1, "write", "global", "y", 67),
+    ]
+    assert "512 accesses" in repr(trace) and "<td>x</td>" in trace._repr_html_()
+    with pytest.raises(gl.LaunchError, match="at most 16,384 threads"):
+        kernel.trace(x, y, 100, grid=10**6, block=64)

@@ -1,0 +1,49 @@
+"""What many tests share: the test kernels, and scripts in a process of their own."""
+
+import functools
+import importlib.util
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import gpulab as gl
+
+ROOT = Path(__file__).parent.parent
+KERNELS = ROOT / "tests/kernels"
+DATA = ROOT / "tests/data"
+HAS_NVRTC = importlib.util.find_spec("cuda") is not None
+
+
+@functools.cache
+def kernels(name, **defines):
+    """A file from tests/kernels. NVRTC must accept it too, even where there is no GPU."""
+    module = gl.load(KERNELS / f"{name}.cu", defines)
+    if HAS_NVRTC:
+        from gpulab.backends.gpu import nvrtc
+
+        nvrtc.compile_code(module._code.text, 75)
+    return module
+
+
+def line_with(name, marker):
+    lines = (KERNELS / f"{name}.cu").read_text(encoding="utf-8").splitlines()
+    (number,) = (n for n, line in enumerate(lines, start=1) if marker in line)
+    return number
+
+
+def python(script, **environment):
+    """Runs a script in a new process, with gl, np and KERNELS defined."""
+    start = f"import gpulab as gl, numpy as np\nKERNELS = {str(KERNELS)!r}\n"
+    return subprocess.run(
+        [sys.executable, "-c", start + textwrap.dedent(script)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+
+
+def name_of(device):
+    return "emulator" if device.emulated else "gpu"

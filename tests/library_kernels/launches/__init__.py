@@ -1,0 +1,35 @@
+"""A ragged launch of every kernel in gpulab/kernels, for test_launches.py.
+
+Each module here has `LAUNCHES`, and `GUARDS`: a regular expression for the comparisons (with `<` or
+`>=`) that keep its kernels within bounds.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import gpulab as gl
+
+
+@dataclass
+class Launch:
+    file: str  # as for gl.load
+    kernel: str  # with its arguments, if it is a template
+    arguments: Callable[[], tuple]
+    grid: int | tuple
+    block: int | tuple
+    shared: int = 0
+    defines: dict = field(default_factory=dict)
+
+    def check(self, module):
+        shape = {"grid": self.grid, "block": self.block, "shared": self.shared}
+        return module[self.kernel].check(*self.arguments(), **shape, budget=2)
+
+
+def floats(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+def out(*shape, dtype=np.float32):
+    return gl.empty(shape, dtype)

@@ -1,0 +1,84 @@
+import numpy as np
+
+from gpulab.algorithms.convolution import Geometry, _divisor
+from tests.library_kernels.launches import Launch, floats, out
+
+GUARDS = (
+    r"\b(?:i|row|pixel) (?:<|>=) (?:size|pixels|rows|size_t\(patches.lines\) \* patch_size)(?=\))"
+    r"|unsigned\(\w+\) < \w+|pixel < lines|window < c\.rows|channel < c\.cols"
+)
+G = Geometry.of((2, 5, 7, 4), window=(3, 2), stride=(1, 2), padding=(1, 1))
+POOLING = Geometry.of((2, 5, 7, 4), window=(2, 2), stride=(2, 2), padding=(0, 0))
+TILES = {"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4}
+FILTERS_AND_RESULT = "Matrix<float, true, 4>, Result<float, float, 4, Relu>"
+
+
+def patches():
+    return floats(2, 5, 7, 4), 40, G, *map(_divisor, (G.out_width, G.out_height, 4, 2))
+
+
+def implicit():
+    y = out(40, 12), 12, 40, 12, 1, 0, floats(12)
+    return patches(), (floats(12, 24), 24, 12), y, 24, 32, None
+
+
+def pooled():
+    g = Geometry.of((3, 2, 6, 4), window=(3, 3), stride=(1, 1), padding=(1, 1))
+    lines = floats(3, 2, 6, 4), 36, g, *map(_divisor, (6, 2, 4, 3))
+    return lines, (floats(12, 36), 36, 12), (out(9, 12), 12, 9, 12, 1, 0, floats(12)), 36
+
+
+LAUNCHES = [
+    Launch(
+        "images/to_nhwc",
+        "from_bytes<float>",
+        lambda: (np.ones((70, 3), np.uint8), out(70, 4), 70, (0, 0, 0), (1, 1, 1)),
+        grid=2,
+        block=64,
+    ),
+    Launch(
+        "images/to_nhwc",
+        "from_planes<__half>",
+        lambda: (floats(2, 3, 35), out(70, 8, dtype=np.float16), 70, 35),
+        grid=2,
+        block=64,
+    ),
+    Launch(
+        "conv/direct",
+        "conv_direct<float, float>",
+        lambda: (floats(2, 5, 7, 4), floats(3, 24), floats(3), out(120), 120, 3, G),
+        grid=2,
+        block=64,
+    ),
+    Launch("conv/im2col", "im2col<float>", lambda: (patches(), out(40, 24), 24), 4, 256),
+    Launch(
+        "conv/implicit_gemm",
+        f"gemm<Patches<float, 4>, {FILTERS_AND_RESULT}>",
+        implicit,
+        grid=2,
+        block=64,
+        defines=TILES,
+    ),
+    Launch(
+        "conv/pooled",
+        f"convolve_and_pool<ByWindow<Patches<float, 4>, 1>, {FILTERS_AND_RESULT}>",
+        pooled,
+        grid=2,
+        block=64,
+        defines=TILES,
+    ),
+    Launch(
+        "layers/max_pool",
+        "max_pool<float, float, 4>",
+        lambda: (floats(2, 5, 7, 4), out(48), 48, POOLING),
+        grid=1,
+        block=32,
+    ),
+    Launch(
+        "layers/softmax",
+        "softmax",
+        lambda: (floats(5, 3), out(5, 3), out(5, dtype=np.int64), out(5), 5, 3),
+        grid=1,
+        block=32,
+    ),
+]

@@ -1,0 +1,63 @@
+import numpy as np
+
+from gpulab.algorithms.nmf.steps import PROGRESS
+from tests.library_kernels.launches import Launch, floats, out
+
+GUARDS = r"\b(?:[xy] (?:<|>=) (?:rows|cols)(?= *(?:[?]|&&|\|\||\) continue))|j < rank(?= \?))"
+TILES = {"TILE_ROWS": 16, "TILE_COLS": 16, "THREAD_ROWS": 1, "THREAD_COLS": 1}
+ROWS, COLS, RANK = 19, 37, 5
+
+
+def progress():
+    return np.zeros(1, PROGRESS)
+
+
+def table(rows, cols):
+    return floats(rows, cols), cols
+
+
+def w_and_h(rank=RANK):
+    return (*table(ROWS, rank), ROWS), (*table(rank, COLS), COLS), rank
+
+
+LAUNCHES = [
+    Launch(
+        "nmf/rescale",
+        "rescale<float, 1>",
+        # A rank of more than one tile's depth.
+        lambda: (*w_and_h(18), floats(ROWS, COLS), *table(ROWS, COLS), out(ROWS, COLS), progress()),
+        grid=6,
+        block=256,
+        defines=TILES,
+    ),
+    Launch(
+        "nmf/rescale",
+        "rescale<float, 4>",
+        lambda: (
+            *((*table(ROWS, 20), ROWS), (*table(20, 36), 36), 20),
+            *(floats(ROWS, 36), *table(ROWS, 36), out(ROWS, 36), progress()),
+        ),
+        grid=2,
+        block=64,
+        defines={"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4},
+    ),
+    Launch(
+        "nmf/residual",
+        "residual<float>",
+        lambda: (*w_and_h(rank=21), floats(ROWS, COLS), out(4, dtype=float), progress()),
+        grid=4,
+        block=256,
+        defines=TILES,
+    ),
+    Launch(
+        "nmf/loss",
+        "estimate_loss<float>",
+        lambda: (
+            *(table(ROWS, RANK), table(ROWS, RANK), ROWS, RANK),
+            *(table(RANK, RANK), table(RANK, RANK), RANK, progress()),
+        ),
+        grid=2,
+        block=64,
+    ),
+    Launch("nmf/loss", "judge", lambda: (np.ones(70), 70, 1e-4, progress()), grid=1, block=64),
+]

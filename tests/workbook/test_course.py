@@ -1,0 +1,190 @@
+"""What holds for every notebook and exercise of the course.
+
+`wrong_answers/NAME.py` has plausible mistakes for the notebook `NN_NAME.ipynb`. Each is an edit of
+a solution, `(old, new, message)`, where `message` is a pattern that the failure must show. `old`
+and `new` may be tuples, for several edits at once.
+"""
+
+import contextlib
+import functools
+import importlib
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+
+import gpulab as gl
+from gpulab.workbook import editions
+from gpulab.workbook.exercises import CheckFailed, Exercise
+from tests.helpers import ROOT
+
+NOTEBOOKS = {path.stem.partition("_")[2]: editions.read(path) for path in editions.notebooks()}
+
+
+def cells(topic, role):
+    marked = (cell for cell in NOTEBOOKS[topic].cells if editions.role(cell) == role)
+    return {cell.metadata.nbgrader.grade_id: cell.source for cell in marked}
+
+
+def exercises(topic):
+    module = importlib.import_module(f"gpulab.workbook.course.{topic}")
+    return {name: each for name, each in vars(module).items() if isinstance(each, Exercise)}
+
+
+def wrong_answers(topic):
+    return runpy.run_path(Path(__file__).parent / "wrong_answers" / f"{topic}.py")["WRONG"]
+
+
+every_notebook = pytest.mark.parametrize("topic", NOTEBOOKS)
+every_exercise = pytest.mark.parametrize(
+    ("topic", "name"), [(topic, name) for topic in NOTEBOOKS for name in cells(topic, "answer")]
+)
+
+
+@contextlib.contextmanager
+def pycuda_as_it_was():
+    """A notebook may turn the stand-in on for good, which other tests must not notice."""
+
+    def modules():
+        return {name: each for name, each in sys.modules.items() if name.split(".")[0] == "pycuda"}
+
+    path, before = list(sys.path), modules()
+    try:
+        yield
+    finally:
+        if sys.path != path:
+            sys.path[:] = path
+            for name in modules():
+                del sys.modules[name]
+            sys.modules.update(before)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Runs cells after a notebook's given cells and solutions, and forgets what they did."""
+    shell = InteractiveShell.instance(ipython_dir=str(tmp_path_factory.mktemp("ipython")))
+
+    def execute(sources):
+        for source in sources:
+            exec(shell.transform_cell(source), shell.user_ns)
+
+    @functools.cache
+    def solved(topic, device):
+        shell.reset()
+        shell.run_line_magic("reload_ext", "gpulab")
+        needed = (c for c in NOTEBOOKS[topic].cells if editions.role(c) in ("given", "answer"))
+        with pycuda_as_it_was():
+            execute(cell.source for cell in needed)
+        return dict(shell.user_ns)
+
+    def run(topic, *sources):
+        names = solved(topic, gl.device().name)
+        shell.user_ns.clear()
+        shell.user_ns.update(names)
+        execute(sources)
+
+    yield run
+    shell.reset()
+
+
+@every_exercise
+def test_the_solution_passes(device, run, topic, name, capsys):
+    run(topic, cells(topic, "check")[f"check_{name}"])
+    assert f"Passed {name}" in capsys.readouterr().out
+
+
+@every_exercise
+def test_the_stub_fails(emulator, run, topic, name):
+    stub = editions.stubbed(cells(topic, "answer")[name])
+    with pytest.raises(CheckFailed):
+        run(topic, stub, cells(topic, "check")[f"check_{name}"])
+
+
+@every_exercise
+def test_wrong_answers_fail(emulator, run, topic, name):
+    assert wrong_answers(topic)[name]
+    for old, new, message in wrong_answers(topic)[name]:
+        source = cells(topic, "answer")[name]
+        edits = [(old, new)] if isinstance(old, str) else zip(old, new, strict=True)
+        for before, after in edits:
+            assert before in source
+            source = source.replace(before, after)
+        with pytest.raises(CheckFailed, match=re.compile(message, re.DOTALL)):
+            run(topic, source, cells(topic, "check")[f"check_{name}"])
+
+
+def squeezed(text):
+    return re.sub(r"\s+|(//|# ).*", "", text)
+
+
+@functools.cache
+def all_that_students_see():
+    students = map(editions.student_edition, NOTEBOOKS.values())
+    return [squeezed(cell.source) for notebook in students for cell in notebook.cells]
+
+
+@every_exercise
+def test_no_cell_or_hint_gives_the_solution_away(topic, name):
+    answer = cells(topic, "answer")[name]
+    passages = [squeezed(passage) for passage in editions.solutions(answer)]
+    texts = [squeezed(editions.stubbed(answer)), squeezed("\n".join(exercises(topic)[name].hints))]
+    if len("".join(passages)) > 40:  # anything shorter is an idiom, which other cells may use too
+        texts += all_that_students_see()
+    for text in texts:
+        assert not all(passage in text for passage in passages)
+
+
+@every_notebook
+def test_the_student_edition_has_no_outputs_or_markers(topic):
+    edition = editions.student_edition(NOTEBOOKS[topic])
+    nbformat.validate(edition)
+    assert not any(cell.get("outputs") for cell in edition.cells)
+    assert not re.search("SOLUTION|STUDENTS GET", nbformat.writes(edition))
+
+
+@every_notebook
+def test_each_exercise_has_an_answer_a_check_and_hints(topic):
+    names = set(exercises(topic))
+    assert len(names) >= 4
+    assert set(cells(topic, "answer")) == set(wrong_answers(topic)) == names
+    assert set(cells(topic, "check")) == {f"check_{name}" for name in names}
+    assert all(len(each.hints) >= 2 for each in exercises(topic).values())
+
+
+@every_notebook
+def test_the_notebook_reads_well_on_a_code_host(topic):
+    notebook = NOTEBOOKS[topic]
+    assert len(nbformat.writes(notebook)) < 300_000
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            assert len(re.findall(r"\S*\w\S*", cell.source)) <= 200, cell.source
+        else:
+            assert cell.execution_count
+            assert all(output.output_type != "error" for output in cell.outputs)
+
+
+def test_each_notebook_links_to_the_next():
+    for notebook, following in zip(NOTEBOOKS.values(), editions.notebooks()[1:], strict=False):
+        assert f"]({following.name})" in notebook.cells[-1].source
+
+
+@every_notebook
+def test_the_syllabus_counts_the_exercises(topic):
+    guide = (ROOT / "docs" / "teaching.md").read_text("utf-8")
+    row = re.search(rf"/\d+_{topic}\.ipynb\) \|[^|]+\| (\d+) \|", guide)
+    assert int(row[1]) == len(cells(topic, "check"))
+    assert all(
+        cell.metadata.nbgrader.points in (1, 2, 3)
+        for cell in NOTEBOOKS[topic].cells
+        if editions.role(cell) == "check"
+    )
+
+
+@every_notebook
+def test_nbgrader_accepts_the_metadata(topic):
+    formats = pytest.importorskip("nbgrader.nbgraderformat")
+    formats.MetadataValidator().validate_nb(NOTEBOOKS[topic])

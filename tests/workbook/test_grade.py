@@ -1,0 +1,249 @@
+import csv
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import sysconfig
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from gpulab.cli import main
+from gpulab.workbook import editions
+from gpulab.workbook.grading.session import Limits, Session
+from tests.helpers import ROOT
+
+pytest.importorskip("ipykernel")
+
+
+def guide(heading):
+    """A section of docs/teaching.md, and its blocks of code."""
+    text = (ROOT / "docs" / "teaching.md").read_text("utf-8")
+    section = text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return section, re.findall(r"```\w+\n(.*?)\n```", section, re.DOTALL)
+
+
+def marked(source, grade_id, **marks):
+    defaults = {"grade": False, "solution": False, "locked": False, "schema_version": 3}
+    return new_code_cell(source, metadata={"nbgrader": defaults | marks | {"grade_id": grade_id}})
+
+
+def homework():
+    def answer(name, value):
+        source = f"def {name}():\n    # BEGIN SOLUTION\n    return {value}\n    # END SOLUTION"
+        return marked(source, name, solution=True)
+
+    hidden = "assert two()\n# BEGIN HIDDEN TESTS\nassert two() == SECOND\n# END HIDDEN TESTS"
+    cells = [
+        new_markdown_cell("# Homework"),
+        marked("from numbers_of_mine import FIRST, SECOND", "given", locked=True),
+        answer("one", 1),
+        marked("assert one() == FIRST, one()", "check_one", grade=True, locked=True, points=1),
+        answer("two", 2),
+        marked(hidden, "check_two", grade=True, locked=True, points=2),
+    ]
+    return new_notebook(cells=cells)
+
+
+def submission(one="return 1", two="return 2"):
+    notebook = editions.student_edition(homework())
+    notebook.cells[2].source, notebook.cells[4].source = f"def one(): {one}", f"def two(): {two}"
+    return notebook
+
+
+def save(notebook, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(notebook if isinstance(notebook, str) else json.dumps(notebook), "utf-8")
+
+
+@pytest.fixture
+def grade(tmp_path, monkeypatch):
+    """Saves notebooks under the given names, marks them, and returns the rows by student."""
+    monkeypatch.chdir(tmp_path)
+    save(homework(), tmp_path / "source" / "homework.ipynb")
+    (tmp_path / "source" / "numbers_of_mine.py").write_text("FIRST, SECOND = 1, 2")
+
+    def grade(notebooks, options=("--source", "source")):
+        for name, notebook in notebooks.items():
+            save(notebook, tmp_path / "in" / name)
+        assert main(["grade", "in", "--jobs", "2", *options]) == 0
+        with (tmp_path / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
+            return {row["student"]: row for row in csv.DictReader(file)}
+
+    return grade
+
+
+def points(rows):
+    return {student: float(row["points"]) for student, row in rows.items()}
+
+
+def test_the_original_checks_decide(grade):
+    edited, deleted, bare = submission(one="return 5"), submission(two="return 5"), submission()
+    edited.cells[1].source += "\nFIRST = 5"
+    edited.cells[3].source, edited.cells[3].metadata.nbgrader.points = "pass", 100
+    del deleted.cells[5], deleted.cells[1]
+    for cell in bare.cells:
+        cell.metadata.clear()
+    rows = grade(
+        {
+            "edited/homework.ipynb": edited,
+            "edited/.ipynb_checkpoints/homework-checkpoint.ipynb": submission(),
+            "deleted/week 1/homework.ipynb": deleted,
+            "Zoé (1).IPYNB": "\ufeff" + nbformat.writes(bare).replace("\n", "\r\n"),
+        }
+    )
+    assert points(rows) == {"edited": 2, "deleted": 1, "Zoé (1)": 3}
+    assert [rows["edited"][key] for key in ("notebook", "possible", "failed", "feedback")] == [
+        *("homework", "3", "one", "one: AssertionError: 5")
+    ]
+
+
+def test_a_broken_submission_costs_only_its_own_marks(grade, tmp_path, capsys):
+    damaged = submission()
+    damaged.cells[2].source = 5
+    rows = grade(
+        {
+            "crash/homework.ipynb": submission(one="import os; os._exit(1)"),
+            "surrogate/homework.ipynb": submission(one="return '\ud800'"),
+            "syntax/homework.ipynb": submission(one="return ("),
+            "cut/homework.ipynb": json.dumps(submission())[:200],
+            "damaged/homework.ipynb": damaged,
+            "other.ipynb": new_notebook(cells=[new_code_cell("1")]),
+            "nothing/essay.txt": "",
+        }
+    )
+    assert points(rows) == {
+        **dict.fromkeys(["crash", "surrogate", "syntax"], 2),
+        **dict.fromkeys(["cut", "damaged", "other"], 0),
+    }
+    assert "crashed" in rows["crash"]["feedback"]
+    assert "Before that: " in rows["syntax"]["feedback"]
+    assert "not a readable" in rows["cut"]["feedback"] and rows["cut"]["possible"] == "3"
+    assert "like none" in rows["other"]["feedback"]
+    assert "nothing" in capsys.readouterr().err
+
+
+def test_what_students_write_stays_text(grade):
+    message = '",=1+1\\n\\x1b[2J\\0' + "x" * 100_000
+    rows = grade({"=1+1/homework.ipynb": submission(one=f"return '{message}'"), "@a.ipynb": ""})
+    assert points(rows) == {"'=1+1": 2, "'@a": 0}
+    feedback = rows["'=1+1"]["feedback"]
+    assert feedback.startswith('one: AssertionError: ",=1+1\n\\x1b[2J')
+    assert len(feedback) < 2000 and feedback.replace("\n", "").isprintable()
+
+
+def test_a_cell_that_never_ends_costs_only_itself(tmp_path):
+    session = Session(tmp_path, Limits(seconds=200, cell_seconds=5, memory=2**29))
+    try:
+        assert session.run("x = 1") is None
+        assert "StdinNotImplemented" in session.run("input()")
+        assert "more than 5 s" in session.run("import time\nwhile True: print(x); time.sleep(0.01)")
+        assert "512.0 MiB" in session.run("import time; y = b'x' * 2**29; time.sleep(60)")
+        assert "exit()" in session.run("exit()")
+        assert session.run("assert x == 1") is None
+        (tmp_path / "ipykernel_launcher.py").touch()  # Python finds this before the real one
+        assert "crashed" in session.run("import os; os._exit(1)")
+        assert "did not start again" in session.run("x")
+    finally:
+        session.close()
+
+
+def test_the_whole_notebook_has_a_time_limit(grade):
+    slow = submission(one="import time; time.sleep(60)")
+    rows = grade({"slow.ipynb": slow}, ["--source", "source", "--timeout", "2"])
+    assert points(rows) == {"slow": 0}
+    assert rows["slow"]["feedback"].count("more than 2 s") == 2
+
+
+def test_bad_options_lose_nothing(grade, tmp_path, capsys):
+    save("corrected by hand", tmp_path / "grades.csv")
+    save(submission(), tmp_path / "in" / "a.ipynb")
+    (tmp_path / "empty").mkdir()
+    for arguments, message in [
+        (["in"], "--overwrite"),
+        (["in", "-o", "in/a.ipynb", "--overwrite"], "CSV"),
+        (["absent", "--overwrite"], "no file or folder absent"),
+        (["empty", "--overwrite"], "no notebooks in empty"),
+    ]:
+        assert main(["grade", "--source", "source", *arguments]) == 1
+        assert message in capsys.readouterr().err
+    assert (tmp_path / "grades.csv").read_text() == "corrected by hand"
+
+
+@pytest.mark.parametrize(
+    ("marks", "message"),
+    [
+        ({"points": "2"}, "two is worth '2'"),
+        ({"grade_id": None}, "needs a grade_id"),
+        ({"grade_id": "check_one"}, "same grade_id"),
+    ],
+)
+def test_a_slip_in_the_original_is_named(tmp_path, capsys, marks, message):
+    original = homework()
+    original.cells[5].metadata.nbgrader.update(marks)
+    save(original, tmp_path / "homework.ipynb")
+    output = str(tmp_path / "grades.csv")
+    assert main(["grade", str(tmp_path), "--source", str(tmp_path), "-o", output]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_the_exercise_of_the_guide(grade, tmp_path):
+    text, (*sources, commands, repair) = guide("Writing an exercise")
+    metadata = map(json.loads, re.findall(r'`({"nbgrader".*})`', text))
+    cells = [new_code_cell(s, metadata=m) for s, m in zip(sources, metadata, strict=True)]
+    save(new_notebook(cells=cells), tmp_path / "mine" / "reversal.ipynb")
+    for command in commands.splitlines():
+        assert main(shlex.split(command)[1:]) == 0
+    assert '"reversal","reversal",2,2,' in (tmp_path / "trial.csv").read_text("utf-8")
+
+    student = editions.read(tmp_path / "handout" / "reversal.ipynb")
+    _, answer, check = student.cells
+    assert check.source.strip() == "reversal.check(reverse)"
+    faulty = f"int i = blockIdx.x * blockDim.x + threadIdx.x;\n{editions.stubbed(repair)}"
+    answer.source = answer.source.replace("// YOUR CODE HERE (about 2 lines)", faulty)
+    row = grade({"student.ipynb": student}, ["--source", "mine"])["student"]
+    assert row["points"] == "0" and "Out-of-bounds read of x[3]" in row["feedback"]
+
+
+def half_solved():
+    """The first notebook, up to its second check, with only the first exercise solved."""
+    solved = editions.read(editions.notebooks()[0])
+    solved.cells = solved.cells[: [cell.id for cell in solved.cells].index("check_relu") + 1]
+    student = editions.student_edition(solved)
+    return solved, student, next(cell.source for cell in solved.cells if cell.id == "add")
+
+
+def test_a_notebook_of_the_course(grade):
+    _, student, answer = half_solved()
+    next(cell for cell in student.cells if cell.id == "add").source = answer
+    row = grade({"renamed.ipynb": student}, options=[])["renamed"]
+    assert (row["notebook"], row["points"]) == ("01_first_kernel", "1")
+    assert row["failed"].split()[0] == "relu" and "relu fails for n=4" in row["feedback"]
+
+
+def test_nbgrader_with_the_settings_of_the_guide(tmp_path):
+    pytest.importorskip("nbgrader")
+    _, (settings, _) = guide("nbgrader")
+    save(settings, tmp_path / "nbgrader_config.py")
+    solved, _, answer = half_solved()
+    save(solved, tmp_path / "source" / "week1" / "first.ipynb")
+
+    def nbgrader(*arguments):
+        command = [sys.executable, "-m", "nbgrader", *arguments]
+        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+        subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+
+    nbgrader("generate_assignment", "week1")
+    released = editions.read(tmp_path / "release" / "week1" / "first.ipynb")
+    (cell,) = (cell for cell in released.cells if cell.id == "add")
+    assert "// YOUR CODE HERE" in cell.source and "NotImplemented" not in cell.source
+    cell.source = answer
+    save(released, tmp_path / "submitted" / "student" / "week1" / "first.ipynb")
+    nbgrader("autograde", "week1")
+    nbgrader("export")
+    with (tmp_path / "grades.csv").open() as file:
+        (row,) = csv.DictReader(file)
+    assert (float(row["score"]), float(row["max_score"])) == (1, 2)
