@@ -3,11 +3,13 @@
 The names here, in `gpulab.algorithms` and in `gpulab.datasets` are public. All else may change.
 """
 
+import sys
+import types
 from typing import TYPE_CHECKING
 
-from gpulab.array import linalg, random
-from gpulab.array.array import Array
-from gpulab.array.creation import (
+from gpulab.arrays import creation, linalg, random
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import (
     arange,
     asarray,
     empty,
@@ -19,11 +21,11 @@ from gpulab.array.creation import (
     zeros,
     zeros_like,
 )  # fmt: skip
-from gpulab.array.exchange import from_dlpack
-from gpulab.array.indexing import take
-from gpulab.array.matmul import matmul
-from gpulab.array.reductions import argmax, argmin, max, mean, min, sum
-from gpulab.array.ufuncs import (
+from gpulab.arrays.exchange import from_dlpack
+from gpulab.arrays.indexing import take
+from gpulab.arrays.matmul import matmul
+from gpulab.arrays.reductions import argmax, argmin, max, mean, min, sum
+from gpulab.arrays.ufuncs import (
     abs,
     add,
     divide,
@@ -78,6 +80,10 @@ __all__ = [
     "synchronize", "take", "tanh", "timeit", "track_memory", "tune", "use", "where", "zeros",
     "zeros_like",
 ]  # fmt: skip
+
+# The pickles of version 0.1 rebuild each array with `gpulab.array.creation.asarray`.
+sys.modules["gpulab.array"] = types.ModuleType("gpulab.array")
+sys.modules["gpulab.array.creation"] = creation
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:

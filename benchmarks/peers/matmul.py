@@ -8,7 +8,7 @@ import torch
 
 import gpulab as gl
 from gpulab.algorithms import dot
-from gpulab.array import tensor_cores
+from gpulab.arrays import tensor_cores
 from peers import Contest, relative_error
 
 

@@ -4,12 +4,12 @@ import functools
 import math
 from typing import NamedTuple
 
-from gpulab.array import tensor_cores
-from gpulab.array.array import Array
-from gpulab.array.creation import empty
-from gpulab.array.gemm import gemm, multiply, tall_tiling
-from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
-from gpulab.array.operands import Operand, matrix, pack_length, result
+from gpulab.arrays import tensor_cores
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import empty
+from gpulab.arrays.gemm import gemm, multiply, tall_tiling
+from gpulab.arrays.library import BLOCK, blocks, c_type, library, work_type
+from gpulab.arrays.operands import Operand, matrix, pack_length, result
 from gpulab.errors import DataError
 
 Pair = tuple[int, int]

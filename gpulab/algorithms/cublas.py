@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty
-from gpulab.array.matmul import product_shape
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.matmul import product_shape
 from gpulab.core.device import current_backend
 from gpulab.core.recording import refuse_in_a_graph
 from gpulab.errors import ArgumentError, DataError

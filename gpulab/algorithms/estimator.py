@@ -20,10 +20,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
 from gpulab.algorithms.inputs import algorithm, float_type, numbers_in
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray
-from gpulab.array.indexing import take
-from gpulab.array.ufuncs import isfinite
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray
+from gpulab.arrays.indexing import take
+from gpulab.arrays.ufuncs import isfinite
 from gpulab.errors import ArgumentError, DataError, Error
 
 P = ParamSpec("P")

@@ -8,9 +8,9 @@ from typing import Any, ParamSpec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.array.array import Array, on_device_of
-from gpulab.array.creation import asarray
-from gpulab.array.exchange import from_cuda_array_interface
+from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.creation import asarray
+from gpulab.arrays.exchange import from_cuda_array_interface
 from gpulab.errors import DataError
 
 P = ParamSpec("P")

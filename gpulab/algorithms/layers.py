@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from gpulab.algorithms import convolution
 from gpulab.algorithms.convolution import Geometry, Pair
 from gpulab.algorithms.inputs import algorithm, float_type, numbers_in, packed, whole_number
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty
-from gpulab.array.gemm import gemm
-from gpulab.array.layout import axes_in
-from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
-from gpulab.array.ufuncs import exp
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.gemm import gemm
+from gpulab.arrays.layout import axes_in
+from gpulab.arrays.library import BLOCK, blocks, c_type, library, work_type
+from gpulab.arrays.ufuncs import exp
 from gpulab.errors import ArgumentError, DataError
 
 _METHODS: dict[str, Any] = {

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from gpulab.algorithms.cublas import cublas_matmul
 from gpulab.algorithms.inputs import algorithm, numbers_in
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty
-from gpulab.array.elementwise import check_out
-from gpulab.array.library import blocks, work_type
-from gpulab.array.matmul import matmul, product_shape
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.elementwise import check_out
+from gpulab.arrays.library import blocks, work_type
+from gpulab.arrays.matmul import matmul, product_shape
 from gpulab.core.device import current_backend
 from gpulab.errors import ArgumentError, DataError
 

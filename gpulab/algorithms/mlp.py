@@ -11,11 +11,11 @@ from sklearn.base import ClassifierMixin
 from gpulab.algorithms.estimator import Estimator, fitting, one_of, seed_from
 from gpulab.algorithms.inputs import algorithm, packed, whole_number
 from gpulab.algorithms.minibatch import Descent, Weights, layer, padded
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty, zeros
-from gpulab.array.gemm import gemm
-from gpulab.array.library import BLOCK, blocks, c_type, library
-from gpulab.array.ufuncs import exp
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty, zeros
+from gpulab.arrays.gemm import gemm
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.ufuncs import exp
 
 _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "sigmoid": "Sigmoid", "logistic": "Sigmoid"}
 _ROWS_AT_ONCE = 2**14  # in a prediction, so that the hidden layers' memory has a bound

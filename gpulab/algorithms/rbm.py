@@ -9,11 +9,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from gpulab.algorithms.estimator import Estimator, Table, fitting, seed_from, table
 from gpulab.algorithms.inputs import algorithm, packed, whole_number
 from gpulab.algorithms.minibatch import Descent, Weights, layer, padded
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty, zeros
-from gpulab.array.gemm import gemm
-from gpulab.array.library import BLOCK, blocks, c_type, library
-from gpulab.array.ufuncs import exp, log1p, maximum, sigmoid
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty, zeros
+from gpulab.arrays.gemm import gemm
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.ufuncs import exp, log1p, maximum, sigmoid
 from gpulab.core.graph import Graph
 from gpulab.errors import DataError
 

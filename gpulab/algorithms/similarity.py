@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from gpulab.algorithms.inputs import algorithm, float_type, numbers_in, packed, whole_number
 from gpulab.algorithms.sorting import smallest
-from gpulab.array.array import Array
-from gpulab.array.creation import empty
-from gpulab.array.gemm import MAX_SIDE, Tiling, matrix
-from gpulab.array.library import blocks, c_type, library
-from gpulab.array.ufuncs import sqrt
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import empty
+from gpulab.arrays.gemm import MAX_SIDE, Tiling, matrix
+from gpulab.arrays.library import blocks, c_type, library
+from gpulab.arrays.ufuncs import sqrt
 from gpulab.errors import DataError
 
 _DISTANCES_AT_ONCE = 2**26  # bounds the memory of a search for neighbours

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpulab.algorithms.inputs import algorithm, numbers_in, packed
-from gpulab.array.array import Array
-from gpulab.array.creation import empty
-from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import empty
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.errors import DataError
 
 _STEPS, _HELD = 3, 8  # per pass and per thread, as in the kernel

@@ -54,7 +54,7 @@ class _Checker:
         self.launches += 1
         report = kernel.check(*arguments, **shape)
         for problem in report.problems:
-            key = (kernel._compilation, kernel.name, problem.kind, problem.lines)
+            key = (kernel.compilation, kernel.name, problem.kind, problem.lines)
             self._print_once(key, f"{self._place(',')} launches {kernel.name}:\n{problem}")
         if report.stopped_early:
             raise _Stop

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.array.array import Array
+from gpulab.arrays.array import Array
 from gpulab.compat.copies import host_bytes, memcpy_dtoh, memcpy_htod
 from gpulab.compat.errors import PackError
 from gpulab.compat.host import ManagedAllocation

@@ -41,7 +41,7 @@ class _PackedKernel(Kernel):
     def __call__(self, *arguments: Any, **shape: Any) -> None:
         for listener in launch_listeners:
             listener(self, *arguments, **shape)
-        self._prepare(arguments, **shape)[1](None)
+        self.prepare(arguments, **shape)[1](None)
 
     def check(self, *arguments: Any, **shape: Any) -> Report:
         """With advice in PyCUDA's terms."""
@@ -61,8 +61,8 @@ class _PackedKernel(Kernel):
         block: Dimensions,
         shared: int,
     ) -> tuple[Arguments, Launch]:
-        kernel, bound = self._signature(program), kind(backend, [], [], 0)
-        self._compilation.activate(backend, program)
+        kernel, bound = self._signature_in(program), kind(backend, [], [], 0)
+        self.compilation.activate(backend, program)
         bound.packed = bytearray(values[0].ljust(kernel.size, b"\0"))
         uses = program.resources(kernel)
         return bound, checked_launch(grid, block, shared, backend.device, kernel, uses)
@@ -145,7 +145,9 @@ class Function:
 
     def get_attribute(self, attribute: function_attribute) -> int:
         if attribute == function_attribute.NUM_REGS:  # the same count as in a profile
-            return occupancy.of_launch(self._kernel._study([b""], 1, 1, 0)[1], T4, None).registers
+            return occupancy.of_launch(
+                self._kernel.launch_context([b""], 1, 1, 0)[1], T4, None
+            ).registers
         return self._attributes.get(attribute, 0)
 
     def set_attribute(self, attribute: function_attribute, value: int) -> None:

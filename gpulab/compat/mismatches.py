@@ -34,8 +34,8 @@ def mismatches(
     is_shifted = False
     for field, argument, offset in zip(kernel.parameters, arguments, offsets, strict=True):
         if complaint := _complaint(field, argument):
-            found, cure = complaint
-            yield f"{field.name} is {field.type.name}, but got {found}.\n{_UNCONVERTED} {cure}"
+            found, hint = complaint
+            yield f"{field.name} is {field.type.name}, but got {found}.\n{_UNCONVERTED} {hint}"
             is_shifted |= argument.value.nbytes != field.type.size
         elif offset != field.offset and not is_shifted:
             is_shifted = True
@@ -56,7 +56,7 @@ def label_outputs(kernel: Signature, packed: bytes) -> None:
 
 
 def _complaint(field: Field, argument: Argument) -> tuple[str, str] | None:
-    """What was found in place of the parameter's type, and the cure."""
+    """What was found in place of the parameter's type, and the hint."""
     type_, value = field.type, argument.value
     if isinstance(type_, Pointer):
         if value.ndim and not (value.nbytes == 8 and value.dtype.kind in "iu"):

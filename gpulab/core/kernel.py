@@ -2,16 +2,17 @@
 
 import contextlib
 import numbers
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from gpulab.backends.compiler.source import Source
 from gpulab.backends.interface import Backend, Launch, Program, Signature
 from gpulab.core.arguments import Arguments, CopiedArguments
 from gpulab.core.compilation import Compilation
 from gpulab.core.device import backend_named, current_backend, device
+from gpulab.core.fast_path import FastPath
 from gpulab.core.launch import Dimensions, checked_launch
 from gpulab.core.recording import Recording, Step, recording
-from gpulab.core.shortcut import Shortcut
 from gpulab.core.streams import Stream, handle_of
 from gpulab.core.timing import Timing, sample
 from gpulab.errors import ArgumentError, UnknownName
@@ -38,13 +39,17 @@ def listening(
 
 
 class Kernel:
-    """A `__global__` function. Get one from a module. It runs on whichever device is current."""
+    """A `__global__` function. Get one from a module. It runs on whichever device is current.
+
+    Users launch it, or call `time`, `check`, `profile` and `trace`. The other members are for
+    gpulab's own tools, such as the tuner and the widgets, and may change.
+    """
 
     def __init__(self, compilation: Compilation, name: str, instance: str = "") -> None:
         self.name = name
-        self._compilation = compilation
-        self._instance = instance
-        self._shortcuts: dict[Backend, Shortcut] = {}
+        self.compilation = compilation
+        self.instance = instance  # of a template, such as "gemm<32>"
+        self._fast_paths: dict[Backend, FastPath] = {}
 
     def __call__(
         self,
@@ -65,13 +70,13 @@ class Kernel:
         for listener in launch_listeners:
             listener(self, *arguments, grid=grid, block=block, shared=shared)
         backend = current_backend()
-        shortcut = self._shortcuts.get(backend) or self._new_shortcut(backend)
-        if stream is None and (packed := shortcut.bind(arguments, grid, block, shared)):
-            self._compilation.activate(backend, shortcut.program)
-            shortcut.program.launch(shortcut.signature, *packed, None)
+        fast_path = self._fast_paths.get(backend) or self._new_fast_path(backend)
+        if stream is None and (packed := fast_path.bind(arguments, grid, block, shared)):
+            self.compilation.activate(backend, fast_path.program)
+            fast_path.program.launch(fast_path.signature, *packed, None)
             return
         handle = handle_of(stream)
-        bound, run = self._prepare(arguments, grid, block, shared)
+        bound, run = self.prepare(arguments, grid, block, shared)
         if stream is not None:
             for buffer in bound.buffers:
                 buffer.is_on_a_stream = True
@@ -94,8 +99,8 @@ class Kernel:
 
         Every run starts from the same data, and the caller's arrays stay as they were.
         """
-        bound, run = self._prepare(arguments, grid, block, shared)
-        refill_arrays, restore_variables = bound.use_scratch_copies(), self._compilation.snapshot()
+        bound, run = self.prepare(arguments, grid, block, shared)
+        refill_arrays, restore_variables = bound.use_scratch_copies(), self.compilation.snapshot()
 
         def reset() -> None:
             restore_variables()
@@ -124,7 +129,7 @@ class Kernel:
 
         if budget is not None and not (isinstance(budget, numbers.Real) and budget > 0):
             raise ArgumentError(f"budget must be a positive number of seconds, not {budget!r}.")
-        bound, study = self._study(arguments, grid, block, shared)
+        bound, study = self.launch_context(arguments, grid, block, shared)
         return check(study, [each.address for each in bound.buffers if each.is_filled], budget)
 
     def profile(
@@ -147,7 +152,7 @@ class Kernel:
         from gpulab.analysis.profile import Profile
 
         chosen = hardware.choose(gpu, current_backend().hardware)
-        _keeps_memory_alive, study = self._study(arguments, grid, block, shared)
+        _keeps_memory_alive, study = self.launch_context(arguments, grid, block, shared)
         return Profile(study, chosen, registers, sample)
 
     def trace(
@@ -156,26 +161,67 @@ class Kernel:
         """Records every access of a small launch, on the emulator. The arrays stay as they were."""
         from gpulab.analysis.trace import Trace
 
-        _keeps_memory_alive, study = self._study(arguments, grid, block, shared)
+        _keeps_memory_alive, study = self.launch_context(arguments, grid, block, shared)
         return Trace(study)
 
     def __repr__(self) -> str:
-        return f"<Kernel {self._signature(self._program())}>"
+        return f"<Kernel {self.signature}>"
 
-    def _program(self) -> Program:
-        return self._compilation.program(current_backend(), self._instance)
+    @property
+    def source(self) -> Source:
+        return self.compilation.source
 
-    def _signature(self, program: Program) -> Signature:
+    @property
+    def program(self) -> Program:
+        """The source as compiled for the current device."""
+        return self.compilation.program(current_backend(), self.instance)
+
+    @property
+    def signature(self) -> Signature:
+        return self._signature_in(self.program)
+
+    def with_defines(self, defines: Mapping[str, object]) -> "Kernel":
+        """The same kernel, compiled with more defines."""
+        if not defines:
+            return self
+        variant = self.compilation.with_defines(current_backend(), self.instance, defines)
+        return Kernel(variant, self.name, self.instance)
+
+    def prepare(
+        self, values: Sequence[Any], grid: Dimensions, block: Dimensions, shared: int = 0
+    ) -> tuple[Arguments, Step]:
+        """Checks a launch and uploads its arguments. Gives them, and a function that launches."""
+        program = self.program
+        signature = self._signature_in(program)
+        bound, shape = self._bind(
+            Arguments, current_backend(), program, values, grid, block, shared
+        )
+        return bound, lambda stream: program.launch(signature, bytes(bound.packed), shape, stream)
+
+    def launch_context(
+        self, values: Sequence[Any], grid: Dimensions, block: Dimensions, shared: int = 0
+    ) -> tuple[Arguments, "Study"]:
+        """Sets a launch up on the emulator, for an analysis. The arguments hold its memory."""
+        from gpulab.analysis.study import Study
+
+        emulator, source = backend_named("emulator"), self.source
+        program: Any = self.compilation.program(emulator, self.instance, as_written=True)
+        bound, shape = self._bind(CopiedArguments, emulator, program, values, grid, block, shared)
+        return bound, Study(
+            source, self.instance, program, self._signature_in(program), bytes(bound.packed), shape
+        )
+
+    def _signature_in(self, program: Program) -> Signature:
         if self.name not in program.kernels:  # an #if may hide it from one back end
             raise UnknownName(
                 f"The source has no kernel {self.name} when compiled for this device."
             )
         return program.kernels[self.name]
 
-    def _new_shortcut(self, backend: Backend) -> Shortcut:
-        program = self._program()
-        self._shortcuts[backend] = Shortcut(backend, program, self._signature(program))
-        return self._shortcuts[backend]
+    def _new_fast_path(self, backend: Backend) -> FastPath:
+        program = self.program
+        self._fast_paths[backend] = FastPath(backend, program, self._signature_in(program))
+        return self._fast_paths[backend]
 
     def _record(
         self,
@@ -185,41 +231,19 @@ class Kernel:
         block: Dimensions,
         shared: int,
     ) -> None:
-        bound, run = self._prepare(values, grid, block, shared)
-        backend, program = current_backend(), self._program()
+        bound, run = self.prepare(values, grid, block, shared)
+        backend, program = current_backend(), self.program
 
         def step(stream: object) -> None:
             for listener in launch_listeners:
                 listener(self, *values, grid=grid, block=block, shared=shared)
-            self._compilation.activate(backend, program)
+            self.compilation.activate(backend, program)
             run(stream)
 
         graph.add(backend, step)
         graph.kept += [each.holder() for each in bound.buffers]
         graph.needs_the_host |= bool(launch_listeners) or program.waits_for(
-            self._signature(program)
-        )
-
-    def _prepare(
-        self, values: Sequence[Any], grid: Dimensions, block: Dimensions, shared: int
-    ) -> tuple[Arguments, Step]:
-        program = self._program()
-        signature = self._signature(program)
-        bound, shape = self._bind(
-            Arguments, current_backend(), program, values, grid, block, shared
-        )
-        return bound, lambda stream: program.launch(signature, bytes(bound.packed), shape, stream)
-
-    def _study(
-        self, values: Sequence[Any], grid: Dimensions, block: Dimensions, shared: int
-    ) -> tuple[Arguments, "Study"]:
-        from gpulab.analysis.study import Study
-
-        emulator, source = backend_named("emulator"), self._compilation.source
-        program: Any = self._compilation.program(emulator, self._instance, as_written=True)
-        bound, shape = self._bind(CopiedArguments, emulator, program, values, grid, block, shared)
-        return bound, Study(
-            source, self._instance, program, self._signature(program), bytes(bound.packed), shape
+            self._signature_in(program)
         )
 
     def _bind(
@@ -232,7 +256,7 @@ class Kernel:
         block: Dimensions,
         shared: int,
     ) -> tuple[Arguments, Launch]:
-        signature = self._signature(program)
+        signature = self._signature_in(program)
         count = len(signature.parameters)
         if len(values) != count:
             wanted = f"{count} argument{'s' * (count != 1)}"
@@ -244,6 +268,6 @@ class Kernel:
         shape = checked_launch(
             grid, block, shared, device(), signature, program.resources(signature)
         )
-        self._compilation.activate(backend, program)
+        self.compilation.activate(backend, program)
         bound.upload()
         return bound, shape

@@ -58,7 +58,7 @@ def tune(
         trials.append(trial)
         try:
             if repr(defines) not in variants:
-                variants[repr(defines)] = _variant(kernel, defines)
+                variants[repr(defines)] = kernel.with_defines(defines)
             trial.kernel = variants[repr(defines)]
             trial.reason = _difference(trial.kernel, args, trial.launch, outputs, rtol, atol)
         except (CompileError, LaunchError) as error:
@@ -78,7 +78,7 @@ def _configurations(kernel: Kernel, space: Mapping[str, Iterable[Any]]) -> list[
     for name, values in space.items():
         if isinstance(values, str) or not np.iterable(values):
             raise ArgumentError(f"space[{name!r}] must be a list of values, not {values!r}.")
-        if name.isupper() and not kernel._compilation.source.mentions(name):
+        if name.isupper() and not kernel.source.mentions(name):
             raise ArgumentError(
                 f"{name} is in capitals, so it is a define, but the source never uses it."
             )
@@ -102,7 +102,7 @@ def _launch_for(
 
 def _outputs(kernel: Kernel, expected: Any) -> dict[str, np.ndarray]:
     """What each output should hold, by its parameter's name."""
-    parameters = kernel._signature(kernel._program()).parameters
+    parameters = kernel.signature.parameters
     writable = [name for name, field in _pointers(parameters).items() if not field[1].const]
     if not isinstance(expected, Mapping):
         if len(writable) != 1:
@@ -124,13 +124,6 @@ def _pointers(parameters: Sequence[Field]) -> dict[str, tuple[Field, Pointer]]:
     return {field.name: (field, field.type) for field in fields if isinstance(field.type, Pointer)}
 
 
-def _variant(kernel: Kernel, defines: Mapping[str, object]) -> Kernel:
-    if not defines:
-        return kernel
-    compilation = kernel._compilation.with_defines(current_backend(), kernel._instance, defines)
-    return Kernel(compilation, kernel.name, kernel._instance)
-
-
 def _difference(
     kernel: Kernel,
     args: Sequence[Any],
@@ -140,14 +133,14 @@ def _difference(
     atol: float,
 ) -> str:
     """How the kernel's result differs from what is expected. Empty if it does not."""
-    bound, run = kernel._prepare(args, launch["grid"], launch["block"], launch.get("shared", 0))
+    bound, run = kernel.prepare(args, launch["grid"], launch["block"], launch.get("shared", 0))
     bound.use_scratch_copies()()
-    restore_variables = kernel._compilation.snapshot()
+    restore_variables = kernel.compilation.snapshot()
     try:
         run(None)
     finally:
         restore_variables()
-    pointers = _pointers(kernel._signature(kernel._program()).parameters)
+    pointers = _pointers(kernel.signature.parameters)
     for name, wanted in outputs.items():
         found = bound.read(pointers[name][0])
         if found.size != wanted.size:

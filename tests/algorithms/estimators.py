@@ -62,5 +62,5 @@ def assert_keeps_to_the_device_rules(estimator, method, X, y=None):
     np.testing.assert_array_equal(on_device.get(), X)
 
     saved = pickle.dumps(twin)
-    assert b"gpulab.array" not in saved
+    assert b"gpulab.arrays" not in saved
     np.testing.assert_array_equal(getattr(pickle.loads(saved), method)(X), found.get())

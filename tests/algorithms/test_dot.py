@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import gpulab as gl
 from gpulab.algorithms import dot, dot3, inner
-from gpulab.array import gemm, tensor_cores
-from gpulab.array.operands import matrix, result
+from gpulab.arrays import gemm, tensor_cores
+from gpulab.arrays.operands import matrix, result
 from gpulab.core.device import current_backend
 from tests.helpers import HAS_NVRTC
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import gpulab as gl
 from gpulab.algorithms import conv2d, convolution, dense, max_pool2d, softmax
-from gpulab.array.operands import matrix
+from gpulab.arrays.operands import matrix
 from tests.algorithms import reference
 
 pytestmark = pytest.mark.usefixtures("device")

@@ -126,10 +126,10 @@ def test_occupancy_is_the_drivers(gpu):
         kernels("arguments").saxpy,
         gl.load("matmul/vectorised").matmul_vectorised,
     ):
-        program = kernel._program()
-        signature = kernel._signature(program)
+        program = kernel.program
+        signature = kernel.signature
         uses = program.resources(signature)
-        built = binary.build(kernel._compilation.source, "", backend.hardware.architecture)
+        built = binary.build(kernel.source, "", backend.hardware.architecture)
         assert built.registers[signature.symbol] == uses.registers
         with backend._context:
             _, function = driver.cuModuleGetFunction(

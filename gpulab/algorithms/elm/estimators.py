@@ -18,10 +18,10 @@ from gpulab.algorithms.estimator import (
     seed_from,
 )
 from gpulab.algorithms.inputs import algorithm, whole_number
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty
-from gpulab.array.gemm import gemm
-from gpulab.array.overlap import to_get_later
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.gemm import gemm
+from gpulab.arrays.overlap import to_get_later
 
 
 class _ELM(Estimator):

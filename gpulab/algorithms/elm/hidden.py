@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpulab.algorithms.estimator import Table
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty
-from gpulab.array.gemm import gemm
-from gpulab.array.overlap import Inbox
-from gpulab.array.random import default_rng
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.gemm import gemm
+from gpulab.arrays.overlap import StagingBuffer
+from gpulab.arrays.random import default_rng
 
 ACTIVATIONS = {"linear": "Positive", "tanh": "Tanh", "sigmoid": "Sigmoid"}  # in operations.cuh
 
@@ -35,10 +35,10 @@ class HiddenLayer(NamedTuple):
         """Some rows of X, and their outputs h. Each h overwrites the one before."""
         weights, bias = asarray(self.weights, dtype), asarray(self.bias, dtype)
         h, activation = empty((min(size, len(X)), len(bias)), dtype), ACTIVATIONS[self.activation]
-        inbox = Inbox(dtype)
+        staging = StagingBuffer(dtype)
         for start in range(0, len(X), size):
             rows = slice(start, start + size)
-            with inbox.holding(X[rows]) as x:
+            with staging.holding(X[rows]) as x:
                 gemm(x, weights, h[: len(x)], bias=bias, activation=activation)
             del x  # which may be a converted copy
             yield rows, h[: len(X) - start]

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpulab.algorithms.solvers.cholesky import NotPositiveDefinite, diagonal, solve_with_ridge
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, zeros
-from gpulab.array.gemm import gemm, gram
-from gpulab.array.overlap import Inbox
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, zeros
+from gpulab.arrays.gemm import gemm, gram
+from gpulab.arrays.overlap import StagingBuffer
 from gpulab.errors import DataError
 
 # How far the eigenvalues must be above the rounding of HᵀH. Float64 has digits to spare.
@@ -32,7 +32,7 @@ class RidgeSums:
     def __init__(self, neurons: int, outputs: int, dtype: np.dtype) -> None:
         self._squares = zeros((neurons, neurons), dtype)
         self._products = zeros((neurons, outputs + 1), dtype)  # the last column is the sum of H
-        self._targets, self._rows = Inbox(dtype), 0
+        self._targets, self._rows = StagingBuffer(dtype), 0
 
     def add(self, h: Array, targets: np.ndarray) -> None:
         """Uses h up. The targets of all batches together must have a mean of 0."""

@@ -18,9 +18,9 @@ from gpulab.algorithms.estimator import (
 )
 from gpulab.algorithms.inputs import algorithm, packed, whole_number
 from gpulab.algorithms.nmf.steps import Factorisation, own_copy
-from gpulab.array.array import Array
-from gpulab.array.creation import ones
-from gpulab.array.random import default_rng
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import ones
+from gpulab.arrays.random import default_rng
 from gpulab.errors import DataError
 
 

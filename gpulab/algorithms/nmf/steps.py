@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.array.array import Array, first_element
-from gpulab.array.creation import asarray, empty, zeros
-from gpulab.array.gemm import Operand, Tiling, matrix, multiply
-from gpulab.array.library import BLOCK, blocks, c_type, library
-from gpulab.array.operands import is_aligned
+from gpulab.arrays.array import Array, first_element
+from gpulab.arrays.creation import asarray, empty, zeros
+from gpulab.arrays.gemm import Operand, Tiling, matrix, multiply
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.operands import is_aligned
 from gpulab.backends.interface import Device
 from gpulab.core.graph import Graph
 from gpulab.errors import DataError

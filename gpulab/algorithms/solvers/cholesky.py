@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from gpulab.algorithms.inputs import algorithm
 from gpulab.algorithms.solvers.system import PANEL, as_columns, back_substitute, checked_system
-from gpulab.array.array import Array
-from gpulab.array.creation import zeros, zeros_like
-from gpulab.array.library import blocks, c_type, library
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import zeros, zeros_like
+from gpulab.arrays.library import blocks, c_type, library
 from gpulab.errors import DataError
 
 _LAYERS = 8  # as in panel.cu

@@ -14,9 +14,9 @@ from gpulab.algorithms.solvers.system import (
     checked_system,
     power_of_two_near,
 )
-from gpulab.array.array import Array
-from gpulab.array.creation import empty, zeros
-from gpulab.array.library import blocks, c_type, library
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import empty, zeros
+from gpulab.arrays.library import blocks, c_type, library
 from gpulab.errors import DataError
 
 _PROGRESS = np.dtype([("norm", np.float64), ("step", np.int32)], align=True)  # see householder.cu

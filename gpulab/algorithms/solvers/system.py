@@ -5,9 +5,9 @@ import math
 from numpy.typing import ArrayLike
 
 from gpulab.algorithms.inputs import first_non_finite, float_type, numbers_in
-from gpulab.array.array import Array, first_element
-from gpulab.array.creation import asarray, empty_like
-from gpulab.array.library import blocks, c_type, library
+from gpulab.arrays.array import Array, first_element
+from gpulab.arrays.creation import asarray, empty_like
+from gpulab.arrays.library import blocks, c_type, library
 from gpulab.errors import DataError
 
 PANEL = 64  # how many rows one launch finishes

@@ -7,9 +7,9 @@ import numpy as np
 
 from gpulab.algorithms.sorting import sort_rows
 from gpulab.algorithms.timeseries.symbols import sax
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty, zeros
-from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty, zeros
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
 
 _LETTERS = 4  # as in kernels/series/masking.cu
 _SEGMENTS, _SHOWN = 8, 5  # the letters of a word, and those that a mask leaves

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from gpulab.algorithms.inputs import algorithm, float_type, numbers_in, packed
 from gpulab.algorithms.timeseries.windows import Launcher, Windows, series_in
-from gpulab.array.array import Array
-from gpulab.array.creation import empty
-from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import empty
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.core.launch import Dimensions
 from gpulab.errors import DataError
 

@@ -16,9 +16,9 @@ from gpulab.algorithms.inputs import (
     whole_number,
 )
 from gpulab.algorithms.timeseries.windows import Launcher, Windows, series_in
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty
-from gpulab.array.library import c_type, library
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.library import c_type, library
 from gpulab.core.launch import Dimensions
 from gpulab.errors import DataError
 

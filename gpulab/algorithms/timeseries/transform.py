@@ -17,9 +17,9 @@ from gpulab.algorithms.timeseries.candidates import (
     word_scores,
 )
 from gpulab.algorithms.timeseries.distances import shapelet_distances
-from gpulab.array.array import Array
-from gpulab.array.indexing import take
-from gpulab.array.library import blocks
+from gpulab.arrays.array import Array
+from gpulab.arrays.indexing import take
+from gpulab.arrays.library import blocks
 from gpulab.errors import DataError
 
 _CANDIDATES_PER_SHAPELET = 4

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpulab.algorithms.inputs import numbers_in
-from gpulab.array.array import Array
-from gpulab.array.creation import empty
-from gpulab.array.library import BLOCK, blocks, c_type, library
-from gpulab.array.ufuncs import sqrt, where
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import empty
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.ufuncs import sqrt, where
 from gpulab.backends.interface import Resources, Signature
 from gpulab.core.device import device
 from gpulab.core.launch import Dimensions, checked_launch

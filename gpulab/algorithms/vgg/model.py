@@ -14,9 +14,9 @@ from tqdm import tqdm
 from gpulab.algorithms.vgg import files
 from gpulab.algorithms.vgg.network import Network, Timer
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, Weights
-from gpulab.array.array import Array, on_device_of
-from gpulab.array.creation import empty
-from gpulab.array.overlap import Inbox
+from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.creation import empty
+from gpulab.arrays.overlap import StagingBuffer
 from gpulab.backends.interface import Device
 from gpulab.core.device import device
 from gpulab.core.memory import MemoryUse, track_memory
@@ -127,9 +127,9 @@ class VGG16:
                 empty(count, np.int64),
                 empty(count, np.float32),
             ]
-            inbox = Inbox(np.dtype(np.uint8 if images.dtype == np.uint8 else np.float32))
+            staging = StagingBuffer(np.dtype(np.uint8 if images.dtype == np.uint8 else np.float32))
             for batch in (slice(start, start + size) for start in range(0, count, size)):
-                with timer("transfer"), inbox.holding(images[batch]) as uploaded:
+                with timer("transfer"), staging.holding(images[batch]) as uploaded:
                     pixels = network.pixels(uploaded)
                 network.run(pixels, [each[batch] for each in outputs], timer, bar.update)
                 del uploaded, pixels
@@ -137,7 +137,7 @@ class VGG16:
                 probabilities, *pair = (
                     outputs if isinstance(images, Array) else [o.get() for o in outputs]
                 )
-            del inbox, outputs
+            del staging, outputs
         result = Classification(pair)
         result.probabilities, result.times, result.memory = probabilities, times, memory
         return result

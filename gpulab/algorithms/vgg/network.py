@@ -9,10 +9,10 @@ import numpy as np
 from gpulab.algorithms.convolution import Geometry, multiply_and_pool, multiply_patches
 from gpulab.algorithms.layers import pool
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, GROUPS, Layer, Weights
-from gpulab.array.array import Array, named
-from gpulab.array.creation import asarray, empty
-from gpulab.array.gemm import Operand, matrix, multiply
-from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.array import Array, named
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.gemm import Operand, matrix, multiply
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.errors import DataError
 
 Timer = Callable[[str], contextlib.AbstractContextManager[object]]

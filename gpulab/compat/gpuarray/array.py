@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.array.array import Array, is_fortran
-from gpulab.array.layout import Layout, packed_strides, sizes_in
+from gpulab.arrays.array import Array, is_fortran
+from gpulab.arrays.layout import Layout, packed_strides, sizes_in
 from gpulab.compat.copies import host_bytes
 from gpulab.compat.devices import emulator
 from gpulab.compat.elementwise import compare_orders

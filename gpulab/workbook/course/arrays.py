@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from gpulab.array.library import blocks
+from gpulab.arrays.library import blocks
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 
 SECTOR = 32

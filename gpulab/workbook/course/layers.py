@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
-from gpulab.array.creation import asarray
-from gpulab.array.library import blocks
+from gpulab.arrays.creation import asarray
+from gpulab.arrays.library import blocks
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 
 _Sizes = tuple[int, int, int, int]  # images, channels, height, width

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from gpulab.array.library import blocks
+from gpulab.arrays.library import blocks
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 from gpulab.workbook.exercises.plain_pycuda import Queue, call_with_pycuda
 

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, log_softmax
 
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty_like
-from gpulab.array.library import blocks
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty_like
+from gpulab.arrays.library import blocks
 from gpulab.core.kernel import Kernel
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 

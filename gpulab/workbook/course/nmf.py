@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from gpulab.array.creation import asarray
-from gpulab.array.library import blocks
+from gpulab.arrays.creation import asarray
+from gpulab.arrays.library import blocks
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 
 

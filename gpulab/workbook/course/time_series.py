@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from scipy.special import entr
 
-from gpulab.array.library import blocks
+from gpulab.arrays.library import blocks
 from gpulab.workbook.exercises import Budget, Launch, Out, exercise
 
 

@@ -8,9 +8,9 @@ from numpy.random import Generator
 
 from gpulab.analysis.hardware import GPUS
 from gpulab.analysis.occupancy import occupancy
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray
-from gpulab.array.library import blocks
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray
+from gpulab.arrays.library import blocks
 from gpulab.core.graph import Graph
 from gpulab.core.kernel import Kernel
 from gpulab.workbook.course.layers import windows_of

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray
-from gpulab.array.library import blocks
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray
+from gpulab.arrays.library import blocks
 from gpulab.core.timing import StageTimer
 from gpulab.workbook.course.layers import convolution, dense_product, windows_of
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise

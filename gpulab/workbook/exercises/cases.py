@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpulab.array.creation import asarray
-from gpulab.core.device import current_backend
+from gpulab.arrays.creation import asarray
 from gpulab.core.kernel import Kernel
 from gpulab.core.launch import Dimensions
 from gpulab.errors import ArgumentError
@@ -139,17 +138,13 @@ class Launch(Case):
             raise ArgumentError(
                 f"This check takes one kernel, not {', '.join(map(repr, answers))}."
             )
-        if self._defines:
-            instance = kernel._instance
-            variant = kernel._compilation.with_defines(current_backend(), instance, self._defines)
-            kernel = Kernel(variant, kernel.name, instance)
-        kernel(*self.arguments, **self.launch)
+        kernel.with_defines(self._defines)(*self.arguments, **self.launch)
         return []
 
     def _parameters(self, answers: Sequence[Any]) -> list[str]:
         if not isinstance(kernel := answers[0], Kernel):
             return []
-        return [each.name for each in kernel._signature(kernel._program()).parameters]
+        return [each.name for each in kernel.signature.parameters]
 
     def _describe(self, answers: Sequence[Any]) -> list[str]:
         settings = ", ".join(f"{k}={v}" for k, v in {**self.launch, **self._defines}.items())

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.array.array import Array
+from gpulab.arrays.array import Array
 from gpulab.formatting import text_table
 
 _MOST_ROWS = 5

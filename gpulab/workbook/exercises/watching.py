@@ -30,7 +30,7 @@ def watched(profile: bool) -> Iterator[Usage]:
     def listen(kernel: Kernel, *arguments: Any, **shape: Any) -> None:
         copied = usage.totals["copied_bytes"]
         # The library's kernels have tests of their own, and a plain launch still checks bounds.
-        if not kernel._compilation.source.trusted:
+        if not kernel.source.trusted:
             report = kernel.check(*arguments, **shape, budget=_HANG_SECONDS)
             if not report.ok:
                 raise Stop("\n\n".join(problem.message for problem in report.problems))
@@ -64,7 +64,7 @@ def watched(profile: bool) -> Iterator[Usage]:
 def _add_counters(usage: Usage, kernel: Kernel, arguments: Any, shape: dict[str, Any]) -> None:
     # With `registers` given, no second compiler is asked for them.
     profile = kernel.profile(*arguments, **shape, registers=32, sample=False)
-    source = kernel._compilation.source
+    source = kernel.source
     for number, text in enumerate(source.lines_of(source.name), start=1):
         place = f"line {number} of {kernel.name}:  {text.partition('//')[0].strip()}"
         counts: Any = profile.lines[number]

@@ -58,7 +58,7 @@ class AccessViewer(Panel):
         super().__init__("Access viewer", kernel)
         self._arguments, self._launch = arguments, launch
         self._recorded: tuple[int, Recording] | None = None
-        shape = kernel._study(arguments, **launch)[1].shape
+        shape = kernel.launch_context(arguments, **launch)[1].shape
         threads, blocks = math.prod(shape.block), math.prod(shape.grid)
         self._problems: list[Note] = []
         if threads * blocks <= MAX_THREADS:
@@ -113,7 +113,9 @@ class AccessViewer(Panel):
     def _record(self, block: int) -> Recording:
         """Only the chosen block runs, so the launch may have any size."""
         if not self._recorded or self._recorded[0] != block:
-            _keeps_memory_alive, study = self._kernel._study(self._arguments, **self._launch)
+            _keeps_memory_alive, study = self._kernel.launch_context(
+                self._arguments, **self._launch
+            )
             blocks = None if study.program.may_wait_for_other_blocks(study.kernel) else [block]
             self._recorded = block, Recording(study, self._arguments, blocks)
         return self._recorded[1]

@@ -51,8 +51,8 @@ class LaunchExplorer(Panel):
         self._controls["array"] = ipywidgets.Dropdown(
             description="array", layout={"display": "none"}
         )
-        program = kernel._program()
-        names = [*_pointers(kernel._signature(program).parameters), *program.variables]
+        program = kernel.program
+        names = [*_pointers(kernel.signature.parameters), *program.variables]
         if array is not None and array not in names:
             raise ArgumentError(f"{kernel.name} has no array {array}, only {', '.join(names)}.")
         self._start()
@@ -61,7 +61,9 @@ class LaunchExplorer(Panel):
         block, grid = (tuple(each.value for each in axes) for axes in self._sliders.values())
         shared = self._shared(math.prod(block)) if callable(self._shared) else self._shared
         try:
-            _keeps_memory_alive, study = self._kernel._study(self._arguments, grid, block, shared)
+            _keeps_memory_alive, study = self._kernel.launch_context(
+                self._arguments, grid, block, shared
+            )
         except LaunchError as error:
             return Scene([Note.of_problem(f"Illegal: {error}")])
         threads = math.prod(grid) * math.prod(block)

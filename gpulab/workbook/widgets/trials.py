@@ -13,7 +13,7 @@ from gpulab.analysis import hardware, occupancy
 from gpulab.analysis.check import check
 from gpulab.analysis.report import Problem
 from gpulab.analysis.study import Study, Watcher
-from gpulab.array.array import Array
+from gpulab.arrays.array import Array
 from gpulab.core import tuning
 from gpulab.core.buffer import view_of
 from gpulab.core.device import current_backend, device
@@ -100,15 +100,17 @@ class Trials:
     def _variant(self, config: dict[str, Any]) -> Kernel:
         defines = {name: value for name, value in config.items() if name.isupper()}
         if repr(defines) not in self._variants:
-            self._variants[repr(defines)] = tuning._variant(self._kernel, defines)
+            self._variants[repr(defines)] = self._kernel.with_defines(defines)
         return self._variants[repr(defines)]
 
     def _occupancy(self, kernel: Kernel, launch: dict[str, Any]) -> occupancy.Occupancy:
         if device().emulated:
-            return occupancy.of_launch(kernel._study(self._args, **launch)[1], self.gpu, None)
-        kernel._prepare(self._args, **launch)  # which refuses an illegal launch
-        program = kernel._program()
-        uses = program.resources(kernel._signature(program))
+            return occupancy.of_launch(
+                kernel.launch_context(self._args, **launch)[1], self.gpu, None
+            )
+        kernel.prepare(self._args, **launch)  # which refuses an illegal launch
+        program = kernel.program
+        uses = program.resources(kernel.signature)
         threads, shared = int(np.prod(launch["block"])), uses.static_shared + launch["shared"]
         return occupancy.occupancy(self.gpu, threads, shared, uses.registers or 1, "NVRTC")
 
@@ -118,7 +120,7 @@ class Trials:
         A race may give the right result, and on a GPU a bad access would force a restart.
         """
         try:
-            bound, study = kernel._study(self._args, **launch)
+            bound, study = kernel.launch_context(self._args, **launch)
             covered = "this launch"
             is_large = math.prod([*study.shape.grid, *study.shape.block]) > _CHECK_ALL_UP_TO
             if is_large and not study.program.may_wait_for_other_blocks(study.kernel):

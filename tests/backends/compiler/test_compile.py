@@ -379,7 +379,7 @@ def test_static_shared_memory_has_one_limit_on_all_gpus(architecture):
 @needs_nvrtc
 def test_both_compilers_agree_on_signatures(emulator):
     for name in ("arguments", "module", "whole_program"):
-        emulated = kernels(name)._program()
+        emulated = kernels(name).program
         for kernel, signature in for_gpu(name).kernels.items():
             assert signature.parameters == emulated.kernels[kernel].parameters
         assert for_gpu(name).kernels.keys() == {k for k in emulated.kernels if not k.endswith(">")}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.array.random import Generator
+from gpulab.arrays.random import Generator
 from gpulab.compat.devices import emulator
 from gpulab.compat.elementwise import evaluate
 from gpulab.compat.errors import refuse

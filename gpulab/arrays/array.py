@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpulab.array.layout import Layout, axes_in, packed_strides, sizes_in
-from gpulab.array.methods import Computing
+from gpulab.arrays.layout import Layout, axes_in, packed_strides, sizes_in
+from gpulab.arrays.methods import Computing
 from gpulab.backends.interface import Device
 from gpulab.core.buffer import View
 from gpulab.core.device import using
@@ -191,7 +191,7 @@ class Array(Computing, NDArrayOperatorsMixin):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An address must not be pickled or deep-copied, so the values are."""
-        from gpulab.array.creation import asarray
+        from gpulab.arrays.creation import asarray
 
         return asarray, (self.get(),)
 

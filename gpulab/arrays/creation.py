@@ -7,10 +7,10 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpulab.array import exchange
-from gpulab.array.array import Array, is_fortran
-from gpulab.array.layout import sizes_in
-from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.arrays import exchange
+from gpulab.arrays.array import Array, is_fortran
+from gpulab.arrays.layout import sizes_in
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.core.buffer import View
 from gpulab.core.device import current_backend, device
 from gpulab.errors import ArgumentError, DataError

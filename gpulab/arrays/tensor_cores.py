@@ -2,9 +2,9 @@
 
 import functools
 
-from gpulab.array.array import Array
-from gpulab.array.library import blocks, library
-from gpulab.array.operands import Operand
+from gpulab.arrays.array import Array
+from gpulab.arrays.library import blocks, library
+from gpulab.arrays.operands import Operand
 from gpulab.backends.interface import Backend
 from gpulab.core.device import current_backend
 

@@ -29,7 +29,7 @@ class _Unusual(Exception):
     pass
 
 
-class Shortcut:
+class FastPath:
     def __init__(self, backend: Backend, program: Program, signature: Signature) -> None:
         self.program, self.signature, self._backend = program, signature, backend
         self._format = "<"

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpulab.array.array import Array
-from gpulab.array.creation import Shape, empty
-from gpulab.array.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import Shape, empty
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.core.recording import refuse_in_a_graph
 from gpulab.errors import ArgumentError, DataError
 

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.array import reductions, ufuncs
-from gpulab.array.array import Array, on_device_of
-from gpulab.array.creation import asarray
-from gpulab.array.folding import adding
-from gpulab.array.layout import axes_in
-from gpulab.array.library import work_type
-from gpulab.array.methods import Axis
+from gpulab.arrays import reductions, ufuncs
+from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.creation import asarray
+from gpulab.arrays.folding import adding
+from gpulab.arrays.layout import axes_in
+from gpulab.arrays.library import work_type
+from gpulab.arrays.methods import Axis
 from gpulab.errors import ArgumentError
 
 __all__ = ["norm"]

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.array.array import Array, first_element, may_overlap, on_device_of
-from gpulab.array.creation import asarray, empty
-from gpulab.array.elementwise import check_out
-from gpulab.array.folding import Reduction, adding, fold
-from gpulab.array.gemm import gemm
-from gpulab.array.library import c_type, work_type
+from gpulab.arrays.array import Array, first_element, may_overlap, on_device_of
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.elementwise import check_out
+from gpulab.arrays.folding import Reduction, adding, fold
+from gpulab.arrays.gemm import gemm
+from gpulab.arrays.library import c_type, work_type
 from gpulab.errors import DataError
 
 

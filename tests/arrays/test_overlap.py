@@ -3,15 +3,18 @@
 import numpy as np
 
 import gpulab as gl
-from gpulab.array.overlap import Inbox, to_get_later
+from gpulab.arrays.overlap import StagingBuffer, to_get_later
 
 
 def test_a_batch_is_not_overwritten_before_it_is_read(device, rng):
     """The device lags far behind the host here, as it does in a long fit."""
-    inbox, batches = Inbox(np.dtype(np.float32)), np.array_split(rng.normal(size=(23, 3)), 5)
+    staging, batches = (
+        StagingBuffer(np.dtype(np.float32)),
+        np.array_split(rng.normal(size=(23, 3)), 5),
+    )
     busywork, copies = gl.ones(1 if device.emulated else 2**28, np.float32), []
     for batch in batches:
-        with inbox.holding(batch) as held:
+        with staging.holding(batch) as held:
             busywork *= 1
             copies.append(held.copy())
         busywork *= 1
@@ -21,7 +24,7 @@ def test_a_batch_is_not_overwritten_before_it_is_read(device, rng):
 
 def test_a_batch_on_the_device_is_not_copied(device):
     batch = gl.ones(3)
-    with Inbox(batch.dtype).holding(batch) as held:
+    with StagingBuffer(batch.dtype).holding(batch) as held:
         assert held is batch
 
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from gpulab.array.array import Array
-from gpulab.array.creation import asarray, empty
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import asarray, empty
 from gpulab.core.device import current_backend
 
 
-class Inbox:
+class StagingBuffer:
     """A place on the device for batches from the host. None may be larger than the first.
 
     An upload waits only for the kernels that were launched in the last `with` block. So launch

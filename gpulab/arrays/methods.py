@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 if TYPE_CHECKING:
-    from gpulab.array.array import Array
+    from gpulab.arrays.array import Array
 
 Axis = int | tuple[int, ...] | None
 
 
 @functools.cache
 def _in(module: str) -> Any:
-    return importlib.import_module(f"gpulab.array.{module}")
+    return importlib.import_module(f"gpulab.arrays.{module}")
 
 
 class Computing:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.array import elementwise
-from gpulab.array.array import Array, first_element, may_overlap, on_device_of
-from gpulab.array.creation import asarray, empty
-from gpulab.array.layout import Layout, merge_axes
-from gpulab.array.library import blocks, c_type, library
+from gpulab.arrays import elementwise
+from gpulab.arrays.array import Array, first_element, may_overlap, on_device_of
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.layout import Layout, merge_axes
+from gpulab.arrays.library import blocks, c_type, library
 from gpulab.errors import DataError
 
 _TILE, _BLOCK = 64, (32, 8)  # as in transpose.cu

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpulab.array.array import Array, on_device_of
-from gpulab.array.creation import asarray
-from gpulab.array.elementwise import check_out
-from gpulab.array.folding import Reduction, adding, fold
-from gpulab.array.layout import axes_in
-from gpulab.array.library import c_type, work_type
-from gpulab.array.methods import Axis
+from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.creation import asarray
+from gpulab.arrays.elementwise import check_out
+from gpulab.arrays.folding import Reduction, adding, fold
+from gpulab.arrays.layout import axes_in
+from gpulab.arrays.library import c_type, work_type
+from gpulab.arrays.methods import Axis
 from gpulab.errors import ArgumentError, DataError
 
 

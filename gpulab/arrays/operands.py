@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from gpulab.array.array import Array, first_element
-from gpulab.array.creation import empty
-from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
+from gpulab.arrays.array import Array, first_element
+from gpulab.arrays.creation import empty
+from gpulab.arrays.library import BLOCK, blocks, c_type, library, work_type
 
 
 class Operand(NamedTuple):

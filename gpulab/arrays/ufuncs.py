@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.array.array import Array, on_device_of
-from gpulab.array.creation import asarray
-from gpulab.array.elementwise import OPERATIONS, apply
-from gpulab.array.matmul import matmul
+from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.creation import asarray
+from gpulab.arrays.elementwise import OPERATIONS, apply
+from gpulab.arrays.matmul import matmul
 from gpulab.errors import ArgumentError
 
 

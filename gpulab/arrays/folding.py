@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpulab.array.array import Array, first_element
-from gpulab.array.creation import empty
-from gpulab.array.layout import Layout, merge_axes
-from gpulab.array.library import blocks, c_type, library
+from gpulab.arrays.array import Array, first_element
+from gpulab.arrays.creation import empty
+from gpulab.arrays.layout import Layout, merge_axes
+from gpulab.arrays.library import blocks, c_type, library
 
 _THREADS = 256
 _PER_THREAD = 32  # elements. Short sums also keep float32 about as accurate as pairwise summation.

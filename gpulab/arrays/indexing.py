@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.array import copying
-from gpulab.array.array import Array, on_device_of
-from gpulab.array.creation import asarray, empty
-from gpulab.array.layout import axes_in
-from gpulab.array.library import BLOCK, blocks, c_type, library
-from gpulab.array.ufuncs import where
+from gpulab.arrays import copying
+from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.layout import axes_in
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
+from gpulab.arrays.ufuncs import where
 from gpulab.errors import BadIndex
 
 

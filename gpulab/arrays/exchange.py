@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.array.array import Array
-from gpulab.array.layout import Layout, packed_strides
+from gpulab.arrays.array import Array
+from gpulab.arrays.layout import Layout, packed_strides
 from gpulab.core.buffer import Buffer, View
 from gpulab.core.device import backend_named
 from gpulab.errors import ArgumentError
@@ -61,7 +61,7 @@ def to_dlpack(
 
 def from_dlpack(x: Any) -> Array:
     """An array of another library, on the current device. On one GPU, both share the memory."""
-    from gpulab.array.creation import asarray
+    from gpulab.arrays.creation import asarray
 
     if isinstance(x, Array):
         return asarray(x)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.array.array import Array, first_element, may_overlap, on_device_of
-from gpulab.array.creation import asarray, empty
-from gpulab.array.layout import merge_axes
-from gpulab.array.library import BLOCK, blocks, c_type, library, work_type
+from gpulab.arrays.array import Array, first_element, may_overlap, on_device_of
+from gpulab.arrays.creation import asarray, empty
+from gpulab.arrays.layout import merge_axes
+from gpulab.arrays.library import BLOCK, blocks, c_type, library, work_type
 from gpulab.errors import ArgumentError, DataError
 
 # Each is a struct of that name in kernels/array/operations.cuh.

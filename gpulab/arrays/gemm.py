@@ -4,11 +4,11 @@ import functools
 import itertools
 from typing import NamedTuple
 
-from gpulab.array import tensor_cores
-from gpulab.array.array import Array
-from gpulab.array.creation import empty
-from gpulab.array.library import BLOCK, blocks, library, work_type
-from gpulab.array.operands import Operand, matrix, result
+from gpulab.arrays import tensor_cores
+from gpulab.arrays.array import Array
+from gpulab.arrays.creation import empty
+from gpulab.arrays.library import BLOCK, blocks, library, work_type
+from gpulab.arrays.operands import Operand, matrix, result
 from gpulab.backends.interface import Device
 from gpulab.errors import DataError
 
