@@ -77,7 +77,8 @@ __global__ void blur(const float* in, float* out, int n) {
     int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     float sum = 0;
     for (int dy = -1; dy <= 1; dy++)
-        for (int dx = -1; dx <= 1; dx++) sum += in[min(max(y + dy, 0), n - 1) * n + min(max(x + dx, 0), n - 1)];
+        for (int dx = -1; dx <= 1; dx++)
+            sum += in[min(max(y + dy, 0), n - 1) * n + min(max(x + dx, 0), n - 1)];
     out[y * n + x] = sum / 9;
 }
 
@@ -85,7 +86,8 @@ __global__ void histogram(const unsigned char* x, int* counts, int n) {
     __shared__ int own[256];
     for (int bin = threadIdx.x; bin < 256; bin += blockDim.x) own[bin] = 0;
     __syncthreads();
-    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) atomicAdd(&own[x[i]], 1);
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+        atomicAdd(&own[x[i]], 1);
     __syncthreads();
     for (int bin = threadIdx.x; bin < 256; bin += blockDim.x) atomicAdd(&counts[bin], own[bin]);
 }

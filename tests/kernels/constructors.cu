@@ -20,8 +20,10 @@ KERNEL(array_of_structs) {
     y[T] = s[N - 1 - T].y;
 }
 KERNEL(several_in_one_declaration) {
+    // clang-format off
     static __shared__ Complex<float, double> rows[2][N / 2],
         last, *chosen;
+    // clang-format on
     __shared__ int count;
     static_assert(sizeof rows == 16 * N && sizeof last == 16);
     rows[T / 32][T % 32].real = x[T];
@@ -57,9 +59,7 @@ template <class Value, int SIZE> __device__ Value reversed(Value own) {
     return s[SIZE - 1 - T];
 }
 }  // namespace tools
-KERNEL(in_a_template) {
-    y[T] = tools::reversed<Vec3, N>(x[T]).x * tools::reversed<int, N>(1);
-}
+KERNEL(in_a_template) { y[T] = tools::reversed<Vec3, N>(x[T]).x * tools::reversed<int, N>(1); }
 
 KERNEL(trusts_the_constructor) {
     __shared__ Vec3 sums[2][N];

@@ -62,7 +62,8 @@ __global__ void rounds_differ_by_block(int* x) {
     }
 }
 __global__ void counting_barriers(const int* x, int* out) {
-    out[I] = 100 * __syncthreads_count(x[I] > 0) + 10 * !!__syncthreads_or(x[I] > 8) + !!__syncthreads_and(x[I] > -9);
+    out[I] = 100 * __syncthreads_count(x[I] > 0) + 10 * !!__syncthreads_or(x[I] > 8) +
+             !!__syncthreads_and(x[I] > -9);
 }
 
 template <class Value> __global__ void shuffles(const Value* x, Value* out, int width) {
@@ -124,7 +125,8 @@ __device__ int group_sum(cg::thread_group group, int* s, int value) {
 __global__ void sums_of_any_group(const int* x, int* out) {
     __shared__ int s[64];
     cg::thread_group sixteen = cg::tiled_partition(cg::this_thread_block(), 16);
-    int whole = group_sum(cg::this_thread_block(), s, x[T]), part = group_sum(sixteen, s + T / 16 * 16, x[T]);
+    int whole = group_sum(cg::this_thread_block(), s, x[T]),
+        part = group_sum(sixteen, s + T / 16 * 16, x[T]);
     if (T == 0) out[4] = whole;
     if (sixteen.thread_rank() == 0) out[T / 16] = part;
 }

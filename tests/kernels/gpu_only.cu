@@ -19,7 +19,9 @@ __global__ void kernel(float* y, unsigned long long handle) {
 #elif defined(grid_sync)
     cooperative_groups::this_grid().sync();  // grid_sync:
 #elif defined(wide_tiles)
+    // clang-format off
     cooperative_groups::tiled_partition<64>(cooperative_groups::this_thread_block());  // wide_tiles:
+    // clang-format on
 #elif defined(heap)
     y = (float*)malloc(4);  // heap:
 #elif defined(operator_new)

@@ -36,7 +36,8 @@ KERNEL(switch_falls_through) {
         case 0: value += 1;
         case 1: value += 10; break;
         case 2: return (void)(y[I] = -1);
-        case 3: case 4: value = 7; break;
+        case 3:
+        case 4: value = 7; break;
         case 5: value = 50; break;
         default: value = 99;
     }
@@ -56,7 +57,10 @@ KERNEL(jump_into_a_loop) {
 __device__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 KERNEL(recursion) { y[I] = fibonacci(x[I] % 9); }
 
-struct Pair { int low; double high; };
+struct Pair {
+    int low;
+    double high;
+};
 __device__ Pair digits(Pair p, int n) {
     int own[2] = {n % 10, n / 10};
     if (n == 0) return p;
@@ -75,8 +79,12 @@ __device__ Operation operations[] = {twice, square};
 KERNEL(function_pointers) { y[I] = operations[x[I] % 2](x[I]); }
 
 struct Shape { __device__ virtual int corners() const = 0; };
-struct Triangle : Shape { __device__ int corners() const override { return 3; } };
-struct Square : Shape { __device__ int corners() const override { return 4; } };
+struct Triangle : Shape {
+    __device__ int corners() const override { return 3; }
+};
+struct Square : Shape {
+    __device__ int corners() const override { return 4; }
+};
 KERNEL(virtual_methods) {
     Triangle triangle;
     Square square;
@@ -102,7 +110,14 @@ KERNEL(own_arrays) {
     y[I] = letters[x[I] % 6] + counts[1][1] + wide[0] + wide[x[I] % 3];
 }
 KERNEL(unions_and_bit_fields) {
-    union { uint32_t word; uint8_t bytes[4]; struct { unsigned low : 3; int high : 5; } bits; } u;
+    union {
+        uint32_t word;
+        uint8_t bytes[4];
+        struct {
+            unsigned low : 3;
+            int high : 5;
+        } bits;
+    } u;
     u.word = x[I] * 0x01020304u;
     y[I] = u.bytes[x[I] % 4] + u.bits.low + u.bits.high;
 }
@@ -158,7 +173,9 @@ KERNEL(standard_names) {
                  offsetof(Pair, high) == 8 && sizeof(std::int64_t) == 8;
     int power;
     float whole;
-    y[I] = right ? std::min(x[I], 9) + 8 * frexpf(48, &power) + power + 4 * modff(2.25f, &whole) + whole : -1;
+    y[I] = right ? std::min(x[I], 9) + 8 * frexpf(48, &power) + power + 4 * modff(2.25f, &whole) +
+                       whole
+                 : -1;
 }
 KERNEL(copies_memory) {
     int many[40], again[40];
@@ -170,7 +187,9 @@ KERNEL(copies_memory) {
 KERNEL(inline_ptx) {
     int lane, value = 5;
     asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-    asm("{ .reg .pred p; setp.gt.s32 p, %1, 40; @p add.s32 %0, %0, 1; @!p neg.s32 %0, %0; }" : "+r"(value) : "r"(x[I]));
+    asm("{ .reg .pred p; setp.gt.s32 p, %1, 40; @p add.s32 %0, %0, 1; @!p neg.s32 %0, %0; }"
+        : "+r"(value)
+        : "r"(x[I]));
     y[I] = value + (lane != threadIdx.x % 32);
 }
 

@@ -16,7 +16,9 @@ __global__ void table_overrun(int* y) { *y = table[threadIdx.x]; }  // table_ove
 __global__ void table_write(int* y) { *(int*)&table[0] = 1; }  // table_write:
 __global__ void wild(int* y) { *(int*)(0xdeadbeef0000ULL + y[0]) = 1; }  // wild:
 __global__ void atomic_overrun(int* y) { atomicAdd(y + threadIdx.x, 1); }  // atomic_overrun:
+// clang-format off
 __global__ void constant_index(int* y) { int own[4] = {}; *y = own[4]; }  // constant_index:
+// clang-format on
 __global__ void bad_string(int* y) { printf("%s", (char*)8); }  // bad_string:
 __global__ void bad_call(int* y) { ((void (*)())y)(); }  // bad_call:
 __global__ void traps(int* y) { __trap(); }  // traps:
@@ -54,7 +56,8 @@ __global__ void reads_unwritten(float* y, const float* unwritten) {
 
 __global__ void hello() { printf("block %d, thread %d\n", blockIdx.x, threadIdx.x); }
 __global__ void formats(float x) {
-    printf("%5.2f|%-4d|%03u|%lld|%#x|%c|%s|%e|%g|100%%\n", x, -7, 9u, 1LL << 40, 255, 'z', "text", 1234.5, x);
+    printf("%5.2f|%-4d|%03u|%lld|%#x|%c|%s|%e|%g|100%%\n", x, -7, 9u, 1LL << 40, 255, 'z', "text",
+           1234.5, x);
     printf("no arguments\n");
 }
 __global__ void expects_positive(const int* x) {

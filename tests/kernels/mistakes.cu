@@ -14,7 +14,9 @@ void no_kernel(int* y) { y[threadIdx.x] = 1; }  // forgotten_global:
 __global__ void kernel(int* y, int n) {
     y[0] = member_of(n);
 #if defined(undeclared)
+    // clang-format off
 	y[0] = missing; printf("a new value");  // undeclared:
+    // clang-format on
 #elif defined(host_function)
     y[0] = on_the_host(1);  // host_function:
 #elif defined(host_data)

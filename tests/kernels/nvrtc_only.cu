@@ -4,7 +4,10 @@
 using namespace nvcuda;
 
 __constant__ float scale[2];
-struct Options { int a; float b; };
+struct Options {
+    int a;
+    float b;
+};
 
 extern "C" __global__ void tensor_product(const __half* a, const __half* __restrict__ b, float* c) {
     wmma::fragment<wmma::matrix_a, 16, 16, 16, __half, wmma::row_major> left;
@@ -17,7 +20,8 @@ extern "C" __global__ void tensor_product(const __half* a, const __half* __restr
     wmma::store_matrix_sync(c, sums, 16, wmma::mem_row_major);
 }
 
-template <int THREADS> __global__ void total(const float* x, float* out, int4 extra, Options options, bool flag) {
+template <int THREADS>
+__global__ void total(const float* x, float* out, int4 extra, Options options, bool flag) {
     __shared__ typename cub::BlockReduce<float, THREADS>::TempStorage storage;
     float sum = cub::BlockReduce<float, THREADS>(storage).Sum(x[threadIdx.x]);
     if (threadIdx.x == 0) *out = sum * scale[1] + extra.w + options.b + flag;

@@ -274,7 +274,10 @@ KERNEL(ok_flag) {
     }
 }
 KERNEL(ok_struct_with_padding) {
-    struct Entry { char tag; double value; };
+    struct Entry {
+        char tag;
+        double value;
+    };
     __shared__ Entry s[64];
     s[T].tag = 1, s[T].value = x[I];
     __syncthreads();
@@ -296,7 +299,8 @@ KERNEL(shuffles_from_lanes_that_returned) {
 KERNEL(shuffles_inside_a_guard) {
     float most = x[I];
     if (T < 4)
-        for (int d = 16; d; d /= 2) most = fmaxf(most, __shfl_xor_sync(0xf, most, d));  // fault: uninitialized
+        for (int d = 16; d; d /= 2)
+            most = fmaxf(most, __shfl_xor_sync(0xf, most, d));  // fault: uninitialized
     y[I] = most;
 }
 KERNEL(ok_shuffle_whose_undefined_value_is_unused) {

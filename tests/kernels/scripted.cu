@@ -7,7 +7,8 @@ template <class T> __device__ void touch(void* memory, int place, int action, in
     else ((T*)memory)[place] = T(unique * 0x0101010101010101ULL);
 }
 
-__global__ void scripted(const Step* steps, const int* places, int count, double* global, bool in_shared) {
+__global__ void scripted(const Step* steps, const int* places, int count, double* global,
+                         bool in_shared) {
     __shared__ double shared[3];
     if (threadIdx.x < 3) shared[threadIdx.x] = 0;
     __syncthreads();

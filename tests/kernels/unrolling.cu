@@ -19,7 +19,9 @@ extern "C" __global__ void inside_a_condition(const int* x, int* sum) {
 }
 extern "C" __global__ void before_a_macro(const int* x, int* sum) {
 #pragma unroll FACTOR
+    // clang-format off
     EACH(i) *sum += x[i];
+    // clang-format on
 }
 extern "C" __global__ void before_no_loop(const int* x, int* sum) {
 #pragma unroll

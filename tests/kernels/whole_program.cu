@@ -25,13 +25,14 @@
 using namespace std;
 using std::vector;
 
-#define CHECK(call)                                                            \
-    {                                                                          \
-        const cudaError_t error = call; /* it's checked */                     \
-        if (error != cudaSuccess) printf("%s: %s }\n", #call, __FILE__);       \
+#define CHECK(call)                                                      \
+    {                                                                    \
+        const cudaError_t error = call; /* it's checked */               \
+        if (error != cudaSuccess) printf("%s: %s }\n", #call, __FILE__); \
     }
 #define BOTH __host__ __device__
-#define DEFINE_FILL(name, value) __global__ void name(int* y) { y[threadIdx.x] = value; }
+#define DEFINE_FILL(name, value) \
+    __global__ void name(int* y) { y[threadIdx.x] = value; }
 
 const int OFFSET = 100, UNUSED = 1'000;
 const char* TITLE = "a { program";
@@ -46,7 +47,8 @@ const std::string mode = "also the name of a local in the kernel";
 constexpr dim3 TILE(16, 16);
 template <class T> using List = std::vector<T>;
 namespace fs = std::filesystem;
-#define LAUNCHER(name) void launch_##name(int* y) { name<<<1, 1>>>(y); }
+#define LAUNCHER(name) \
+    void launch_##name(int* y) { name<<<1, 1>>>(y); }
 enum Mode { PLAIN, SHIFTED };
 
 struct Timer {
@@ -60,7 +62,7 @@ Timer::~Timer() { cudaEventDestroy(start); }
 class Counter {
     int value;
 
-  public:
+public:
     BOTH explicit Counter(int value) : value{value} {}
     BOTH Counter operator+(const Counter& other) const { return Counter(value + other.value); }
     void save(const std::string& path) const;
@@ -120,7 +122,7 @@ int main(int argc, char** argv) {
 
 namespace tools {
 static __global__ void fill_late(int* y) { y[threadIdx.x] = LATE; }
-}
+}  // namespace tools
 namespace {
 __global__ void fill_hidden(int* y) { y[threadIdx.x] = 13; }
-}
+}  // namespace

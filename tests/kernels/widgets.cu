@@ -14,7 +14,8 @@ __global__ void twice_unguarded(const float* x, float* y, int n) {
 }
 
 __global__ void twice_strided(const float* x, float* y, int n) {
-    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) y[i] = 2 * x[i];
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+        y[i] = 2 * x[i];
 }
 
 __global__ void stub(const float* x, float* y, int n) {}

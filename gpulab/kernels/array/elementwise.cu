@@ -6,9 +6,7 @@
 #define ITEMS 4  // per thread. One load at a time would not keep the memory busy.
 #endif
 
-template <int DIMS> struct Axes {
-    long long along[DIMS];
-};
+template <int DIMS> struct Axes { long long along[DIMS]; };
 
 // Where element number i, counted in C order, lies.
 template <int DIMS> __device__ long long offset(long long i, Axes<DIMS> shape, Axes<DIMS> strides) {
@@ -28,7 +26,9 @@ template <class T, int DIMS> struct Operand {
     T number;
     Axes<DIMS> strides;
 
-    __device__ T at(long long i, Axes<DIMS> shape) const { return array ? array[offset(i, shape, strides)] : number; }
+    __device__ T at(long long i, Axes<DIMS> shape) const {
+        return array ? array[offset(i, shape, strides)] : number;
+    }
 };
 
 // Work is the type in which the operation is done.

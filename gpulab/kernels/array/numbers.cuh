@@ -8,7 +8,9 @@ template <class T> struct alignas(2 * sizeof(T)) Complex {
     __device__ Complex operator-() const { return {-re, -im}; }
     __device__ Complex operator+(Complex b) const { return {re + b.re, im + b.im}; }
     __device__ Complex operator-(Complex b) const { return {re - b.re, im - b.im}; }
-    __device__ Complex operator*(Complex b) const { return {re * b.re - im * b.im, re * b.im + im * b.re}; }
+    __device__ Complex operator*(Complex b) const {
+        return {re * b.re - im * b.im, re * b.im + im * b.re};
+    }
     __device__ bool operator==(Complex b) const { return re == b.re && im == b.im; }
 
     // Both sides are scaled down first, since the square of a large b would overflow.
@@ -29,7 +31,8 @@ template <class A, class B> constexpr bool is_same = std::is_same<A, B>::value;
 template <class To, class From> __device__ To convert(From x) {
     if constexpr (is_same<To, From>) return x;
     else if constexpr (is_same<From, __half>) return convert<To>(__half2float(x));
-    else if constexpr (is_complex<From> && is_complex<To>) return {decltype(To::re)(x.re), decltype(To::re)(x.im)};
+    else if constexpr (is_complex<From> && is_complex<To>)
+        return {decltype(To::re)(x.re), decltype(To::re)(x.im)};
     else if constexpr (is_complex<From> && is_same<To, bool>) return x.re != 0 || x.im != 0;
     else if constexpr (is_complex<From>) return convert<To>(x.re);
     else if constexpr (is_complex<To>) return {decltype(To::re)(x), 0};

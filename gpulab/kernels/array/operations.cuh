@@ -6,6 +6,7 @@
 #define UNARY template <class T> __device__ auto operator()(T x) const
 #define BINARY template <class T> __device__ auto operator()(T a, T b) const
 
+// clang-format off
 struct Add { BINARY { return T(a + b); } };
 struct Subtract { BINARY { return T(a - b); } };
 struct Multiply { BINARY { return T(a * b); } };
@@ -91,7 +92,10 @@ struct Power { BINARY {
         return result;
     }
 } };
+// clang-format on
 
 struct Where {
-    template <class T> __device__ T operator()(T condition, T a, T b) const { return condition == T{} ? b : a; }
+    template <class T> __device__ T operator()(T condition, T a, T b) const {
+        return condition == T{} ? b : a;
+    }
 };

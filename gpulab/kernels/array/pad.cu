@@ -3,7 +3,9 @@
 #include "numbers.cuh"
 #include "pack.cuh"
 
-template <class T, int N> __global__ void pad_rows(const T* in, long long stride, int length, T* out, int width, size_t size) {
+template <class T, int N>
+__global__ void pad_rows(const T* in, long long stride, int length, T* out, int width,
+                         size_t size) {
     size_t i = (size_t(blockIdx.x) * blockDim.x + threadIdx.x) * N;
     if (i >= size) return;
     long long row = i / width;

@@ -22,7 +22,9 @@ template <class T, class Weight> struct Dot {
     State nothing;
     const Weight* weights;
     long long stride;
-    __device__ State start(Weight x, long long k) const { return convert<T>(x) * convert<T>(weights[k * stride]); }
+    __device__ State start(Weight x, long long k) const {
+        return convert<T>(x) * convert<T>(weights[k * stride]);
+    }
     __device__ State combine(State a, State b) const { return a + b; }
 };
 
@@ -33,7 +35,9 @@ template <class IsBetter, class T> struct Find {
         long long place;
     };
     State nothing;
-    template <class In> __device__ State start(In x, long long k) const { return {convert<T>(x), k}; }
+    template <class In> __device__ State start(In x, long long k) const {
+        return {convert<T>(x), k};
+    }
     __device__ State start(State found, long long) const { return found; }
     __device__ static bool beats(T a, T b) { return IsBetter{}(a, b) || (a != a && b == b); }
     __device__ State combine(State a, State b) const {
@@ -50,11 +54,13 @@ struct Lines {
 // `along` threads share a line. `across` neighbouring threads take neighbouring lines: when those
 // lie side by side in memory, as columns do, that is what makes the reads coalesce.
 template <class Reduction, class In>
-__global__ void reduce(Reduction reduction, const In* __restrict__ x, Lines lines, typename Reduction::State* out,
-                       int across, int along, int parts, int part_length) {
+__global__ void reduce(Reduction reduction, const In* __restrict__ x, Lines lines,
+                       typename Reduction::State* out, int across, int along, int parts,
+                       int part_length) {
     __shared__ typename Reduction::State states[THREADS];
     int t = threadIdx.x, lane = t / across % along, part = blockIdx.x % parts;
-    long long line = (long long)(blockIdx.x / parts) * (THREADS / along) + t / across / along * across + t % across;
+    long long line = (long long)(blockIdx.x / parts) * (THREADS / along) +
+                     t / across / along * across + t % across;
 
     auto state = reduction.nothing;
     if (line < lines.count) {
@@ -63,7 +69,8 @@ __global__ void reduce(Reduction reduction, const In* __restrict__ x, Lines line
         int length = min((long long)part_length, lines.length - first);
 #pragma unroll 8
         for (int k = lane; k < length; k += along)
-            state = reduction.combine(state, reduction.start(x[(first + k) * lines.stride], first + k));
+            state =
+                reduction.combine(state, reduction.start(x[(first + k) * lines.stride], first + k));
     }
 
     for (int half = along / 2; half > 0; half /= 2) {

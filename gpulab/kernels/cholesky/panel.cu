@@ -13,7 +13,8 @@
 #endif
 
 template <class T>
-__global__ void __launch_bounds__(2 * PANEL * LAYERS) factor_panel(const T* a, T* u, int rows, int cols, int top) {
+__global__ void __launch_bounds__(2 * PANEL * LAYERS)
+    factor_panel(const T* a, T* u, int rows, int cols, int top) {
     __shared__ T pivot_rows[2][2 * PANEL];
     int x = threadIdx.x, y = threadIdx.y, height = min(PANEL, rows - top);
     bool is_own = x >= PANEL;
@@ -34,14 +35,17 @@ __global__ void __launch_bounds__(2 * PANEL * LAYERS) factor_panel(const T* a, T
             T* pivot_row = pivot_rows[j % 2];
             bool is_holder = y == j % LAYERS;
             if (is_holder) pivot_row[x] = held[i];
-            // Below, all read the pivot row. The next one goes to the other buffer, so one barrier will do.
+            // Below, all read the pivot row. The next one goes to the other buffer, so one barrier
+            // will do.
             __syncthreads();
 
             // A negative pivot leaves NaN on the diagonal, where the host finds it.
-            if (is_holder && is_own && col < cols) u[size_t(top + j) * cols + col] = held[i] / sqrt(pivot_row[j]);
+            if (is_holder && is_own && col < cols)
+                u[size_t(top + j) * cols + col] = held[i] / sqrt(pivot_row[j]);
             T multiple = pivot_row[x] / pivot_row[j];
 #pragma unroll
-            for (int below = i; below < PANEL / LAYERS; below++) held[below] -= pivot_row[below * LAYERS + y] * multiple;
+            for (int below = i; below < PANEL / LAYERS; below++)
+                held[below] -= pivot_row[below * LAYERS + y] * multiple;
         }
     }
 }

@@ -1,6 +1,7 @@
-// Takes a finished panel p of u out of the rest of the matrix: a -= p' p, on and above the diagonal.
-// Nearly all the arithmetic of the factorisation is here, in a matrix product.
-// Launch: block THREADS, grid (tiles across, tiles down) from (end, end) on. `cols` is a multiple of 4.
+// Takes a finished panel p of u out of the rest of the matrix: a -= p' p, on and above the
+// diagonal. Nearly all the arithmetic of the factorisation is here, in a matrix product.
+// Launch: block THREADS, grid (tiles across, tiles down) from (end, end) on. `cols` is a multiple
+// of 4.
 #ifndef TILE
 #define TILE 64
 #endif
@@ -12,7 +13,8 @@
 
 // The panel is made of the rows from `start` up to `end`.
 template <class T>
-__global__ void __launch_bounds__(THREADS) subtract_panel(T* a, const T* u, int rows, int cols, int start, int end) {
+__global__ void __launch_bounds__(THREADS)
+    subtract_panel(T* a, const T* u, int rows, int cols, int start, int end) {
     if (blockIdx.x < blockIdx.y) return;  // the lower triangle is never used
     int top = end + blockIdx.y * TILE, left = end + blockIdx.x * TILE;
     Matrix<T, false, 4> panel{u, cols, cols};  // its lines are the columns of u

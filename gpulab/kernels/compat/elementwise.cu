@@ -1,5 +1,5 @@
-// PyCUDA's ElementwiseKernel: the user's operation, once for each i. Words in capitals are filled in.
-// Programs rely on the names of these parameters and variables, so they are PyCUDA's.
+// PyCUDA's ElementwiseKernel: the user's operation, once for each i. Words in capitals are filled
+// in. Programs rely on the names of these parameters and variables, so they are PyCUDA's.
 // Launch: any grid and block along x.
 PREAMBLE
 

@@ -4,13 +4,16 @@
 PREAMBLE
 typedef OUT_TYPE out_type;
 
-extern "C" __global__ void reduction(ARGUMENTS, const out_type* block_results, out_type* out, size_t n) {
+extern "C" __global__ void reduction(ARGUMENTS, const out_type* block_results, out_type* out,
+                                     size_t n) {
     extern __shared__ out_type sdata[];
-    auto reduce_pair = [&](auto a, auto b) -> out_type { return REDUCE_EXPR; };  // may use the arguments
+    // A lambda, since the expression may use the kernel's arguments.
+    auto reduce_pair = [&](auto a, auto b) -> out_type { return REDUCE_EXPR; };
     unsigned tid = threadIdx.x;
 
     out_type acc = NEUTRAL;
-    for (size_t i = size_t(blockIdx.x) * blockDim.x + tid; i < n; i += size_t(gridDim.x) * blockDim.x) {
+    for (size_t i = size_t(blockIdx.x) * blockDim.x + tid; i < n;
+         i += size_t(gridDim.x) * blockDim.x) {
         if (block_results) acc = reduce_pair(acc, block_results[i]);
         else acc = reduce_pair(acc, (MAP_EXPR));
     }

@@ -7,7 +7,8 @@ typedef SCAN_TYPE scan_type;
 __device__ scan_type scan_pair(scan_type a, scan_type b) { return SCAN_EXPR; }
 
 // Each block scans its own piece. It needs one scan_type of shared memory per thread.
-extern "C" __global__ void scan_pieces(const scan_type* in, scan_type* pieces, scan_type* totals, size_t n) {
+extern "C" __global__ void scan_pieces(const scan_type* in, scan_type* pieces, scan_type* totals,
+                                       size_t n) {
     extern __shared__ scan_type sums[];
     unsigned t = threadIdx.x;
     size_t i = size_t(blockIdx.x) * blockDim.x + t;
@@ -26,8 +27,8 @@ extern "C" __global__ void scan_pieces(const scan_type* in, scan_type* pieces, s
 }
 
 // Puts the total of all earlier pieces before each element. An exclusive scan has a shift of 1.
-extern "C" __global__ void join_pieces(const scan_type* pieces, const scan_type* totals, scan_type* out,
-                                       size_t n, size_t shift) {
+extern "C" __global__ void join_pieces(const scan_type* pieces, const scan_type* totals,
+                                       scan_type* out, size_t n, size_t shift) {
     size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (i >= n) return;
     size_t from = i - shift, piece = from / blockDim.x;

@@ -9,5 +9,7 @@ struct Geometry {
     int pad_top, pad_left;
 
     // As unsigned, a negative position is huge, so one comparison guards both edges.
-    __device__ bool contains(int row, int col) const { return unsigned(row) < height && unsigned(col) < width; }
+    __device__ bool contains(int row, int col) const {
+        return unsigned(row) < height && unsigned(col) < width;
+    }
 };

@@ -29,7 +29,9 @@ template <class T, int N> struct Patches {
         int left = (pixel - row * g.out_width) * g.stride_across - g.pad_left;
         return {top, left, (image * g.height + top) * g.width + left, 0};
     }
-    __device__ Line skip(Line line, int k) const { return {line.top, line.left, line.corner, line.k + k}; }
+    __device__ Line skip(Line line, int k) const {
+        return {line.top, line.left, line.corner, line.k + k};
+    }
     __device__ const T* at(Line line) const {
         int tap = by_channels.divide(line.k), channel = line.k - tap * g.channels;
         int down = by_filter_width.divide(tap), across = tap - down * g.filter_width;
@@ -42,8 +44,9 @@ template <class T, int N> struct Patches {
     }
 };
 
-// The same lines in the order of a 2 x 2 pooling, for a y whose sides are even. The four pixels of a
-// window lie APART lines from one another, which a kernel chooses to suit the rows that a thread has.
+// The same lines in the order of a 2 x 2 pooling, for a y whose sides are even. The four pixels of
+// a window lie APART lines from one another, which a kernel chooses to suit the rows that a thread
+// has.
 template <class P, int APART> struct ByWindow : P {
     __device__ typename P::Line line(int i) const {
         int window = i / (4 * APART) * APART + i % APART, corner = i / APART % 4;
@@ -54,4 +57,6 @@ template <class P, int APART> struct ByWindow : P {
 template <class A> constexpr bool is_pooled = false;
 template <class P, int APART> constexpr bool is_pooled<ByWindow<P, APART>> = true;
 
-__device__ float largest(float a, float b, float c, float d) { return Maximum{}(Maximum{}(a, b), Maximum{}(c, d)); }
+__device__ float largest(float a, float b, float c, float d) {
+    return Maximum{}(Maximum{}(a, b), Maximum{}(c, d));
+}

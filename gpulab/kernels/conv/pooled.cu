@@ -1,6 +1,8 @@
-// A convolution with the 2 x 2 max pooling that follows it. The pixels are dealt out so that a thread
-// has all four of a window. It stores only the largest, and the rest never leave its registers.
-// Launch: block THREADS, one block per tile of the pixels before pooling. c has a row for each window.
+// A convolution with the 2 x 2 max pooling that follows it. The pixels are dealt out so that a
+// thread has all four of a window. It stores only the largest, and the rest never leave its
+// registers.
+// Launch: block THREADS, one block per tile of the pixels before pooling. c has a row for each
+// window.
 #include "../matmul/gemm.cu"
 #include "patches.cuh"
 
@@ -20,7 +22,9 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) convolve_and_pool(A a
         for (int j = 0; j < THREAD_COLS; j += 4) {
             Pack<float, 4> run;
 #pragma unroll
-            for (int n = 0; n < 4; n++) run.at[n] = largest(sums[i][j + n], sums[i + 1][j + n], sums[i + 2][j + n], sums[i + 3][j + n]);
+            for (int n = 0; n < 4; n++)
+                run.at[n] = largest(sums[i][j + n], sums[i + 1][j + n], sums[i + 2][j + n],
+                                    sums[i + 3][j + n]);
             int window = (top + row_of(i)) / 4, channel = left + col_of(j);
             if (window < c.rows && channel < c.cols) c.store(window, channel, run);
         }

@@ -3,7 +3,8 @@
 #include "../array/numbers.cuh"
 #include "../array/pack.cuh"
 
-template <class T> __device__ void store_pixel(T* out, size_t i, float red, float green, float blue) {
+template <class T>
+__device__ void store_pixel(T* out, size_t i, float red, float green, float blue) {
     constexpr int CHANNELS = 16 / sizeof(T);
     Pack<T, CHANNELS> pixel = {};
     pixel.at[0] = convert<T>(red), pixel.at[1] = convert<T>(green), pixel.at[2] = convert<T>(blue);
@@ -11,11 +12,14 @@ template <class T> __device__ void store_pixel(T* out, size_t i, float red, floa
 }
 
 // From bytes in the order red, green, blue, scaled to 0..1 and then standardised.
-template <class T> __global__ void from_bytes(const uchar3* images, T* out, int pixels, float3 mean, float3 deviation) {
+template <class T>
+__global__ void from_bytes(const uchar3* images, T* out, int pixels, float3 mean,
+                           float3 deviation) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= pixels) return;
     uchar3 colour = images[i];
-    store_pixel(out, i, (colour.x / 255.0f - mean.x) / deviation.x, (colour.y / 255.0f - mean.y) / deviation.y,
+    store_pixel(out, i, (colour.x / 255.0f - mean.x) / deviation.x,
+                (colour.y / 255.0f - mean.y) / deviation.y,
                 (colour.z / 255.0f - mean.z) / deviation.z);
 }
 

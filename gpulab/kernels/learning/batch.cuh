@@ -4,7 +4,7 @@
 
 struct Batch {
     const long long* order;  // of the rows, in this epoch
-    const long long* step;   // counts on through the epochs
+    const long long* step;  // counts on through the epochs
     int steps_per_epoch;
     int full_size;  // the last batch of an epoch may be smaller
 

@@ -1,9 +1,11 @@
-// Turns each row of logits into the gradient of its loss, -log softmax(logits)[label]. That gradient is
-// the softmax itself, less 1 at the label. The loss is added to losses[row].
+// Turns each row of logits into the gradient of its loss, -log softmax(logits)[label]. That
+// gradient is the softmax itself, less 1 at the label. The loss is added to losses[row].
 // Launch: one warp per row.
 #include "batch.cuh"
 
-template <class T> __global__ void cross_entropy(T* logits, const int* labels, Batch batch, double* losses, int rows, int classes) {
+template <class T>
+__global__ void cross_entropy(T* logits, const int* labels, Batch batch, double* losses, int rows,
+                              int classes) {
     size_t row = (size_t(blockIdx.x) * blockDim.x + threadIdx.x) / 32;
     if (row >= rows) return;
     T* z = logits + row * classes;
@@ -12,7 +14,8 @@ template <class T> __global__ void cross_entropy(T* logits, const int* labels, B
     // exp(1000) overflows. Less the largest logit, every exponent is at most 0.
     T largest = -INFINITY, sum = 0;
     for (int c = lane; c < classes; c += 32) largest = fmax(largest, z[c]);
-    for (int half = 16; half > 0; half /= 2) largest = fmax(largest, __shfl_xor_sync(~0u, largest, half));
+    for (int half = 16; half > 0; half /= 2)
+        largest = fmax(largest, __shfl_xor_sync(~0u, largest, half));
     for (int c = lane; c < classes; c += 32) sum += exp(z[c] - largest);
     for (int half = 16; half > 0; half /= 2) sum += __shfl_xor_sync(~0u, sum, half);
 

@@ -2,8 +2,9 @@
 // Only the top left corner of the matrix decays towards 0: beside and below it lie the biases.
 // Launch: one thread per element.
 template <class T>
-__global__ void descend(T* values, T* velocities, const T* gradient, int rows, int cols, int2 corner, T decay, T momentum,
-                        T first_rate, T fade, const long long* step) {
+__global__ void descend(T* values, T* velocities, const T* gradient, int rows, int cols,
+                        int2 corner, T decay, T momentum, T first_rate, T fade,
+                        const long long* step) {
     size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x, row = i / cols, col = i % cols;
     if (row >= rows) return;
     bool is_weight = row < corner.y && col < corner.x;

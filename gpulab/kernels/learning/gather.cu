@@ -2,7 +2,8 @@
 // Launch: one thread per element of the batch.
 #include "batch.cuh"
 
-template <class T> __global__ void gather(const T* data, Batch batch, T* out, int rows, int cols, int out_stride) {
+template <class T>
+__global__ void gather(const T* data, Batch batch, T* out, int rows, int cols, int out_stride) {
     size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x, row = i / cols, col = i % cols;
     if (row < rows) out[row * out_stride + col] = data[batch.row(row) * cols + col];
 }

@@ -11,7 +11,8 @@ struct Sigmoid {
     template <class T> __device__ static T slope(T y) { return y * (1 - y); }
 };
 
-template <class Activation, class T> __global__ void times_slope(T* gradient, const T* outputs, int rows, int cols, int outputs_stride) {
+template <class Activation, class T>
+__global__ void times_slope(T* gradient, const T* outputs, int rows, int cols, int outputs_stride) {
     size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x, row = i / cols, col = i % cols;
     if (row < rows) gradient[i] *= Activation::slope(outputs[row * outputs_stride + col]);
 }

@@ -1,5 +1,5 @@
-// c = a b, with WORK x WORK sums in each thread's registers, so that a value read from shared memory
-// serves WORK products, not one. a is m x k, b is k x n and c is m x n, all in C order.
+// c = a b, with WORK x WORK sums in each thread's registers, so that a value read from shared
+// memory serves WORK products, not one. a is m x k, b is k x n and c is m x n, all in C order.
 // Launch: block (TILE / WORK, TILE / WORK), one block per tile of c, with x along its columns.
 #ifndef TILE
 #define TILE 128
@@ -26,7 +26,7 @@ __device__ void store(float* matrix, int rows, int cols, int row, int col, float
 
 // The bounds leave registers for two blocks at once: one computes while the other waits for loads.
 __global__ void __launch_bounds__(THREADS, 2)
-matmul_blocked(const float* a, const float* b, float* c, int m, int n, int k) {
+    matmul_blocked(const float* a, const float* b, float* c, int m, int n, int k) {
     __shared__ float a_tile[TILE][DEPTH], b_tile[DEPTH][TILE];
     unsigned thread = threadIdx.y * SIDE + threadIdx.x;
     int x = threadIdx.x, y = threadIdx.y;

@@ -25,22 +25,29 @@ constexpr int THREADS = THREADS_DOWN * THREADS_ACROSS;
 // conflicts, so the runs of neighbouring threads are interleaved. The same goes for its columns.
 constexpr int RUN = THREAD_COLS < 4 ? THREAD_COLS : 4;
 
-// Brings an operand's part of each tile from global memory into registers, and from there into shared memory.
+// Brings an operand's part of each tile from global memory into registers, and from there into
+// shared memory.
 template <class Operand, int LINES> struct Carrier {
     static constexpr int WIDTH = Operand::WIDTH, PASSES = LINES * DEPTH / WIDTH / THREADS;
-    static_assert(PASSES * THREADS * WIDTH == LINES * DEPTH, "every thread must carry an equal share of a tile");
+    static_assert(PASSES * THREADS * WIDTH == LINES * DEPTH,
+                  "every thread must carry an equal share of a tile");
     typename Operand::Line lines[PASSES];
     Pack<typename Operand::Element, WIDTH> carried[PASSES];
 
     // Neighbouring threads take neighbours in memory, so that the loads coalesce.
     __device__ static unsigned place(int pass) { return (pass * THREADS + threadIdx.x) * WIDTH; }
-    __device__ static int line_of(int pass) { return Operand::ALONG_K ? place(pass) / DEPTH : place(pass) % LINES; }
-    __device__ static int k_of(int pass) { return Operand::ALONG_K ? place(pass) % DEPTH : place(pass) / LINES; }
+    __device__ static int line_of(int pass) {
+        return Operand::ALONG_K ? place(pass) / DEPTH : place(pass) % LINES;
+    }
+    __device__ static int k_of(int pass) {
+        return Operand::ALONG_K ? place(pass) % DEPTH : place(pass) / LINES;
+    }
 
     __device__ Carrier(const Operand& operand, int first_line, int start) {
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++)
-            lines[pass] = operand.skip(operand.line(first_line + line_of(pass)), start + k_of(pass));
+            lines[pass] =
+                operand.skip(operand.line(first_line + line_of(pass)), start + k_of(pass));
     }
 
     // The last tile lies `ahead` of the first, and has only `length` values of k.
@@ -48,7 +55,8 @@ template <class Operand, int LINES> struct Carrier {
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++) {
             carried[pass] = {};  // beyond the end, zeros add nothing to a sum
-            if (k_of(pass) < length) carried[pass] = operand.fetch(operand.skip(lines[pass], ahead));
+            if (k_of(pass) < length)
+                carried[pass] = operand.fetch(operand.skip(lines[pass], ahead));
         }
     }
 
@@ -77,11 +85,13 @@ template <class Operand, int LINES> struct Carrier {
 
 // A warp covers 4 x 8 threads' worth of the tile, not 1 x 32: the squarer, the less it must read.
 // Every four lanes form a square too, which lets shared memory answer them together.
-constexpr int WARP_ACROSS = THREADS_ACROSS < 8 ? THREADS_ACROSS : 8, WARPS_ACROSS = THREADS_ACROSS / WARP_ACROSS;
+constexpr int WARP_ACROSS = THREADS_ACROSS < 8 ? THREADS_ACROSS : 8,
+              WARPS_ACROSS = THREADS_ACROSS / WARP_ACROSS;
 
 // The row and the column, within the tile, of this thread's sums[i][j].
 __device__ int row_of(int i) {
-    int down = threadIdx.x / 32 / WARPS_ACROSS * (32 / WARP_ACROSS) + threadIdx.x % 32 / (2 * WARP_ACROSS) * 2 + threadIdx.x % 2;
+    int down = threadIdx.x / 32 / WARPS_ACROSS * (32 / WARP_ACROSS) +
+               threadIdx.x % 32 / (2 * WARP_ACROSS) * 2 + threadIdx.x % 2;
     return (i / RUN * THREADS_DOWN + down) * RUN + i % RUN;
 }
 __device__ int col_of(int j) {
@@ -111,31 +121,35 @@ __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int st
 
     auto store = [&](int turn) {
         a_carrier.store(a_tiles[turn]), b_carrier.store(b_tiles[turn]);
-        // Each thread will read what the others wrote. No second barrier is needed, because the next
-        // round writes to the other pair of tiles.
+        // Each thread will read what the others wrote. No second barrier is needed, because the
+        // next round writes to the other pair of tiles.
         __syncthreads();
     };
     auto read = [&](int turn, int k) {
         Factors f;
 #pragma unroll
-        for (int i = 0; i < THREAD_ROWS; i += RUN) f.as[i / RUN] = pack_at<RUN>(&a_tiles[turn][k][row_of(i)]);
+        for (int i = 0; i < THREAD_ROWS; i += RUN)
+            f.as[i / RUN] = pack_at<RUN>(&a_tiles[turn][k][row_of(i)]);
 #pragma unroll
-        for (int j = 0; j < THREAD_COLS; j += RUN) f.bs[j / RUN] = pack_at<RUN>(&b_tiles[turn][k][col_of(j)]);
+        for (int j = 0; j < THREAD_COLS; j += RUN)
+            f.bs[j / RUN] = pack_at<RUN>(&b_tiles[turn][k][col_of(j)]);
         return f;
     };
     auto multiply = [&](const Factors& f) {
 #pragma unroll
         for (int m = 0; m < THREAD_ROWS * THREAD_COLS; m++) {
-            // Down one column and up the next, so that each product shares a factor with the one before.
-            // The hardware keeps that one at hand, and has fewer registers to read.
-            int j = m / THREAD_ROWS, i = j % 2 ? THREAD_ROWS - 1 - m % THREAD_ROWS : m % THREAD_ROWS;
+            // Down one column and up the next, so that each product shares a factor with the one
+            // before. The hardware keeps that one at hand, and has fewer registers to read.
+            int j = m / THREAD_ROWS,
+                i = j % 2 ? THREAD_ROWS - 1 - m % THREAD_ROWS : m % THREAD_ROWS;
             sums[i][j] = step(f.as[i / RUN].at[i % RUN], f.bs[j / RUN].at[j % RUN], sums[i][j]);
         }
     };
 
     // Only the last tile can be ragged. Taking it first leaves the loop without guards.
     int remaining = end - start, ahead = max(remaining - 1, 0) / DEPTH * DEPTH;
-    a_carrier.fetch_last(a, ahead, remaining - ahead), b_carrier.fetch_last(b, ahead, remaining - ahead);
+    a_carrier.fetch_last(a, ahead, remaining - ahead),
+        b_carrier.fetch_last(b, ahead, remaining - ahead);
     store(0);
     Factors now = read(0, 0);
 

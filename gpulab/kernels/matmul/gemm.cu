@@ -10,7 +10,8 @@
 #endif
 
 template <class A, class B, class C>
-__global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) gemm(A a, B b, C c, int k, int part_length, typename C::Sum* partial) {
+__global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
+    gemm(A a, B b, C c, int k, int part_length, typename C::Sum* partial) {
     unsigned tiles_across = (c.cols - 1) / TILE_COLS + 1;
     int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
     if (is_mirrored<C> && left + TILE_COLS <= top) return;
@@ -23,13 +24,15 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) gemm(A a, B b, C c, i
 #pragma unroll
         for (int j = 0; j < THREAD_COLS; j += C::WIDTH) {
             Pack<typename C::Sum, C::WIDTH> run;
-            // A wide store needs neighbouring registers. Adding 0 makes copies for it, and leaves the
-            // compiler free to keep each sum in another register bank than its factors.
+        // A wide store needs neighbouring registers. Adding 0 makes copies for it, and leaves the
+        // compiler free to keep each sum in another register bank than its factors.
 #pragma unroll
             for (int n = 0; n < C::WIDTH; n++) run.at[n] = sums[i][j + n] + typename C::Sum{};
             int row = top + row_of(i), col = left + col_of(j);
             if (row >= c.rows || col >= c.cols) continue;
-            if (partial) pack_at<C::WIDTH>(partial + (size_t(blockIdx.y) * c.rows + row) * c.cols + col) = run;
+            if (partial)
+                pack_at<C::WIDTH>(partial + (size_t(blockIdx.y) * c.rows + row) * c.cols + col) =
+                    run;
             else c.store(row, col, run);
         }
 }

@@ -54,7 +54,8 @@ template <class T, class Work, int N, class Activation = Positive> struct Result
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
             Sum value = alpha * sums.at[i] + convert<Sum>(biases.at[i]);
-            values.at[i] = convert<T>(Activation{}(adds_c ? Sum(value + beta * convert<Sum>(values.at[i])) : value));
+            values.at[i] = convert<T>(
+                Activation{}(adds_c ? Sum(value + beta * convert<Sum>(values.at[i])) : value));
         }
         target = values;
     }

@@ -14,12 +14,15 @@ constexpr int SIDE = TILE / WORK, THREADS = SIDE * SIDE;
 constexpr int LOADS = TILE * DEPTH / THREADS / 4;
 static_assert(2 * (SIDE / 2) * WORK == TILE, "2 * WORK must divide TILE");
 static_assert(WORK % 4 == 0 && DEPTH % 4 == 0, "WORK and DEPTH must be multiples of 4");
-static_assert(4 * LOADS * THREADS == TILE * DEPTH, "every thread must load an equal share of a tile");
+static_assert(4 * LOADS * THREADS == TILE * DEPTH,
+              "every thread must load an equal share of a tile");
 
 __device__ float4& four(float* first) { return *reinterpret_cast<float4*>(first); }
 
 // A float4 must start at a multiple of 16 bytes. Where rows do not, their floats move one by one.
-__device__ bool in_fours(const float* matrix, int cols) { return cols % 4 == 0 && size_t(matrix) % 16 == 0; }
+__device__ bool in_fours(const float* matrix, int cols) {
+    return cols % 4 == 0 && size_t(matrix) % 16 == 0;
+}
 
 // Beyond the edges, zeros add nothing to a sum.
 __device__ void load(const float* matrix, int rows, int cols, int row, int col, float* values) {
@@ -27,23 +30,29 @@ __device__ void load(const float* matrix, int rows, int cols, int row, int col, 
     if (row >= rows || col >= cols) return;
     const float* first = matrix + size_t(row) * cols + col;
     if (in_fours(matrix, cols)) four(values) = *reinterpret_cast<const float4*>(first);
-    else for (int i = 0; i < 4; i++) if (col + i < cols) values[i] = first[i];
+    else
+        for (int i = 0; i < 4; i++)
+            if (col + i < cols) values[i] = first[i];
 }
 
 __device__ void store(float* matrix, int rows, int cols, int row, int col, float* values) {
     if (row >= rows || col >= cols) return;
     float* first = matrix + size_t(row) * cols + col;
     if (in_fours(matrix, cols)) four(first) = four(values);
-    else for (int i = 0; i < 4; i++) if (col + i < cols) first[i] = values[i];
+    else
+        for (int i = 0; i < 4; i++)
+            if (col + i < cols) first[i] = values[i];
 }
 
 // The bounds leave registers for two blocks at once: one computes while the other waits for loads.
 __global__ void __launch_bounds__(THREADS, 2)
-matmul_vectorised(const float* a, const float* b, float* c, int m, int n, int k) {
-    // a's tile is transposed, to make a thread's rows neighbours. Its spare columns spread the banks.
+    matmul_vectorised(const float* a, const float* b, float* c, int m, int n, int k) {
+    // a's tile is transposed, to make a thread's rows neighbours. Its spare columns spread the
+    // banks.
     __shared__ __align__(16) float a_tile[DEPTH][TILE + 4], b_tile[DEPTH][TILE];
     unsigned thread = threadIdx.y * SIDE + threadIdx.x;
-    // A warp reads float4s twice as fast if its lanes want them in pairs, so they zigzag over two rows.
+    // A warp reads float4s twice as fast if its lanes want them in pairs, so they zigzag over two
+    // rows.
     int x = thread / 2 % SIDE, y = thread / 2 / SIDE * 2 + thread % 2;
     int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
 
@@ -79,5 +88,6 @@ matmul_vectorised(const float* a, const float* b, float* c, int m, int n, int k)
     for (int i = 0; i < WORK; i++)
 #pragma unroll
         for (int j = 0; j < WORK; j += 4)
-            store(c, m, n, top + i / 4 * 4 * SIDE + 4 * y + i % 4, left + j * SIDE + 4 * x, &sums[i][j]);
+            store(c, m, n, top + i / 4 * 4 * SIDE + 4 * y + i % 4, left + j * SIDE + 4 * x,
+                  &sums[i][j]);
 }

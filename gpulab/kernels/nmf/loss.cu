@@ -24,19 +24,21 @@ template <class T> __device__ double inner(Table<T> a, Table<T> b, int rows, int
 }
 
 // |X - W H|^2 = |X|^2 - 2 <W, X H'> + <W'W, H H'>, and <H, W'X> can stand in for <W, X H'>.
-// The updates have made all those products already, so this is nearly free. But it is a difference of
-// large numbers, and below `least` too much of it is rounding error. Then residual.cu takes over.
+// The updates have made all those products already, so this is nearly free. But it is a difference
+// of large numbers, and below `least` too much of it is rounding error. Then residual.cu takes
+// over.
 // Launch: up to SHARES blocks of whole warps.
 template <class T>
-__global__ void estimate_loss(Table<T> factor, Table<T> numerator, int rows, int cols, Table<T> wtw, Table<T> hht, int rank,
-                              Progress* progress) {
+__global__ void estimate_loss(Table<T> factor, Table<T> numerator, int rows, int cols, Table<T> wtw,
+                              Table<T> hht, int rank, Progress* progress) {
     double sum = block_sum(inner(wtw, hht, rank, rank) - 2 * inner(factor, numerator, rows, cols));
     if (threadIdx.x == 0) progress->shares[blockIdx.x] = sum;
 }
 
 // Notes the loss, and stops the factorisation if it has settled or is no number.
 // Launch: one block of whole warps.
-__global__ void judge(const double* residual_sums, int count, double tolerance, Progress* progress) {
+__global__ void judge(const double* residual_sums, int count, double tolerance,
+                      Progress* progress) {
     if (progress->is_done) return;
     double estimate = progress->estimate(), sum = 0;
     bool is_trusted = estimate > progress->least;

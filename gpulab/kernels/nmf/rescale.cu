@@ -1,15 +1,18 @@
 // Lee and Seung's update of a factor: next = factor * numerator / (a b), element by element.
 //   for W:  numerator = X H',  a b = W (H H')
 //   for H:  numerator = W'X,   a b = (W'W) H
-// The denominators never leave the registers. Other blocks still read `factor`, so `next` is another array.
-// Launch: block THREADS, one block per tile of the factor. N elements move at once, so all rows must be aligned to that.
+// The denominators never leave the registers. Other blocks still read `factor`, so `next` is
+// another array.
+// Launch: block THREADS, one block per tile of the factor. N elements move at once, so all rows
+// must be aligned to that.
 #include "../matmul/gemm.cu"
 #include "progress.cuh"
 
 template <class T, int N>
-__global__ void __launch_bounds__(THREADS) rescale(Matrix<T, true, N> a, Matrix<T, false, N> b, int rank,
-                                                   const T* __restrict__ factor, const T* __restrict__ numerator,
-                                                   int numerator_stride, T* __restrict__ next, const Progress* progress) {
+__global__ void __launch_bounds__(THREADS)
+    rescale(Matrix<T, true, N> a, Matrix<T, false, N> b, int rank, const T* __restrict__ factor,
+            const T* __restrict__ numerator, int numerator_stride, T* __restrict__ next,
+            const Progress* progress) {
     if (progress->is_done) return;
     int rows = a.lines, cols = b.lines;
     unsigned tiles_across = (cols - 1) / TILE_COLS + 1;
@@ -17,13 +20,15 @@ __global__ void __launch_bounds__(THREADS) rescale(Matrix<T, true, N> a, Matrix<
     T denominators[THREAD_ROWS][THREAD_COLS] = {};
     multiply_tiles(a, b, top, left, 0, rank, denominators);
 
-    // All loads come first, so that they travel together. Between divisions, each would be waited for in turn.
+    // All loads come first, so that they travel together. Between divisions, each would be waited
+    // for in turn.
     Pack<T, N> factors[THREAD_ROWS][THREAD_COLS / N], numerators[THREAD_ROWS][THREAD_COLS / N];
 #pragma unroll
     for (int i = 0; i < THREAD_ROWS; i++)
 #pragma unroll
         for (int j = 0; j < THREAD_COLS; j += N) {
-            size_t y = min(top + row_of(i), rows - 1), x = min(left + col_of(j), cols - N);  // past the edge, any will do
+            size_t y = min(top + row_of(i), rows - 1),
+                   x = min(left + col_of(j), cols - N);  // past the edge, any will do
             factors[i][j / N] = pack_at<N>(factor + y * cols + x);
             numerators[i][j / N] = pack_at<N>(numerator + y * numerator_stride + x);
         }
@@ -37,8 +42,11 @@ __global__ void __launch_bounds__(THREADS) rescale(Matrix<T, true, N> a, Matrix<
             Pack<T, N> values;
 #pragma unroll
             for (int n = 0; n < N; n++) {
-                // A row of zeros in X leads to 0 / 0. And of two tiny numbers, only the ratio is safe.
-                T ratio = denominators[i][j + n] == 0 ? 0 : factors[i][j / N].at[n] / denominators[i][j + n];
+                // A row of zeros in X leads to 0 / 0. And of two tiny numbers, only the ratio is
+                // safe.
+                T ratio = denominators[i][j + n] == 0
+                              ? 0
+                              : factors[i][j / N].at[n] / denominators[i][j + n];
                 values.at[n] = ratio * numerators[i][j / N].at[n];
             }
             pack_at<N>(next + size_t(y) * cols + x) = values;

@@ -6,11 +6,13 @@
 #include "progress.cuh"
 
 template <class T>
-__global__ void __launch_bounds__(THREADS) residual(Matrix<T, true, 1> w, Matrix<T, false, 1> h, int rank,
-                                                    const T* __restrict__ data, double* sums, const Progress* progress) {
+__global__ void __launch_bounds__(THREADS)
+    residual(Matrix<T, true, 1> w, Matrix<T, false, 1> h, int rank, const T* __restrict__ data,
+             double* sums, const Progress* progress) {
     if (progress->is_done || progress->estimate() > progress->least) return;
     int rows = w.lines, cols = h.lines;
-    unsigned tiles_across = (cols - 1) / TILE_COLS + 1, tiles = ((rows - 1) / TILE_ROWS + 1) * tiles_across;
+    unsigned tiles_across = (cols - 1) / TILE_COLS + 1,
+             tiles = ((rows - 1) / TILE_ROWS + 1) * tiles_across;
     double sum = 0;
     for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
         int top = tile / tiles_across * TILE_ROWS, left = tile % tiles_across * TILE_COLS;

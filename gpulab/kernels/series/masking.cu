@@ -1,25 +1,27 @@
-// Finds promising shapelets without measuring a distance. Windows of a similar shape have similar SAX
-// words, and with a few letters masked they have the same word. Counting those is cheap.
+// Finds promising shapelets without measuring a distance. Windows of a similar shape have similar
+// SAX words, and with a few letters masked they have the same word. Counting those is cheap.
 // Launch: one thread per window along x. For count_words, one mask per block along y.
 
 constexpr int LETTERS = 4;  // the alphabet
 
 struct Words {
     const int* symbols;  // [series][window][segment]
-    const int* shown;    // [mask][shown_count]: the segments that each mask leaves in view
-    size_t windows;      // of all series together
+    const int* shown;  // [mask][shown_count]: the segments that each mask leaves in view
+    size_t windows;  // of all series together
     int per_series, segments, masks, shown_count, different;  // different = LETTERS ^ shown_count
 
     __device__ int masked(size_t window, int mask) const {
         int word = 0;
-        for (int i = 0; i < shown_count; i++) word = word * LETTERS + symbols[window * segments + shown[mask * shown_count + i]];
+        for (int i = 0; i < shown_count; i++)
+            word = word * LETTERS + symbols[window * segments + shown[mask * shown_count + i]];
         return word;
     }
 };
 
-// Counts the series that hold each masked word, in counts[class][mask][word] and in totals[mask][word].
-// `seen` has a bit for each series, mask and word. All three start as zeros.
-__global__ void count_words(Words words, const int* classes, unsigned* seen, int* counts, int* totals) {
+// Counts the series that hold each masked word, in counts[class][mask][word] and in
+// totals[mask][word]. `seen` has a bit for each series, mask and word. All three start as zeros.
+__global__ void count_words(Words words, const int* classes, unsigned* seen, int* counts,
+                            int* totals) {
     size_t window = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (window >= words.windows) return;
     size_t series = window / words.per_series, table = size_t(words.masks) * words.different;
@@ -34,11 +36,13 @@ __global__ void count_words(Words words, const int* classes, unsigned* seen, int
 
 // A window scores if its words are common in its own class, and rare in the others. If all series
 // are of one class, it scores if its words are in about half of them.
-__global__ void score_words(Words words, const int* classes, const int* class_sizes, const int* counts, const int* totals, float* scores) {
+__global__ void score_words(Words words, const int* classes, const int* class_sizes,
+                            const int* counts, const int* totals, float* scores) {
     size_t window = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (window >= words.windows) return;
     int own = classes[window / words.per_series];
-    float members = class_sizes[own], others = words.windows / words.per_series - class_sizes[own], score = 0;
+    float members = class_sizes[own], others = words.windows / words.per_series - class_sizes[own],
+          score = 0;
 
     for (int mask = 0; mask < words.masks; mask++) {
         size_t word = size_t(mask) * words.different + words.masked(window, mask);

@@ -2,7 +2,8 @@
 // Launch: any. A thread takes a window at a time.
 #include "windows.cuh"
 
-template <class T, class Out> __global__ void window_moments(Windows<T> windows, Moments<Out>* moments) {
+template <class T, class Out>
+__global__ void window_moments(Windows<T> windows, Moments<Out>* moments) {
     for (size_t i = thread_number(); i < windows.count(); i += thread_count()) {
         const T* window = windows[i];
         // Measured from a point of the window, the mean is never large beside the spread. So one

@@ -10,8 +10,9 @@ __device__ double disorder(double some, double others) {
 // The information gain about whether a series is of the shapelet's own class.
 // order[shapelet][i] is the series that has the distance sorted[shapelet][i].
 template <class T>
-__global__ void information_gain(const T* sorted, const long long* order, const int* classes, const int* class_sizes,
-                                 const int* own_classes, int shapelets, int series, double* gains) {
+__global__ void information_gain(const T* sorted, const long long* order, const int* classes,
+                                 const int* class_sizes, const int* own_classes, int shapelets,
+                                 int series, double* gains) {
     int shapelet = blockIdx.x * blockDim.x + threadIdx.x;
     if (shapelet >= shapelets) return;
     sorted += size_t(shapelet) * series, order += size_t(shapelet) * series;
@@ -22,21 +23,27 @@ __global__ void information_gain(const T* sorted, const long long* order, const 
         near_members += classes[order[near - 1]] == own;
         if (sorted[near] == sorted[near - 1]) continue;  // no threshold falls between equals
         int far_members = members - near_members;
-        least = fmin(least, disorder(near_members, near - near_members) + disorder(far_members, series - near - far_members));
+        least = fmin(least, disorder(near_members, near - near_members) +
+                                disorder(far_members, series - near - far_members));
     }
     gains[shapelet] = (before - least) / series;
 }
 
 struct Sums {
     double count, sum, squares;
-    __device__ void add(double x, int sign) { count += sign, sum += sign * x, squares += sign * x * x; }
+    __device__ void add(double x, int sign) {
+        count += sign, sum += sign * x, squares += sign * x * x;
+    }
     __device__ double mean() const { return sum / count; }
-    __device__ double deviation() const { return sqrt(fmax(squares / count - mean() * mean(), 0.0)); }
+    __device__ double deviation() const {
+        return sqrt(fmax(squares / count - mean() * mean(), 0.0));
+    }
 };
 
-// The room between the two sides, each taken to reach one standard deviation from its mean. It needs
-// no labels. Each side must have `fewest` series, or else an outlier would win.
-template <class T> __global__ void gap_score(const T* sorted, int shapelets, int series, int fewest, double* gaps) {
+// The room between the two sides, each taken to reach one standard deviation from its mean. It
+// needs no labels. Each side must have `fewest` series, or else an outlier would win.
+template <class T>
+__global__ void gap_score(const T* sorted, int shapelets, int series, int fewest, double* gaps) {
     int shapelet = blockIdx.x * blockDim.x + threadIdx.x;
     if (shapelet >= shapelets) return;
     sorted += size_t(shapelet) * series;
@@ -46,7 +53,8 @@ template <class T> __global__ void gap_score(const T* sorted, int shapelets, int
     double widest = -INFINITY;
     for (int i = 0; i < series - fewest; i++) {
         near.add(sorted[i], 1), far.add(sorted[i], -1);
-        if (near.count >= fewest) widest = fmax(widest, far.mean() - far.deviation() - near.mean() - near.deviation());
+        if (near.count >= fewest)
+            widest = fmax(widest, far.mean() - far.deviation() - near.mean() - near.deviation());
     }
     gaps[shapelet] = widest;
 }

@@ -9,11 +9,13 @@ template <class T> struct Windows {
 
     __device__ int per_series() const { return length - width + 1; }
     __device__ size_t count() const { return series * per_series(); }
-    __device__ const T* operator[](size_t i) const { return points + i / per_series() * length + i % per_series(); }
+    __device__ const T* operator[](size_t i) const {
+        return points + i / per_series() * length + i % per_series();
+    }
 };
 
-// A window is z-normalised as (point - first point - shift) * scale. Its mean is kept as a shift from
-// its first point, because the mean itself would lose digits far from zero.
+// A window is z-normalised as (point - first point - shift) * scale. Its mean is kept as a shift
+// from its first point, because the mean itself would lose digits far from zero.
 template <class T> struct alignas(2 * sizeof(T)) Moments {
     T shift, scale;  // the scale of a constant window is 0
 };
@@ -21,7 +23,8 @@ template <class T> struct alignas(2 * sizeof(T)) Moments {
 // For grid-stride loops, with grids and blocks of one, two or three dimensions.
 __device__ size_t thread_number() {
     size_t block = (size_t(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-    return ((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+    return ((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x +
+           threadIdx.x;
 }
 __device__ size_t thread_count() {
     return size_t(gridDim.x) * gridDim.y * gridDim.z * blockDim.x * blockDim.y * blockDim.z;

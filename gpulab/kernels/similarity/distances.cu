@@ -2,16 +2,20 @@
 // Launch: block THREADS, one block per tile of `out`.
 //
 // The usual shortcut, |x|² + |y|² - 2 x·y, is a matrix product and takes half the instructions. But
-// for near points far from the origin it subtracts large numbers, and nothing of the answer is left.
+// for near points far from the origin it subtracts large numbers, and nothing of the answer is
+// left.
 #include "../matmul/gemm.cu"
 
 struct AddSquaredDifference {
-    template <class T> __device__ T operator()(T a, T b, T sum) const { return fma(a - b, a - b, sum); }
+    template <class T> __device__ T operator()(T a, T b, T sum) const {
+        return fma(a - b, a - b, sum);
+    }
 };
 
 // WIDTH neighbours in `out` are stored at once.
 template <class T, class X, class Y, int WIDTH, bool SQUARED>
-__global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) distances(X x, Y y, T* out, int rows, int cols, int dimensions) {
+__global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
+    distances(X x, Y y, T* out, int rows, int cols, int dimensions) {
     unsigned tiles_across = (cols - 1) / TILE_COLS + 1;
     int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
     T sums[THREAD_ROWS][THREAD_COLS] = {};
@@ -23,8 +27,10 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) distances(X x, Y y, T
         for (int j = 0; j < THREAD_COLS; j += WIDTH) {
             Pack<T, WIDTH> run;
 #pragma unroll
-            for (int n = 0; n < WIDTH; n++) run.at[n] = SQUARED ? sums[i][j + n] : sqrt(sums[i][j + n]);
+            for (int n = 0; n < WIDTH; n++)
+                run.at[n] = SQUARED ? sums[i][j + n] : sqrt(sums[i][j + n]);
             int x_row = top + row_of(i), y_row = left + col_of(j);
-            if (x_row < rows && y_row < cols) pack_at<WIDTH>(out + size_t(x_row) * cols + y_row) = run;
+            if (x_row < rows && y_row < cols)
+                pack_at<WIDTH>(out + size_t(x_row) * cols + y_row) = run;
         }
 }

@@ -7,8 +7,10 @@
 
 constexpr int STEPS = 3, HELD = 1 << STEPS;
 
-// The step for one bit of a thread's own entries. They go down where `i & down_at`, or else all if `down`.
-template <class Entry> __device__ void step(Entry (&held)[HELD], int bit, bool down, int down_at = 0) {
+// The step for one bit of a thread's own entries. They go down where `i & down_at`, or else all if
+// `down`.
+template <class Entry>
+__device__ void step(Entry (&held)[HELD], int bit, bool down, int down_at = 0) {
 #pragma unroll
     for (int i = 0; i < HELD; i++) {
         if (i >> bit & 1) continue;
@@ -35,8 +37,9 @@ struct Pass {
     }
 };
 
-// Runs go up and down in turn, except in the last stage, where each is a whole row. The one with the
-// row's last value always goes up. So the padding after it never moves, and most of it can be left out.
+// Runs go up and down in turn, except in the last stage, where each is a whole row. The one with
+// the row's last value always goes up. So the padding after it never moves, and most of it can be
+// left out.
 __device__ bool goes_down(unsigned position, unsigned length, int stage, int last_stage) {
     return stage < last_stage && (position ^ (length - 1)) >> stage & 1;
 }
@@ -44,10 +47,13 @@ __device__ bool goes_down(unsigned position, unsigned length, int stage, int las
 // Whichever three bits a pass takes, this order spreads the entries of a warp over all the banks.
 __device__ unsigned slot(unsigned position) { return position ^ (position >> 3 & 15); }
 
-// Does all the steps within chunks of 8 entries per thread, in shared memory. With `top` 0 it starts
-// from x, and does the stages up to `stage`, 3 at least. Otherwise it finishes `stage` from the bit below `top`.
+// Does all the steps within chunks of 8 entries per thread, in shared memory. With `top` 0 it
+// starts from x, and does the stages up to `stage`, 3 at least. Otherwise it finishes `stage` from
+// the bit below `top`.
 // Launch: a power of two of threads, from 16; one block per chunk; shared memory for a chunk.
-template <class T> __global__ void __launch_bounds__(512) sort_chunks(Rows<T> rows, typename Rows<T>::Entry* unfinished, int stage, int top) {
+template <class T>
+__global__ void __launch_bounds__(512)
+    sort_chunks(Rows<T> rows, typename Rows<T>::Entry* unfinished, int stage, int top) {
     using Entry = typename Rows<T>::Entry;
     extern __shared__ __align__(16) unsigned char memory[];
     Entry* chunk = reinterpret_cast<Entry*>(memory);
@@ -66,13 +72,16 @@ template <class T> __global__ void __launch_bounds__(512) sort_chunks(Rows<T> ro
 #pragma unroll
             for (int bit = 0; bit < STEPS; bit++)  // slot(a ^ b) is slot(a) ^ slot(b)
 #pragma unroll
-                for (int i = 0; i < 1 << bit; i++) slots[i | 1 << bit] = slots[i] ^ slot(1 << pass.low << bit);
+                for (int i = 0; i < 1 << bit; i++)
+                    slots[i | 1 << bit] = slots[i] ^ slot(1 << pass.low << bit);
 
             Entry held[HELD];
             __syncthreads();  // other threads held these entries before
 #pragma unroll
             for (int i = 0; i < HELD; i++) held[i] = chunk[slots[i]];
-            if (now == STEPS) step(held, 0, false, 2), step(held, 1, false, 4), step(held, 0, false, 4);  // stages 1 and 2
+            if (now == STEPS)
+                step(held, 0, false, 2), step(held, 1, false, 4),
+                    step(held, 0, false, 4);  // stages 1 and 2
             pass.run(held, goes_down(start + first, rows.length, now, rows.bits));
 #pragma unroll
             for (int i = 0; i < HELD; i++) chunk[slots[i]] = held[i];
@@ -89,13 +98,17 @@ template <class T> __global__ void __launch_bounds__(512) sort_chunks(Rows<T> ro
 // One pass between entries that are too far apart for a chunk. The end of a launch is the barrier.
 // Of each piece only the first `length` entries are there, which make whole chunks.
 // Launch: exactly one thread per 8 entries.
-template <class Entry> __global__ void sort_far(Entry* entries, unsigned length, int stage, int last_stage, int top) {
+template <class Entry>
+__global__ void sort_far(Entry* entries, unsigned length, int stage, int last_stage, int top) {
     Pass pass(top);
     size_t first = pass.first(size_t(blockIdx.x) * blockDim.x + threadIdx.x);
-    auto is_there = [&](int i) { return (first & ((1u << last_stage) - 1)) + (i << pass.low) < length; };
+    auto is_there = [&](int i) {
+        return (first & ((1u << last_stage) - 1)) + (i << pass.low) < length;
+    };
     Entry held[HELD], padding = {~decltype(Entry::place)(0), ~decltype(Entry::key)(0)};
 #pragma unroll
-    for (int i = 0; i < HELD; i++) held[i] = is_there(i) ? entries[first + (size_t(i) << pass.low)] : padding;
+    for (int i = 0; i < HELD; i++)
+        held[i] = is_there(i) ? entries[first + (size_t(i) << pass.low)] : padding;
     pass.run(held, goes_down(first, length, stage, last_stage));
 #pragma unroll
     for (int i = 0; i < HELD; i++)

@@ -15,18 +15,24 @@ __device__ Wide key_of(double x) {
     return x != x ? ~0ull : bits & sign ? ~bits : bits | sign;
 }
 __device__ unsigned key_of(__half x) { return key_of(__half2float(x)); }
-__device__ unsigned key_of(int x) { return x ^ (1u << 31); }  // smaller integers are promoted to this
+__device__ unsigned key_of(int x) {
+    return x ^ (1u << 31);
+}  // smaller integers are promoted to this
 __device__ unsigned key_of(unsigned x) { return x; }
 __device__ Wide key_of(long long x) { return x ^ (1ull << 63); }
 __device__ Wide key_of(Wide x) { return x; }
 
 struct alignas(8) ShortEntry {
     unsigned place, key;
-    __device__ bool operator>(ShortEntry b) const { return (Wide(key) << 32 | place) > (Wide(b.key) << 32 | b.place); }
+    __device__ bool operator>(ShortEntry b) const {
+        return (Wide(key) << 32 | place) > (Wide(b.key) << 32 | b.place);
+    }
 };
 struct alignas(16) LongEntry {
     Wide place, key;
-    __device__ bool operator>(LongEntry b) const { return key > b.key || (key == b.key && place > b.place); }
+    __device__ bool operator>(LongEntry b) const {
+        return key > b.key || (key == b.key && place > b.place);
+    }
 };
 template <bool IS_LONG> struct EntryOf { using Type = ShortEntry; };
 template <> struct EntryOf<true> { using Type = LongEntry; };
@@ -43,7 +49,9 @@ template <class T> struct Rows {
     size_t rows;
     unsigned length, pieces, bits, keep, kept_per_row;
 
-    __device__ size_t row_of(size_t i) const { return pieces == 1 ? i >> bits : (i >> bits) / pieces; }
+    __device__ size_t row_of(size_t i) const {
+        return pieces == 1 ? i >> bits : (i >> bits) / pieces;
+    }
     __device__ unsigned piece_of(size_t i) const { return (i >> bits) - row_of(i) * pieces; }
     __device__ unsigned rank_of(size_t i) const { return i & ((1u << bits) - 1); }
 
@@ -58,7 +66,8 @@ template <class T> struct Rows {
     __device__ void deliver(size_t i, Entry entry) const {
         size_t row = row_of(i);
         if (row >= rows || entry.place >= length || rank_of(i) >= keep) return;
-        size_t from = row * length + entry.place, to = row * kept_per_row + piece_of(i) * keep + rank_of(i);
+        size_t from = row * length + entry.place,
+               to = row * kept_per_row + piece_of(i) * keep + rank_of(i);
         values[to] = x[from];
         if (indices) indices[to] = labels ? labels[from] : entry.place;
     }

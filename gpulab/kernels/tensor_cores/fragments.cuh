@@ -5,7 +5,9 @@
 
 __device__ unsigned shared_address(const void* pointer) {
     unsigned address;
-    asm("{ .reg .u64 t; cvta.to.shared.u64 t, %1; cvt.u32.u64 %0, t; }" : "=r"(address) : "l"(pointer));
+    asm("{ .reg .u64 t; cvta.to.shared.u64 t, %1; cvt.u32.u64 %0, t; }"
+        : "=r"(address)
+        : "l"(pointer));
     return address;
 }
 
@@ -13,15 +15,18 @@ __device__ unsigned shared_address(const void* pointer) {
 #define BAND 8
 #endif
 
-// Tiles are numbered down a band of BAND rows, so that those at work together share more of the cache.
+// Tiles are numbered down a band of BAND rows, so that those at work together share more of the
+// cache.
 __device__ int2 tile_in_bands(int number, int down, int across) {
-    int band = number / (BAND * across) * BAND, place = number - band * across, height = min(BAND, down - band);
+    int band = number / (BAND * across) * BAND, place = number - band * across,
+        height = min(BAND, down - band);
     return make_int2(place / height, band + place % height);
 }
 
 // Stores a warp's 16 rows from (top, left) on. Neighbouring lanes first swap halves of two pieces,
 // so that each has four columns in a row, and a row's stores fill a whole sector.
-template <bool IS_INSIDE, class C, int COUNT> __device__ void store_rows(const C& c, int top, int left, const float (&sums)[COUNT]) {
+template <bool IS_INSIDE, class C, int COUNT>
+__device__ void store_rows(const C& c, int top, int left, const float (&sums)[COUNT]) {
     int lane = threadIdx.x % 32;
     bool is_odd = lane % 2;
 #pragma unroll
@@ -47,7 +52,8 @@ template <bool IS_INSIDE, class C, int COUNT> __device__ void store_rows(const C
 }
 
 // The tensor cores rest meanwhile, so the usual case gets code of its own, with no branch in it.
-template <class C, int COUNT> __device__ void store_fragments(C c, int top, int left, const float (&sums)[COUNT]) {
+template <class C, int COUNT>
+__device__ void store_fragments(C c, int top, int left, const float (&sums)[COUNT]) {
     if (c.beta == 0 && top + 16 <= c.rows && left + 2 * COUNT <= c.cols) {
         c.beta = 0;  // now the compiler knows it too
         store_rows<true>(c, top, left, sums);

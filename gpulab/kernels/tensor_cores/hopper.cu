@@ -1,17 +1,20 @@
-// The product of float16 matrices on Hopper, where no thread touches an operand. One thread tells the
-// copy engine to fill a ring of tiles, and two groups of four warps tell the tensor cores to empty it.
+// The product of float16 matrices on Hopper, where no thread touches an operand. One thread tells
+// the copy engine to fill a ring of tiles, and two groups of four warps tell the tensor cores to
+// empty it.
 //
-// Blocks stay and take one tile of c after another, so the ring fills while the last sums are stored.
-// They come in pairs, one above the other, and each fetches half of b's tile for both.
-// Launch: block THREADS, an even grid of up to one block per multiprocessor, shared STAGES * STAGE_BYTES + 1024.
+// Blocks stay and take one tile of c after another, so the ring fills while the last sums are
+// stored. They come in pairs, one above the other, and each fetches half of b's tile for both.
+// Launch: block THREADS, an even grid of up to one block per multiprocessor, shared STAGES *
+// STAGE_BYTES + 1024.
 #include "hopper.cuh"
 
 constexpr int TILE_ROWS = 128, TILE_COLS = 256, DEPTH = 64, STAGES = 4, THREADS = 2 * 128 + 32;
-constexpr int BOX = 64, BOX_BYTES = BOX * BOX * 2, STAGE_BYTES = (TILE_ROWS + TILE_COLS) / BOX * BOX_BYTES;
+constexpr int BOX = 64, BOX_BYTES = BOX * BOX * 2,
+              STAGE_BYTES = (TILE_ROWS + TILE_COLS) / BOX * BOX_BYTES;
 
 template <bool A_ALONG_K, bool B_ALONG_K, class C>
 __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(THREADS, 1)
-gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, C c, int k) {
+    gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, C c, int k) {
     extern __shared__ char ring[];
     __shared__ Barrier filled[STAGES], emptied[STAGES];
     unsigned stages = (shared_address(ring) + 1023) / 1024 * 1024;  // as the swizzle needs
@@ -37,9 +40,11 @@ gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, C
                 barrier.arrive_and_expect(STAGE_BYTES);
                 for (int i = 0; i < 2; i++) {
                     int row = top + i * BOX, col = left + (2 * me + i) * BOX;
-                    copy_box(stage + i * BOX_BYTES, a, A_ALONG_K ? start : row, A_ALONG_K ? row : start, barrier);
-                    copy_box_to_both_blocks(stage + (2 + 2 * me + i) * BOX_BYTES, b, B_ALONG_K ? start : col,
-                                            B_ALONG_K ? col : start, barrier);
+                    copy_box(stage + i * BOX_BYTES, a, A_ALONG_K ? start : row,
+                             A_ALONG_K ? row : start, barrier);
+                    copy_box_to_both_blocks(stage + (2 + 2 * me + i) * BOX_BYTES, b,
+                                            B_ALONG_K ? start : col, B_ALONG_K ? col : start,
+                                            barrier);
                 }
             }
         });
@@ -55,7 +60,8 @@ gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, C
                 begin_products();
 #pragma unroll
                 for (int i = 0; i < DEPTH; i += 16)
-                    wgmma<A_ALONG_K, B_ALONG_K>(sums, stage + group * BOX_BYTES, stage + 2 * BOX_BYTES, i, start + i > 0);
+                    wgmma<A_ALONG_K, B_ALONG_K>(sums, stage + group * BOX_BYTES,
+                                                stage + 2 * BOX_BYTES, i, start + i > 0);
                 end_products();
                 wait_for_all_but_the_last_products();
                 if (start > 0) hand_back_the_last_stage();

@@ -12,8 +12,9 @@
 #endif
 
 template <class T>
-__global__ void __launch_bounds__(SIDES * PANEL) back_substitute(const T* __restrict__ u, long long stride, T* y, T* x,
-                                                                 int rows, int cols, int top) {
+__global__ void __launch_bounds__(SIDES* PANEL)
+    back_substitute(const T* __restrict__ u, long long stride, T* y, T* x, int rows, int cols,
+                    int top) {
     __shared__ T solved[PANEL][SIDES];
     int side = threadIdx.x, col = blockIdx.x * SIDES + side;
     int row = top + threadIdx.y, above = blockIdx.y * PANEL + threadIdx.y;

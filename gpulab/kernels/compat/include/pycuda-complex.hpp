@@ -24,9 +24,15 @@ template <class T> struct complex {
     __device__ complex& operator/=(complex b) { return *this = *this / b; }
 
     // As friends, these take a real number on either side too.
-    friend __device__ bool operator==(complex a, complex b) { return a._M_re == b._M_re && a._M_im == b._M_im; }
-    friend __device__ complex operator+(complex a, complex b) { return {a._M_re + b._M_re, a._M_im + b._M_im}; }
-    friend __device__ complex operator-(complex a, complex b) { return {a._M_re - b._M_re, a._M_im - b._M_im}; }
+    friend __device__ bool operator==(complex a, complex b) {
+        return a._M_re == b._M_re && a._M_im == b._M_im;
+    }
+    friend __device__ complex operator+(complex a, complex b) {
+        return {a._M_re + b._M_re, a._M_im + b._M_im};
+    }
+    friend __device__ complex operator-(complex a, complex b) {
+        return {a._M_re - b._M_re, a._M_im - b._M_im};
+    }
     friend __device__ complex operator*(complex a, complex b) {
         return {a._M_re * b._M_re - a._M_im * b._M_im, a._M_re * b._M_im + a._M_im * b._M_re};
     }
@@ -45,7 +51,9 @@ GPULAB_COMPLEX T abs(complex<T> z) { return ::hypot(z.real(), z.imag()); }
 GPULAB_COMPLEX T arg(complex<T> z) { return ::atan2(z.imag(), z.real()); }
 GPULAB_COMPLEX T norm(complex<T> z) { return z.real() * z.real() + z.imag() * z.imag(); }
 GPULAB_COMPLEX complex<T> conj(complex<T> z) { return {z.real(), -z.imag()}; }
-GPULAB_COMPLEX complex<T> polar(T length, T angle = 0) { return {length * ::cos(angle), length * ::sin(angle)}; }
+GPULAB_COMPLEX complex<T> polar(T length, T angle = 0) {
+    return {length * ::cos(angle), length * ::sin(angle)};
+}
 
 GPULAB_COMPLEX complex<T> exp(complex<T> z) { return polar(::exp(z.real()), z.imag()); }
 GPULAB_COMPLEX complex<T> log(complex<T> z) { return {::log(abs(z)), arg(z)}; }
@@ -67,9 +75,13 @@ GPULAB_COMPLEX complex<T> tanh(complex<T> z) {
     if (::fabs(z.real()) > 30) return ::copysign(T(1), z.real());  // before sinh and cosh overflow
     return sinh(z) / cosh(z);
 }
-GPULAB_COMPLEX complex<T> sin(complex<T> z) { return sinh(z * complex<T>(0, 1)) * complex<T>(0, -1); }
+GPULAB_COMPLEX complex<T> sin(complex<T> z) {
+    return sinh(z * complex<T>(0, 1)) * complex<T>(0, -1);
+}
 GPULAB_COMPLEX complex<T> cos(complex<T> z) { return cosh(z * complex<T>(0, 1)); }
-GPULAB_COMPLEX complex<T> tan(complex<T> z) { return tanh(z * complex<T>(0, 1)) * complex<T>(0, -1); }
+GPULAB_COMPLEX complex<T> tan(complex<T> z) {
+    return tanh(z * complex<T>(0, 1)) * complex<T>(0, -1);
+}
 
 GPULAB_COMPLEX complex<T> pow(complex<T> z, complex<T> power) {
     return z == T(0) ? complex<T>(power == T(0)) : exp(power * log(z));

@@ -27,7 +27,7 @@ template <class T> GPULAB_INLINE T fetch(unsigned mask, T value, int lane) {
 
 // Some lanes of one warp, or with no lanes named, the whole block.
 class thread_group {
-  public:
+public:
     unsigned lanes;
     GPULAB_INLINE explicit thread_group(unsigned lanes) : lanes(lanes) {}
     GPULAB_INLINE unsigned size() const { return lanes ? __popc(lanes) : detail::block_size(); }
@@ -39,7 +39,7 @@ class thread_group {
 };
 
 class thread_block : public thread_group {
-  public:
+public:
     GPULAB_INLINE thread_block() : thread_group(0) {}
     GPULAB_INLINE static void sync() { __syncthreads(); }
     GPULAB_INLINE static unsigned size() { return detail::block_size(); }
@@ -55,7 +55,7 @@ class thread_block : public thread_group {
 template <class Group> class lane_group : public thread_group {
     GPULAB_INLINE const Group& self() const { return *static_cast<const Group*>(this); }
 
-  public:
+public:
     unsigned parent_rank, parent_size;
     GPULAB_INLINE lane_group(unsigned lanes, unsigned parent_rank, unsigned parent_size)
         : thread_group(lanes), parent_rank(parent_rank), parent_size(parent_size) {}
@@ -76,7 +76,9 @@ template <class Group> class lane_group : public thread_group {
     }
     GPULAB_INLINE int any(int vote) const { return __any_sync(lanes, vote); }
     GPULAB_INLINE int all(int vote) const { return __all_sync(lanes, vote); }
-    GPULAB_INLINE unsigned ballot(int vote) const { return self().ranks_of(__ballot_sync(lanes, vote)); }
+    GPULAB_INLINE unsigned ballot(int vote) const {
+        return self().ranks_of(__ballot_sync(lanes, vote));
+    }
     template <class T> GPULAB_INLINE unsigned match_any(T value) const {
         return self().ranks_of(__match_any_sync(lanes, value));
     }
@@ -90,7 +92,7 @@ class thread_block_tile : public lane_group<thread_block_tile<Size, void>> {
     static_assert(Size <= 32, "the emulator cannot run tiles of more than 32 threads");
     static_assert((Size & (Size - 1)) == 0, "the size of a tile must be a power of two");
 
-  public:
+public:
     GPULAB_INLINE thread_block_tile(unsigned parent_rank, unsigned parent_size)
         : thread_block_tile::lane_group(detail::tile_mask(Size), parent_rank, parent_size) {}
     template <class Other>
@@ -107,7 +109,7 @@ class thread_block_tile : public lane_group<thread_block_tile<Size, void>> {
 };
 
 class coalesced_group : public lane_group<coalesced_group> {
-  public:
+public:
     GPULAB_INLINE explicit coalesced_group(unsigned lanes) : lane_group(lanes, 0, 1) {}
     GPULAB_INLINE unsigned lane_of(unsigned rank) const {
         unsigned rest = lanes;
@@ -124,7 +126,9 @@ class coalesced_group : public lane_group<coalesced_group> {
 
 // A grid's positions, but no sync(): that needs a cooperative launch.
 struct grid_group {
-    GPULAB_INLINE static gpulab::u64 num_blocks() { return gpulab::u64(gridDim.x) * gridDim.y * gridDim.z; }
+    GPULAB_INLINE static gpulab::u64 num_blocks() {
+        return gpulab::u64(gridDim.x) * gridDim.y * gridDim.z;
+    }
     GPULAB_INLINE static gpulab::u64 block_rank() {
         return (gpulab::u64(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
     }
@@ -148,14 +152,18 @@ GPULAB_INLINE thread_group tiled_partition(const thread_group&, unsigned size) {
     assert(size <= 32 && (size & (size - 1)) == 0);
     return thread_group(detail::tile_mask(size));
 }
-template <class Group> GPULAB_INLINE coalesced_group labeled_partition(const Group& group, int label) {
+template <class Group>
+GPULAB_INLINE coalesced_group labeled_partition(const Group& group, int label) {
     return coalesced_group(__match_any_sync(group.lanes, label));
 }
-template <class Group> GPULAB_INLINE coalesced_group binary_partition(const Group& group, bool side) {
+template <class Group>
+GPULAB_INLINE coalesced_group binary_partition(const Group& group, bool side) {
     return labeled_partition(group, side);
 }
 
 template <class Group> GPULAB_INLINE void sync(const Group& group) { group.sync(); }
-template <class Group> GPULAB_INLINE auto thread_rank(const Group& group) { return group.thread_rank(); }
+template <class Group> GPULAB_INLINE auto thread_rank(const Group& group) {
+    return group.thread_rank();
+}
 template <class Group> GPULAB_INLINE auto group_size(const Group& group) { return group.size(); }
 }  // namespace cooperative_groups

@@ -1,5 +1,6 @@
-// What NVIDIA's compilers give every kernel without an #include, written for clang and the emulator.
-// Most functions are one PTX instruction. Those named math.* are not PTX: NumPy answers them.
+// What NVIDIA's compilers give every kernel without an #include, written for clang and the
+// emulator. Most functions are one PTX instruction. Those named math.* are not PTX: NumPy answers
+// them.
 #pragma once
 
 #define __CUDACC__ 1

@@ -11,11 +11,16 @@ GPULAB_ASM_3(unsigned short, half_fma, "fma.rn.f16", "h")
 GPULAB_INLINE int clamped(int x, int low, int high) { return min(max(x, low), high); }
 }  // namespace gpulab
 
-#define GPULAB_HALF_FROM(T) GPULAB_INLINE __half(T x) : bits(gpulab::narrow_rn(x)) {}
-#define GPULAB_HALF_TO(T, from_float) \
-    GPULAB_INLINE explicit(gpulab::is_lenient) operator T() const { return from_float(gpulab::widen(bits)); }
-#define GPULAB_HALF_TO_SMALL(T, low, high) \
-    GPULAB_INLINE explicit(gpulab::is_lenient) operator T() const { return gpulab::clamped(__float2int_rz(gpulab::widen(bits)), low, high); }
+#define GPULAB_HALF_FROM(T) \
+    GPULAB_INLINE __half(T x) : bits(gpulab::narrow_rn(x)) {}
+#define GPULAB_HALF_TO(T, from_float)                               \
+    GPULAB_INLINE explicit(gpulab::is_lenient) operator T() const { \
+        return from_float(gpulab::widen(bits));                     \
+    }
+#define GPULAB_HALF_TO_SMALL(T, low, high)                                      \
+    GPULAB_INLINE explicit(gpulab::is_lenient) operator T() const {             \
+        return gpulab::clamped(__float2int_rz(gpulab::widen(bits)), low, high); \
+    }
 
 struct alignas(2) __half_raw { unsigned short x; };
 struct alignas(4) __half2_raw { unsigned short x, y; };
@@ -23,20 +28,24 @@ struct alignas(4) __half2_raw { unsigned short x, y; };
 struct alignas(2) __half {
     unsigned short bits;
     __half() = default;
+    // clang-format off
     GPULAB_HALF_FROM(float) GPULAB_HALF_FROM(double) GPULAB_HALF_FROM(int)
     GPULAB_HALF_FROM(unsigned) GPULAB_HALF_FROM(long) GPULAB_HALF_FROM(unsigned long)
     GPULAB_HALF_FROM(long long) GPULAB_HALF_FROM(unsigned long long)
+    // clang-format on
 
     // As on a GPU, a half converts to each of these directly, so `sum += h` is ambiguous, and an
     // integer that is too small for it saturates.
     GPULAB_INLINE operator float() const { return gpulab::widen(bits); }
     GPULAB_HALF_TO(bool, bool)
+    // clang-format off
     GPULAB_HALF_TO(int, __float2int_rz) GPULAB_HALF_TO(unsigned, __float2uint_rz)
     GPULAB_HALF_TO(long, __float2ll_rz) GPULAB_HALF_TO(unsigned long, __float2ull_rz)
     GPULAB_HALF_TO(long long, __float2ll_rz) GPULAB_HALF_TO(unsigned long long, __float2ull_rz)
     GPULAB_HALF_TO_SMALL(short, -32768, 32767) GPULAB_HALF_TO_SMALL(unsigned short, 0, 65535)
     GPULAB_HALF_TO_SMALL(char, -128, 127) GPULAB_HALF_TO_SMALL(signed char, -128, 127)
     GPULAB_HALF_TO_SMALL(unsigned char, 0, 255)
+    // clang-format on
 
     // As on a GPU, a volatile half is read and written only by way of its raw bits.
     GPULAB_INLINE constexpr __half(const __half_raw& raw) : bits(raw.x) {}
@@ -66,13 +75,18 @@ GPULAB_SAME_BITS(half, __short_as_half, short)
 GPULAB_SAME_BITS(unsigned short, __half_as_ushort, half)
 GPULAB_SAME_BITS(short, __half_as_short, half)
 
-#define GPULAB_TO_HALF(name, T, mode) \
-    GPULAB_INLINE half __##name##2half_##mode(T x) { return __ushort_as_half(gpulab::narrow_##mode(x)); }
+#define GPULAB_TO_HALF(name, T, mode)                      \
+    GPULAB_INLINE half __##name##2half_##mode(T x) {       \
+        return __ushort_as_half(gpulab::narrow_##mode(x)); \
+    }
 #define GPULAB_HALF_CONVERSIONS(mode)                                                     \
     GPULAB_TO_HALF(float, float, mode)                                                    \
-    GPULAB_TO_HALF(short, short, mode) GPULAB_TO_HALF(ushort, unsigned short, mode)       \
-    GPULAB_TO_HALF(int, int, mode) GPULAB_TO_HALF(uint, unsigned, mode)                   \
-    GPULAB_TO_HALF(ll, gpulab::i64, mode) GPULAB_TO_HALF(ull, gpulab::u64, mode)          \
+    GPULAB_TO_HALF(short, short, mode)                                                    \
+    GPULAB_TO_HALF(ushort, unsigned short, mode)                                          \
+    GPULAB_TO_HALF(int, int, mode)                                                        \
+    GPULAB_TO_HALF(uint, unsigned, mode)                                                  \
+    GPULAB_TO_HALF(ll, gpulab::i64, mode)                                                 \
+    GPULAB_TO_HALF(ull, gpulab::u64, mode)                                                \
     GPULAB_INLINE int __half2int_##mode(half x) { return __float2int_##mode(x); }         \
     GPULAB_INLINE unsigned __half2uint_##mode(half x) { return __float2uint_##mode(x); }  \
     GPULAB_INLINE gpulab::i64 __half2ll_##mode(half x) { return __float2ll_##mode(x); }   \
@@ -118,13 +132,13 @@ GPULAB_INLINE half2 __highs2half2(half2 a, half2 b) { return {a.y, b.y}; }
         return {name(a.x, b.x, c.x), name(a.y, b.y, c.y)};  \
     }
 
-#define GPULAB_HALF_ARITHMETIC(name, paired, sign)                                            \
-    GPULAB_INLINE half name(half a, half b) { return float(a) sign float(b); }                \
-    GPULAB_PAIRED_2(paired, name)                                                             \
-    GPULAB_INLINE half operator sign(const half& a, const half& b) { return name(a, b); }     \
-    GPULAB_INLINE half2 operator sign(const half2& a, const half2& b) { return paired(a, b); }\
-    GPULAB_INLINE half& operator sign##=(half& a, const half& b) { return a = name(a, b); }   \
-    GPULAB_INLINE half2& operator sign##=(half2& a, const half2& b) { return a = paired(a, b); }
+#define GPULAB_HALF_ARITHMETIC(name, paired, sign)                                             \
+    GPULAB_INLINE half name(half a, half b) { return float(a) sign float(b); }                 \
+    GPULAB_PAIRED_2(paired, name)                                                              \
+    GPULAB_INLINE half operator sign(const half& a, const half& b) { return name(a, b); }      \
+    GPULAB_INLINE half2 operator sign(const half2& a, const half2& b) { return paired(a, b); } \
+    GPULAB_INLINE half& operator sign## = (half & a, const half& b) { return a = name(a, b); } \
+    GPULAB_INLINE half2& operator sign## = (half2 & a, const half2& b) { return a = paired(a, b); }
 GPULAB_HALF_ARITHMETIC(__hadd, __hadd2, +)
 GPULAB_HALF_ARITHMETIC(__hsub, __hsub2, -)
 GPULAB_HALF_ARITHMETIC(__hmul, __hmul2, *)
@@ -140,11 +154,19 @@ GPULAB_HALF_VARIANTS(__hadd)
 GPULAB_HALF_VARIANTS(__hsub)
 GPULAB_HALF_VARIANTS(__hmul)
 
-#define GPULAB_HALF_STEPS(T, one)                                         \
-    GPULAB_INLINE T& operator++(T& x) { return x += one; }                \
-    GPULAB_INLINE T& operator--(T& x) { return x -= one; }                \
-    GPULAB_INLINE T operator++(T& x, int) { T old = x; ++x; return old; } \
-    GPULAB_INLINE T operator--(T& x, int) { T old = x; --x; return old; }
+#define GPULAB_HALF_STEPS(T, one)                          \
+    GPULAB_INLINE T& operator++(T& x) { return x += one; } \
+    GPULAB_INLINE T& operator--(T& x) { return x -= one; } \
+    GPULAB_INLINE T operator++(T& x, int) {                \
+        T old = x;                                         \
+        ++x;                                               \
+        return old;                                        \
+    }                                                      \
+    GPULAB_INLINE T operator--(T& x, int) {                \
+        T old = x;                                         \
+        --x;                                               \
+        return old;                                        \
+    }
 GPULAB_HALF_STEPS(half, half(1))
 GPULAB_HALF_STEPS(half2, half2(1, 1))
 
@@ -165,14 +187,20 @@ GPULAB_INLINE half2 __hisnan2(half2 v) { return {int(__hisnan(v.x)), int(__hisna
 
 // For a NaN the named comparisons are false, even __hne, and those that end in u are true.
 // They compare floats, because clang is slow to choose among the many operators that fit a half.
-#define GPULAB_HALF_COMPARISON(test, sign)                                                                           \
-    GPULAB_INLINE bool operator sign(const half& a, const half& b) { return float(a) sign float(b); }                \
-    GPULAB_INLINE bool operator sign(const half2& a, const half2& b) {                                               \
-        return float(a.x) sign float(b.x) && float(a.y) sign float(b.y);                                             \
-    }                                                                                                                \
-    GPULAB_INLINE bool __h##test(half a, half b) { return float(a) sign float(b) && !__hisnan(a) && !__hisnan(b); }   \
-    GPULAB_INLINE bool __h##test##u(half a, half b) { return float(a) sign float(b) || __hisnan(a) || __hisnan(b); } \
-    GPULAB_PAIRED_COMPARISONS(test)                                                                                  \
+#define GPULAB_HALF_COMPARISON(test, sign)                               \
+    GPULAB_INLINE bool operator sign(const half& a, const half& b) {     \
+        return float(a) sign float(b);                                   \
+    }                                                                    \
+    GPULAB_INLINE bool operator sign(const half2& a, const half2& b) {   \
+        return float(a.x) sign float(b.x) && float(a.y) sign float(b.y); \
+    }                                                                    \
+    GPULAB_INLINE bool __h##test(half a, half b) {                       \
+        return float(a) sign float(b) && !__hisnan(a) && !__hisnan(b);   \
+    }                                                                    \
+    GPULAB_INLINE bool __h##test##u(half a, half b) {                    \
+        return float(a) sign float(b) || __hisnan(a) || __hisnan(b);     \
+    }                                                                    \
+    GPULAB_PAIRED_COMPARISONS(test)                                      \
     GPULAB_PAIRED_COMPARISONS(test##u)
 GPULAB_HALF_COMPARISON(eq, ==)
 GPULAB_HALF_COMPARISON(ne, !=)
@@ -181,8 +209,8 @@ GPULAB_HALF_COMPARISON(le, <=)
 GPULAB_HALF_COMPARISON(gt, >)
 GPULAB_HALF_COMPARISON(ge, >=)
 
-#define GPULAB_HALF_FUNCTION(name, paired, in_float)                       \
-    GPULAB_INLINE half name(half x) { return in_float(float(x)); }         \
+#define GPULAB_HALF_FUNCTION(name, paired, in_float)               \
+    GPULAB_INLINE half name(half x) { return in_float(float(x)); } \
     GPULAB_INLINE half2 paired(half2 v) { return {name(v.x), name(v.y)}; }
 GPULAB_HALF_FUNCTION(__hneg, __hneg2, -)
 GPULAB_HALF_FUNCTION(__habs, __habs2, fabs)
@@ -235,10 +263,10 @@ GPULAB_INLINE half2 __hcmadd(half2 a, half2 b, half2 c) {
     return __hfma2(__high2half2(a), b_times_i, __hfma2(__low2half2(a), b, c));
 }
 
-#define GPULAB_HALF_SHUFFLE(name, mode)                                             \
-    GPULAB_SHUFFLE(name, mode, half2)                                               \
-    GPULAB_INLINE half name(unsigned mask, half value, int lane, int width = 32) {  \
-        return name(mask, half2(value, value), lane, width).x;                      \
+#define GPULAB_HALF_SHUFFLE(name, mode)                                            \
+    GPULAB_SHUFFLE(name, mode, half2)                                              \
+    GPULAB_INLINE half name(unsigned mask, half value, int lane, int width = 32) { \
+        return name(mask, half2(value, value), lane, width).x;                     \
     }
 GPULAB_HALF_SHUFFLE(__shfl_sync, idx)
 GPULAB_HALF_SHUFFLE(__shfl_up_sync, up)

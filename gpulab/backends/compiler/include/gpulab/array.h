@@ -1,4 +1,5 @@
-// std::array, for both compilers. It is not in standard.h, since many people call a variable `array`.
+// std::array, for both compilers. It is not in standard.h, since many people call a variable
+// `array`.
 #pragma once
 
 namespace std {

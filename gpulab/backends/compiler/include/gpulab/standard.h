@@ -138,9 +138,9 @@ using is_one_of = std::integral_constant<bool, (std::is_same_v<const T, const Li
 namespace std {
 template <class T> struct is_floating_point : gpulab::is_one_of<T, float, double> {};
 template <class T>
-struct is_integral : gpulab::is_one_of<T, bool, char, signed char, unsigned char, short,
-                                       unsigned short, int, unsigned, long, unsigned long,
-                                       long long, unsigned long long> {};
+struct is_integral
+    : gpulab::is_one_of<T, bool, char, signed char, unsigned char, short, unsigned short, int,
+                        unsigned, long, unsigned long, long long, unsigned long long> {};
 template <class T> constexpr bool is_floating_point_v = is_floating_point<T>::value;
 template <class T> constexpr bool is_integral_v = is_integral<T>::value;
 template <class T> constexpr bool is_arithmetic_v = is_integral_v<T> || is_floating_point_v<T>;
@@ -157,7 +157,9 @@ template <class T> struct numeric_limits {
         if constexpr (is_integer) return lowest();
         else return sizeof(T) == 4 ? FLT_MIN : DBL_MIN;
     }
-    GPULAB_INLINE static constexpr T epsilon() { return sizeof(T) == 4 ? FLT_EPSILON : DBL_EPSILON; }
+    GPULAB_INLINE static constexpr T epsilon() {
+        return sizeof(T) == 4 ? FLT_EPSILON : DBL_EPSILON;
+    }
     GPULAB_INLINE static constexpr T infinity() { return INFINITY; }
     GPULAB_INLINE static constexpr T quiet_NaN() { return NAN; }
 };
@@ -176,16 +178,25 @@ using ::fma, ::fmaf, ::llround, ::lrint, ::lround;
 }  // namespace std
 
 // <cmath> takes integers and mixed types as double, as in sqrt(2) and pow(x, 0.5).
-#define GPULAB_PROMOTE_1(name)                                            \
-    template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0>  \
-    GPULAB_INLINE double name(T x) { return name(double(x)); }            \
-    namespace std { using ::name, ::name##f; }
-#define GPULAB_PROMOTE_2(name)                                                                \
-    template <class A, class B,                                                               \
-              std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>, int> = 0>  \
-    GPULAB_INLINE double name(A a, B b) { return name(double(a), double(b)); }                \
-    namespace std { using ::name, ::name##f; }
+#define GPULAB_PROMOTE_1(name)                                           \
+    template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0> \
+    GPULAB_INLINE double name(T x) {                                     \
+        return name(double(x));                                          \
+    }                                                                    \
+    namespace std {                                                      \
+    using ::name, ::name##f;                                             \
+    }
+#define GPULAB_PROMOTE_2(name)                                                               \
+    template <class A, class B,                                                              \
+              std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>, int> = 0> \
+    GPULAB_INLINE double name(A a, B b) {                                                    \
+        return name(double(a), double(b));                                                   \
+    }                                                                                        \
+    namespace std {                                                                          \
+    using ::name, ::name##f;                                                                 \
+    }
 
+// clang-format off
 GPULAB_PROMOTE_1(acos) GPULAB_PROMOTE_1(acosh) GPULAB_PROMOTE_1(asin) GPULAB_PROMOTE_1(asinh)
 GPULAB_PROMOTE_1(atan) GPULAB_PROMOTE_1(atanh) GPULAB_PROMOTE_1(cbrt) GPULAB_PROMOTE_1(ceil)
 GPULAB_PROMOTE_1(cos) GPULAB_PROMOTE_1(cosh) GPULAB_PROMOTE_1(erf) GPULAB_PROMOTE_1(erfc)
@@ -197,3 +208,4 @@ GPULAB_PROMOTE_1(tan) GPULAB_PROMOTE_1(tanh) GPULAB_PROMOTE_1(tgamma) GPULAB_PRO
 GPULAB_PROMOTE_2(atan2) GPULAB_PROMOTE_2(copysign) GPULAB_PROMOTE_2(fdim) GPULAB_PROMOTE_2(fmax)
 GPULAB_PROMOTE_2(fmin) GPULAB_PROMOTE_2(fmod) GPULAB_PROMOTE_2(hypot) GPULAB_PROMOTE_2(pow)
 GPULAB_PROMOTE_2(remainder)
+    // clang-format on

@@ -1,7 +1,7 @@
 // The integer functions and intrinsics.
 #pragma once
 
-#define GPULAB_MIN_MAX(Result, A, B)                                                    \
+#define GPULAB_MIN_MAX(Result, A, B)                                                               \
     GPULAB_INLINE Result min(A a, B b) { return __builtin_elementwise_min((Result)a, (Result)b); } \
     GPULAB_INLINE Result max(A a, B b) { return __builtin_elementwise_max((Result)a, (Result)b); }
 #define GPULAB_INTEGER_FUNCTIONS(T)                    \
@@ -43,13 +43,17 @@ GPULAB_INLINE unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) 
 GPULAB_INLINE int __mulhi(int a, int b) { return gpulab::i64(a) * b >> 32; }
 GPULAB_INLINE unsigned __umulhi(unsigned a, unsigned b) { return gpulab::u64(a) * b >> 32; }
 GPULAB_INLINE gpulab::i64 __mul64hi(gpulab::i64 a, gpulab::i64 b) { return __nvvm_mulhi_ll(a, b); }
-GPULAB_INLINE gpulab::u64 __umul64hi(gpulab::u64 a, gpulab::u64 b) { return __nvvm_mulhi_ull(a, b); }
+GPULAB_INLINE gpulab::u64 __umul64hi(gpulab::u64 a, gpulab::u64 b) {
+    return __nvvm_mulhi_ull(a, b);
+}
 GPULAB_INLINE int __hadd(int a, int b) { return (gpulab::i64(a) + b) >> 1; }
 GPULAB_INLINE int __rhadd(int a, int b) { return (gpulab::i64(a) + b + 1) >> 1; }
 GPULAB_INLINE unsigned __uhadd(unsigned a, unsigned b) { return (gpulab::u64(a) + b) >> 1; }
 GPULAB_INLINE unsigned __urhadd(unsigned a, unsigned b) { return (gpulab::u64(a) + b + 1) >> 1; }
 GPULAB_INLINE unsigned __sad(int a, int b, unsigned c) { return max(a, b) - min(a, b) + c; }
-GPULAB_INLINE unsigned __usad(unsigned a, unsigned b, unsigned c) { return max(a, b) - min(a, b) + c; }
+GPULAB_INLINE unsigned __usad(unsigned a, unsigned b, unsigned c) {
+    return max(a, b) - min(a, b) + c;
+}
 
 GPULAB_INLINE unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
     return __nvvm_prmt(low, high, selector & 0x7777);
@@ -67,12 +71,12 @@ GPULAB_INLINE unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned sh
     return (gpulab::u64(high) << 32 | low) >> min(shift, 32u);
 }
 
-#define GPULAB_DOT_OF_BYTES(T, Bytes)                                                          \
-    GPULAB_INLINE T __dp4a(Bytes a, Bytes b, T sum) {                                          \
-        return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;                            \
-    }                                                                                          \
-    GPULAB_INLINE T __dp4a(T a, T b, T sum) {                                                  \
-        return __dp4a(__builtin_bit_cast(Bytes, a), __builtin_bit_cast(Bytes, b), sum);        \
+#define GPULAB_DOT_OF_BYTES(T, Bytes)                                                   \
+    GPULAB_INLINE T __dp4a(Bytes a, Bytes b, T sum) {                                   \
+        return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;                     \
+    }                                                                                   \
+    GPULAB_INLINE T __dp4a(T a, T b, T sum) {                                           \
+        return __dp4a(__builtin_bit_cast(Bytes, a), __builtin_bit_cast(Bytes, b), sum); \
     }
 GPULAB_DOT_OF_BYTES(int, char4)
 GPULAB_DOT_OF_BYTES(unsigned, uchar4)

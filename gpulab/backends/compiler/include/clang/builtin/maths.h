@@ -2,29 +2,36 @@
 #pragma once
 
 // A function that is one instruction. r, x, y and z are the register classes of its operands.
-#define GPULAB_ASM_1(R, name, X, instruction, r, x) \
-    GPULAB_INLINE R name(X a) { R out; asm(instruction " %0, %1;" : "=" r(out) : x(a)); return out; }
-#define GPULAB_ASM_2(T, name, instruction, r)                                  \
-    GPULAB_INLINE T name(T a, T b) {                                           \
-        T out; asm(instruction " %0, %1, %2;" : "=" r(out) : r(a), r(b));      \
-        return out;                                                            \
+#define GPULAB_ASM_1(R, name, X, instruction, r, x)      \
+    GPULAB_INLINE R name(X a) {                          \
+        R out;                                           \
+        asm(instruction " %0, %1;" : "=" r(out) : x(a)); \
+        return out;                                      \
     }
-#define GPULAB_ASM_3(T, name, instruction, r)                                          \
-    GPULAB_INLINE T name(T a, T b, T c) {                                              \
-        T out; asm(instruction " %0, %1, %2, %3;" : "=" r(out) : r(a), r(b), r(c));    \
-        return out;                                                                    \
+#define GPULAB_ASM_2(T, name, instruction, r)                      \
+    GPULAB_INLINE T name(T a, T b) {                               \
+        T out;                                                     \
+        asm(instruction " %0, %1, %2;" : "=" r(out) : r(a), r(b)); \
+        return out;                                                \
+    }
+#define GPULAB_ASM_3(T, name, instruction, r)                                \
+    GPULAB_INLINE T name(T a, T b, T c) {                                    \
+        T out;                                                               \
+        asm(instruction " %0, %1, %2, %3;" : "=" r(out) : r(a), r(b), r(c)); \
+        return out;                                                          \
     }
 
 // Each gives sin(double), sin(float) and sinf(float).
-#define GPULAB_MATH_1(name)                                              \
-    GPULAB_ASM_1(double, name, double, "math." #name ".f64", "d", "d")   \
-    GPULAB_ASM_1(float, name, float, "math." #name ".f32", "f", "f")     \
+#define GPULAB_MATH_1(name)                                            \
+    GPULAB_ASM_1(double, name, double, "math." #name ".f64", "d", "d") \
+    GPULAB_ASM_1(float, name, float, "math." #name ".f32", "f", "f")   \
     GPULAB_INLINE float name##f(float x) { return name(x); }
-#define GPULAB_MATH_2(name)                                   \
-    GPULAB_ASM_2(double, name, "math." #name ".f64", "d")     \
-    GPULAB_ASM_2(float, name, "math." #name ".f32", "f")      \
+#define GPULAB_MATH_2(name)                               \
+    GPULAB_ASM_2(double, name, "math." #name ".f64", "d") \
+    GPULAB_ASM_2(float, name, "math." #name ".f32", "f")  \
     GPULAB_INLINE float name##f(float x, float y) { return name(x, y); }
 
+// clang-format off
 GPULAB_MATH_1(acos) GPULAB_MATH_1(acosh) GPULAB_MATH_1(asin) GPULAB_MATH_1(asinh)
 GPULAB_MATH_1(atan) GPULAB_MATH_1(atanh) GPULAB_MATH_1(cbrt) GPULAB_MATH_1(ceil)
 GPULAB_MATH_1(cos) GPULAB_MATH_1(cosh) GPULAB_MATH_1(cospi) GPULAB_MATH_1(cyl_bessel_i0)
@@ -40,6 +47,7 @@ GPULAB_MATH_1(tanh) GPULAB_MATH_1(tgamma) GPULAB_MATH_1(trunc) GPULAB_MATH_1(y0)
 GPULAB_MATH_2(atan2) GPULAB_MATH_2(copysign) GPULAB_MATH_2(fdim) GPULAB_MATH_2(fmax)
 GPULAB_MATH_2(fmin) GPULAB_MATH_2(fmod) GPULAB_MATH_2(hypot) GPULAB_MATH_2(nextafter)
 GPULAB_MATH_2(pow) GPULAB_MATH_2(remainder)
+// clang-format on
 
 GPULAB_ASM_3(double, fma, "fma.rn.f64", "d")
 GPULAB_ASM_3(float, fma, "fma.rn.f32", "f")
@@ -52,40 +60,40 @@ GPULAB_ASM_2(double, bessel_y, "math.yn.f64", "d")
 }  // namespace gpulab
 
 // What is built from the functions above. `suffix` is f for sincosf and empty for sincos.
-#define GPULAB_DERIVED(T, suffix)                                                              \
-    GPULAB_INLINE void sincos##suffix(T x, T* s, T* c) { *s = sin(x), *c = cos(x); }           \
-    GPULAB_INLINE void sincospi##suffix(T x, T* s, T* c) { *s = sinpi(x), *c = cospi(x); }     \
-    GPULAB_INLINE T ldexp##suffix(T x, int power) { return gpulab::scale(x, power); }          \
-    GPULAB_INLINE T scalbn##suffix(T x, int power) { return gpulab::scale(x, power); }         \
-    GPULAB_INLINE int ilogb##suffix(T x) { return x != x ? -2147483647 - 1 : int(logb(x)); }   \
-    GPULAB_INLINE T frexp##suffix(T x, int* power) {                                           \
-        *power = x == 0 || !__builtin_isfinite(x) ? 0 : int(logb(x)) + 1;                      \
-        return gpulab::scale(x, -*power);                                                      \
-    }                                                                                          \
-    GPULAB_INLINE T modf##suffix(T x, T* whole) {                                              \
-        *whole = trunc(x);                                                                     \
-        return copysign(x == *whole ? T(0) : x - *whole, x);                                   \
-    }                                                                                          \
-    GPULAB_INLINE long lrint##suffix(T x) { return rint(x); }                                  \
-    GPULAB_INLINE long lround##suffix(T x) { return round(x); }                                \
-    GPULAB_INLINE long long llrint##suffix(T x) { return rint(x); }                            \
+#define GPULAB_DERIVED(T, suffix)                                                            \
+    GPULAB_INLINE void sincos##suffix(T x, T* s, T* c) { *s = sin(x), *c = cos(x); }         \
+    GPULAB_INLINE void sincospi##suffix(T x, T* s, T* c) { *s = sinpi(x), *c = cospi(x); }   \
+    GPULAB_INLINE T ldexp##suffix(T x, int power) { return gpulab::scale(x, power); }        \
+    GPULAB_INLINE T scalbn##suffix(T x, int power) { return gpulab::scale(x, power); }       \
+    GPULAB_INLINE int ilogb##suffix(T x) { return x != x ? -2147483647 - 1 : int(logb(x)); } \
+    GPULAB_INLINE T frexp##suffix(T x, int* power) {                                         \
+        *power = x == 0 || !__builtin_isfinite(x) ? 0 : int(logb(x)) + 1;                    \
+        return gpulab::scale(x, -*power);                                                    \
+    }                                                                                        \
+    GPULAB_INLINE T modf##suffix(T x, T* whole) {                                            \
+        *whole = trunc(x);                                                                   \
+        return copysign(x == *whole ? T(0) : x - *whole, x);                                 \
+    }                                                                                        \
+    GPULAB_INLINE long lrint##suffix(T x) { return rint(x); }                                \
+    GPULAB_INLINE long lround##suffix(T x) { return round(x); }                              \
+    GPULAB_INLINE long long llrint##suffix(T x) { return rint(x); }                          \
     GPULAB_INLINE long long llround##suffix(T x) { return round(x); }
-#define GPULAB_NOT_OVERLOADED(T, suffix)                                                       \
-    GPULAB_INLINE T nan##suffix(const char*) { return __builtin_nan(""); }                     \
-    GPULAB_INLINE T jn##suffix(int order, T x) { return gpulab::bessel_j(order, x); }          \
-    GPULAB_INLINE T yn##suffix(int order, T x) { return gpulab::bessel_y(order, x); }          \
-    GPULAB_INLINE T rhypot##suffix(T a, T b) { return 1 / hypot(a, b); }                       \
-    GPULAB_INLINE T norm3d##suffix(T a, T b, T c) { return hypot(hypot(a, b), c); }            \
-    GPULAB_INLINE T rnorm3d##suffix(T a, T b, T c) { return 1 / hypot(hypot(a, b), c); }       \
+#define GPULAB_NOT_OVERLOADED(T, suffix)                                                 \
+    GPULAB_INLINE T nan##suffix(const char*) { return __builtin_nan(""); }               \
+    GPULAB_INLINE T jn##suffix(int order, T x) { return gpulab::bessel_j(order, x); }    \
+    GPULAB_INLINE T yn##suffix(int order, T x) { return gpulab::bessel_y(order, x); }    \
+    GPULAB_INLINE T rhypot##suffix(T a, T b) { return 1 / hypot(a, b); }                 \
+    GPULAB_INLINE T norm3d##suffix(T a, T b, T c) { return hypot(hypot(a, b), c); }      \
+    GPULAB_INLINE T rnorm3d##suffix(T a, T b, T c) { return 1 / hypot(hypot(a, b), c); } \
     GPULAB_INLINE T norm4d##suffix(T a, T b, T c, T d) { return hypot(hypot(a, b), hypot(c, d)); }
-#define GPULAB_OVERLOADED(T)                                                \
-    GPULAB_INLINE bool isnan(T x) { return x != x; }                        \
-    GPULAB_INLINE bool isinf(T x) { return fabs(x) == __builtin_inf(); }    \
-    GPULAB_INLINE bool isfinite(T x) { return fabs(x) < __builtin_inf(); }  \
-    GPULAB_INLINE bool signbit(T x) { return __builtin_signbit(x); }        \
-    GPULAB_INLINE T abs(T x) { return fabs(x); }                            \
-    GPULAB_INLINE T pow(T x, int power) { return pow(x, T(power)); }        \
-    GPULAB_INLINE T min(T a, T b) { return fmin(a, b); }                    \
+#define GPULAB_OVERLOADED(T)                                               \
+    GPULAB_INLINE bool isnan(T x) { return x != x; }                       \
+    GPULAB_INLINE bool isinf(T x) { return fabs(x) == __builtin_inf(); }   \
+    GPULAB_INLINE bool isfinite(T x) { return fabs(x) < __builtin_inf(); } \
+    GPULAB_INLINE bool signbit(T x) { return __builtin_signbit(x); }       \
+    GPULAB_INLINE T abs(T x) { return fabs(x); }                           \
+    GPULAB_INLINE T pow(T x, int power) { return pow(x, T(power)); }       \
+    GPULAB_INLINE T min(T a, T b) { return fmin(a, b); }                   \
     GPULAB_INLINE T max(T a, T b) { return fmax(a, b); }
 
 GPULAB_DERIVED(double, )
@@ -121,23 +129,23 @@ GPULAB_INLINE float __frsqrt_rn(float x) { return rsqrt(x); }
 GPULAB_INLINE float __saturatef(float x) { return fmin(fmax(x, 0.0f), 1.0f); }
 
 // Arithmetic and conversions that name their rounding. PTX spells up and down as rp and rm.
-#define GPULAB_ROUNDED(mode, ptx)                                                             \
-    GPULAB_ASM_2(float, __fadd_##mode, "add." ptx ".f32", "f")                                \
-    GPULAB_ASM_2(float, __fsub_##mode, "sub." ptx ".f32", "f")                                \
-    GPULAB_ASM_2(float, __fmul_##mode, "mul." ptx ".f32", "f")                                \
-    GPULAB_ASM_2(float, __fdiv_##mode, "div." ptx ".f32", "f")                                \
-    GPULAB_ASM_3(float, __fmaf_##mode, "fma." ptx ".f32", "f")                                \
-    GPULAB_ASM_1(float, __frcp_##mode, float, "rcp." ptx ".f32", "f", "f")                    \
-    GPULAB_ASM_1(float, __fsqrt_##mode, float, "sqrt." ptx ".f32", "f", "f")                  \
-    GPULAB_ASM_1(float, __double2float_##mode, double, "cvt." ptx ".f32.f64", "f", "d")       \
-    GPULAB_ASM_1(float, __int2float_##mode, int, "cvt." ptx ".f32.s32", "f", "r")             \
-    GPULAB_ASM_1(float, __uint2float_##mode, unsigned, "cvt." ptx ".f32.u32", "f", "r")       \
-    GPULAB_TO_INTEGERS(float, mode, ptx, "f32", "f")                                          \
+#define GPULAB_ROUNDED(mode, ptx)                                                       \
+    GPULAB_ASM_2(float, __fadd_##mode, "add." ptx ".f32", "f")                          \
+    GPULAB_ASM_2(float, __fsub_##mode, "sub." ptx ".f32", "f")                          \
+    GPULAB_ASM_2(float, __fmul_##mode, "mul." ptx ".f32", "f")                          \
+    GPULAB_ASM_2(float, __fdiv_##mode, "div." ptx ".f32", "f")                          \
+    GPULAB_ASM_3(float, __fmaf_##mode, "fma." ptx ".f32", "f")                          \
+    GPULAB_ASM_1(float, __frcp_##mode, float, "rcp." ptx ".f32", "f", "f")              \
+    GPULAB_ASM_1(float, __fsqrt_##mode, float, "sqrt." ptx ".f32", "f", "f")            \
+    GPULAB_ASM_1(float, __double2float_##mode, double, "cvt." ptx ".f32.f64", "f", "d") \
+    GPULAB_ASM_1(float, __int2float_##mode, int, "cvt." ptx ".f32.s32", "f", "r")       \
+    GPULAB_ASM_1(float, __uint2float_##mode, unsigned, "cvt." ptx ".f32.u32", "f", "r") \
+    GPULAB_TO_INTEGERS(float, mode, ptx, "f32", "f")                                    \
     GPULAB_TO_INTEGERS(double, mode, ptx, "f64", "d")
-#define GPULAB_TO_INTEGERS(T, mode, ptx, type, x)                                             \
-    GPULAB_ASM_1(int, __##T##2int_##mode, T, "cvt." ptx "i.s32." type, "r", x)                \
-    GPULAB_ASM_1(unsigned, __##T##2uint_##mode, T, "cvt." ptx "i.u32." type, "r", x)          \
-    GPULAB_ASM_1(gpulab::i64, __##T##2ll_##mode, T, "cvt." ptx "i.s64." type, "l", x)         \
+#define GPULAB_TO_INTEGERS(T, mode, ptx, type, x)                                     \
+    GPULAB_ASM_1(int, __##T##2int_##mode, T, "cvt." ptx "i.s32." type, "r", x)        \
+    GPULAB_ASM_1(unsigned, __##T##2uint_##mode, T, "cvt." ptx "i.u32." type, "r", x)  \
+    GPULAB_ASM_1(gpulab::i64, __##T##2ll_##mode, T, "cvt." ptx "i.s64." type, "l", x) \
     GPULAB_ASM_1(gpulab::u64, __##T##2ull_##mode, T, "cvt." ptx "i.u64." type, "l", x)
 
 GPULAB_ROUNDED(rn, "rn")

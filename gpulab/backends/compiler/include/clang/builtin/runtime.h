@@ -30,21 +30,30 @@ constexpr bool is_lenient = false;
 #endif
 
 // A GPU has cache hints only for these types, each of which one instruction moves.
-template <class T> constexpr bool takes_cache_hints = is_among<T,
-    char, signed char, unsigned char, short, unsigned short, int, unsigned, long, unsigned long,
-    long long, unsigned long long, float, double, char2, char4, uchar2, uchar4, short2, short4,
-    ushort2, ushort4, int2, int4, uint2, uint4, longlong2, ulonglong2, float2, float4, double2>;
-template <class T> concept Hinted = is_lenient || takes_cache_hints<T>;
+template <class T>
+constexpr bool takes_cache_hints =
+    is_among<T, char, signed char, unsigned char, short, unsigned short, int, unsigned, long,
+             unsigned long, long long, unsigned long long, float, double, char2, char4, uchar2,
+             uchar4, short2, short4, ushort2, ushort4, int2, int4, uint2, uint4, longlong2,
+             ulonglong2, float2, float4, double2>;
+template <class T>
+concept Hinted = is_lenient || takes_cache_hints<T>;
 }  // namespace gpulab
 
 // The emulator has no caches, so a hint about them changes nothing.
 #define GPULAB_LOAD(name) \
     template <gpulab::Hinted T> GPULAB_INLINE T name(const T* address) { return *address; }
-#define GPULAB_STORE(name) \
-    template <gpulab::Hinted T, class V> GPULAB_INLINE void name(T* address, V value) { *address = value; }
+#define GPULAB_STORE(name)                                                              \
+    template <gpulab::Hinted T, class V> GPULAB_INLINE void name(T* address, V value) { \
+        *address = value;                                                               \
+    }
+// clang-format off
 GPULAB_LOAD(__ldg) GPULAB_LOAD(__ldca) GPULAB_LOAD(__ldcg) GPULAB_LOAD(__ldcs) GPULAB_LOAD(__ldlu)
 GPULAB_STORE(__stwb) GPULAB_STORE(__stcg) GPULAB_STORE(__stcs) GPULAB_STORE(__stwt)
-template <gpulab::Hinted T> GPULAB_INLINE T __ldcv(const T* address) { return *(const volatile T*)address; }
+// clang-format on
+template <gpulab::Hinted T> GPULAB_INLINE T __ldcv(const T* address) {
+    return *(const volatile T*)address;
+}
 
 namespace gpulab {
 // Room for a __shared__ variable, whose constructor never runs. unconstructed.py puts it to use.
@@ -72,7 +81,7 @@ template <class T> class initializer_list {
     const T* first = nullptr;
     size_t count = 0;
 
-  public:
+public:
     GPULAB_INLINE constexpr const T* begin() const { return first; }
     GPULAB_INLINE constexpr const T* end() const { return first + count; }
     GPULAB_INLINE constexpr size_t size() const { return count; }

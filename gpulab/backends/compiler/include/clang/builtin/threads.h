@@ -2,15 +2,17 @@
 #pragma once
 
 // Reading threadIdx.x calls get_x(), which reads a special register.
-#define GPULAB_AXIS(source, axis)                                    \
-    __declspec(property(get = get_##axis)) unsigned axis;            \
+#define GPULAB_AXIS(source, axis)                         \
+    __declspec(property(get = get_##axis)) unsigned axis; \
     GPULAB_INLINE static unsigned get_##axis() { return __nvvm_read_ptx_sreg_##source##_##axis(); }
-#define GPULAB_POSITION(name, source)                                                   \
-    struct gpulab_##name {                                                              \
-        GPULAB_AXIS(source, x) GPULAB_AXIS(source, y) GPULAB_AXIS(source, z)            \
-        GPULAB_INLINE operator uint3() const { return {get_x(), get_y(), get_z()}; }    \
-        GPULAB_INLINE operator dim3() const { return {get_x(), get_y(), get_z()}; }     \
-    };                                                                                  \
+#define GPULAB_POSITION(name, source)                                                \
+    struct gpulab_##name {                                                           \
+        GPULAB_AXIS(source, x)                                                       \
+        GPULAB_AXIS(source, y)                                                       \
+        GPULAB_AXIS(source, z)                                                       \
+        GPULAB_INLINE operator uint3() const { return {get_x(), get_y(), get_z()}; } \
+        GPULAB_INLINE operator dim3() const { return {get_x(), get_y(), get_z()}; }  \
+    };                                                                               \
     static constexpr gpulab_##name name __attribute__((nodebug)) = {};
 
 GPULAB_POSITION(threadIdx, tid)
@@ -43,18 +45,19 @@ GPULAB_INLINE unsigned __ballot_sync(unsigned mask, int vote) {
 
 namespace gpulab {
 // The instruction moves 32 bits, so an 8-byte value takes two.
-#define GPULAB_SHUFFLE_WORDS(mode, last_lane)                                               \
-    template <class T> GPULAB_INLINE T shuffle_##mode(unsigned mask, T value, int lane, int width) { \
-        int bounds = (32 - width) << 8 | last_lane;                                         \
-        if constexpr (sizeof(T) == 4) {                                                     \
-            int word = __builtin_bit_cast(int, value);                                      \
+#define GPULAB_SHUFFLE_WORDS(mode, last_lane)                                                      \
+    template <class T>                                                                             \
+    GPULAB_INLINE T shuffle_##mode(unsigned mask, T value, int lane, int width) {                  \
+        int bounds = (32 - width) << 8 | last_lane;                                                \
+        if constexpr (sizeof(T) == 4) {                                                            \
+            int word = __builtin_bit_cast(int, value);                                             \
             return __builtin_bit_cast(T, __nvvm_shfl_sync_##mode##_i32(mask, word, lane, bounds)); \
-        } else {                                                                            \
-            int2 words = __builtin_bit_cast(int2, value);                                   \
-            words.x = __nvvm_shfl_sync_##mode##_i32(mask, words.x, lane, bounds);           \
-            words.y = __nvvm_shfl_sync_##mode##_i32(mask, words.y, lane, bounds);           \
-            return __builtin_bit_cast(T, words);                                            \
-        }                                                                                   \
+        } else {                                                                                   \
+            int2 words = __builtin_bit_cast(int2, value);                                          \
+            words.x = __nvvm_shfl_sync_##mode##_i32(mask, words.x, lane, bounds);                  \
+            words.y = __nvvm_shfl_sync_##mode##_i32(mask, words.y, lane, bounds);                  \
+            return __builtin_bit_cast(T, words);                                                   \
+        }                                                                                          \
     }
 GPULAB_SHUFFLE_WORDS(idx, 31)
 GPULAB_SHUFFLE_WORDS(up, 0)
@@ -67,21 +70,21 @@ template <class T> GPULAB_INLINE long long bits_of(T value) {
 }
 }  // namespace gpulab
 
-#define GPULAB_SHUFFLE(name, mode, T)                                         \
-    GPULAB_INLINE T name(unsigned mask, T value, int lane, int width = 32) {  \
-        return gpulab::shuffle_##mode(mask, value, lane, width);              \
+#define GPULAB_SHUFFLE(name, mode, T)                                        \
+    GPULAB_INLINE T name(unsigned mask, T value, int lane, int width = 32) { \
+        return gpulab::shuffle_##mode(mask, value, lane, width);             \
     }
-#define GPULAB_WARP_FUNCTIONS(T)                                                   \
-    GPULAB_SHUFFLE(__shfl_sync, idx, T)                                            \
-    GPULAB_SHUFFLE(__shfl_up_sync, up, T)                                          \
-    GPULAB_SHUFFLE(__shfl_down_sync, down, T)                                      \
-    GPULAB_SHUFFLE(__shfl_xor_sync, bfly, T)                                       \
-    GPULAB_INLINE unsigned __match_any_sync(unsigned mask, T value) {              \
-        return __nvvm_match_any_sync_i64(mask, gpulab::bits_of(value));            \
-    }                                                                              \
-    GPULAB_INLINE unsigned __match_all_sync(unsigned mask, T value, int* agree) {  \
-        *agree = __match_any_sync(mask, value) == __ballot_sync(mask, 1);          \
-        return *agree ? mask : 0;                                                  \
+#define GPULAB_WARP_FUNCTIONS(T)                                                  \
+    GPULAB_SHUFFLE(__shfl_sync, idx, T)                                           \
+    GPULAB_SHUFFLE(__shfl_up_sync, up, T)                                         \
+    GPULAB_SHUFFLE(__shfl_down_sync, down, T)                                     \
+    GPULAB_SHUFFLE(__shfl_xor_sync, bfly, T)                                      \
+    GPULAB_INLINE unsigned __match_any_sync(unsigned mask, T value) {             \
+        return __nvvm_match_any_sync_i64(mask, gpulab::bits_of(value));           \
+    }                                                                             \
+    GPULAB_INLINE unsigned __match_all_sync(unsigned mask, T value, int* agree) { \
+        *agree = __match_any_sync(mask, value) == __ballot_sync(mask, 1);         \
+        return *agree ? mask : 0;                                                 \
     }
 
 GPULAB_WARP_FUNCTIONS(int)

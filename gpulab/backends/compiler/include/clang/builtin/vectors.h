@@ -1,14 +1,14 @@
 // float4 and its relatives, with the sizes and alignments of the CUDA programming guide.
 #pragma once
 
-#define GPULAB_VECTORS(name, T)                                                            \
-    struct name##1 { T x; };                                                               \
-    struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                     \
-    struct name##3 { T x, y, z; };                                                         \
-    struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };          \
-    GPULAB_INLINE name##1 make_##name##1(T x) { return {x}; }                              \
-    GPULAB_INLINE name##2 make_##name##2(T x, T y) { return {x, y}; }                      \
-    GPULAB_INLINE name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }              \
+#define GPULAB_VECTORS(name, T)                                                   \
+    struct name##1 { T x; };                                                      \
+    struct alignas(2 * sizeof(T)) name##2 { T x, y; };                            \
+    struct name##3 { T x, y, z; };                                                \
+    struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
+    GPULAB_INLINE name##1 make_##name##1(T x) { return {x}; }                     \
+    GPULAB_INLINE name##2 make_##name##2(T x, T y) { return {x, y}; }             \
+    GPULAB_INLINE name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }     \
     GPULAB_INLINE name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 
 GPULAB_VECTORS(char, signed char)
@@ -33,4 +33,7 @@ struct dim3 {
 };
 
 struct cudaExtent { size_t width, height, depth; };
-struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
+struct cudaPitchedPtr {
+    void* ptr;
+    size_t pitch, xsize, ysize;
+};

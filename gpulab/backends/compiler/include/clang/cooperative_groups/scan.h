@@ -3,8 +3,10 @@
 #include <cooperative_groups.h>
 
 namespace cooperative_groups {
-#define GPULAB_OPERATION(name, result) \
-    template <class T> struct name { GPULAB_INLINE T operator()(T a, T b) const { return result; } };
+#define GPULAB_OPERATION(name, result)                                \
+    template <class T> struct name {                                  \
+        GPULAB_INLINE T operator()(T a, T b) const { return result; } \
+    };
 GPULAB_OPERATION(plus, a + b)
 GPULAB_OPERATION(less, b < a ? b : a)
 GPULAB_OPERATION(greater, a < b ? b : a)
