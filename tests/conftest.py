@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpulab as gl
+from gpulab import progress
 from gpulab.backends.gpu.discovery import NoGPU
 
 hypothesis.settings.register_profile(
@@ -27,6 +28,12 @@ def own_cache(tmp_path_factory, worker_id):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GPULAB_CACHE", os.environ.get("GPULAB_CACHE", str(folder / "cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_progress_bars():
+    """What a test prints must not depend on how busy the machine is."""
+    progress.DELAY = float("inf")
 
 
 @pytest.fixture(params=["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])

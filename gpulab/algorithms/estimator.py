@@ -17,7 +17,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
-from tqdm import tqdm
 
 from gpulab.algorithms.inputs import algorithm, float_type, numbers_in
 from gpulab.arrays.array import Array
@@ -25,11 +24,10 @@ from gpulab.arrays.creation import asarray
 from gpulab.arrays.indexing import take
 from gpulab.arrays.ufuncs import isfinite
 from gpulab.errors import ArgumentError, DataError, Error
+from gpulab.progress import ProgressBar, progress_bar
 
 P = ParamSpec("P")
 Table = Array | np.ndarray
-
-PATIENCE = 3.0  # seconds that a fit may take before it shows its progress
 
 
 class NotFitted(Error, NotFittedError):  # type: ignore[misc]
@@ -149,20 +147,13 @@ def seed_from(random_state: Any) -> int:
         return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def progress(estimator: Estimator, total: int, unit: str) -> Any:
-    """A tqdm bar, for a `with` block. It appears only once the work has proved to be long.
-
-    An estimator's `verbose`, if it has one, overrules that: True shows it at once and False never.
-    """
+def progress(
+    estimator: Estimator, total: int, unit: str
+) -> contextlib.AbstractContextManager[ProgressBar]:
+    """A bar for long work. The estimator's `verbose` shows it at once (True) or never (False)."""
     verbose = getattr(estimator, "verbose", None)
-    return tqdm(
-        desc=type(estimator).__name__,
-        total=total,
-        unit=unit,
-        delay=0 if verbose else PATIENCE,
-        disable=verbose is not None and not verbose,
-        leave=bool(verbose),
-    )
+    show = None if verbose is None else bool(verbose)
+    return progress_bar(type(estimator).__name__, total, unit, show=show)
 
 
 def _is_on_device(values: Any) -> bool:

@@ -91,7 +91,7 @@ class Descent:
                 self.step += 1
 
         curve = []
-        with progress(self.estimator, self.epochs * len(sizes), "batch") as bar:
+        with progress(self.estimator, self.epochs * len(sizes), "batches") as bar:
             for _ in range(self.epochs):
                 if self.shuffle:
                     self.order.set(rng.permutation(count))
@@ -101,7 +101,7 @@ class Descent:
                     bar.update()
                 curve.append(float(losses.sum()) / count)
                 self._require_finite(curve[-1], len(curve))
-                bar.set_postfix(loss=f"{curve[-1]:.4g}", refresh=False)
+                bar.label = f"{type(self.estimator).__name__}, loss {curve[-1]:.4g}"
         return curve
 
     def result(self, weights: Weights) -> np.ndarray:

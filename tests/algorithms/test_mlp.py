@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gpulab as gl
-from gpulab import datasets
-from gpulab.algorithms import MLPClassifier, estimator, mlp
+from gpulab import datasets, progress
+from gpulab.algorithms import MLPClassifier, mlp
 from tests.algorithms.estimators import (
     assert_keeps_to_the_device_rules,
     assert_takes_data_frames,
@@ -168,7 +168,7 @@ def test_labels_must_match_the_rows(emulator):
     [(None, 1e6, False), (None, 0, True), (True, 1e6, True), (False, 0, False)],
 )
 def test_only_a_long_fit_shows_progress(emulator, monkeypatch, capsys, verbose, patience, shows):
-    monkeypatch.setattr(estimator, "PATIENCE", patience)
+    monkeypatch.setattr(progress, "DELAY", patience)
     MLPClassifier((), max_iter=1, verbose=verbose).fit(*problem(8, 3, 2))
     assert ("MLPClassifier" in capsys.readouterr().err) == shows
 

@@ -62,7 +62,7 @@ class _ELM(Estimator):
 
         def add_up(dtype: np.dtype) -> RidgeSums:
             sums = RidgeSums(neurons, len(mean), dtype)
-            with progress(self, len(X), "row") as bar:
+            with progress(self, len(X), "rows") as bar:
                 for rows, h in layer.batches(X, batch_size, dtype):
                     sums.add(h, targets(rows) - mean)
                     bar.update(len(h))

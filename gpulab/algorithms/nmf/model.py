@@ -104,7 +104,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
             rng.uniform(0, size, shape, x.dtype) if given is None else own_copy(given, x.dtype)
             for _, given, shape in starts
         )
-        with progress(self, max_iter, "step") as bar:
+        with progress(self, max_iter, "steps") as bar:
             w, h, self.loss_curve_ = Factorisation(x, w, h).fit(max_iter, tol, bar.update)
         self.components_: np.ndarray = h.get()
         self.n_components_: int = rank

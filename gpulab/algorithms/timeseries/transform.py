@@ -69,7 +69,7 @@ class ShapeletTransform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         points = packed(given, given.dtype)
 
         found: list[tuple[Any, ...]] = []
-        with progress(self, len(lengths), "length") as bar:
+        with progress(self, len(lengths), "lengths") as bar:
             for length in lengths:
                 promise = word_scores(points, classes, length, masks, rng)
                 places = shortlist(promise, classes, length, blocks(candidates, len(lengths)))

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from gpulab.algorithms.vgg import files
 from gpulab.algorithms.vgg.network import Network, Timer
@@ -23,6 +22,7 @@ from gpulab.core.memory import MemoryUse, track_memory
 from gpulab.core.recording import recording
 from gpulab.core.timing import StageTimer
 from gpulab.errors import ArgumentError, DataError
+from gpulab.progress import progress_bar
 
 _PRETRAINED = Path(__file__).with_name("quarter_width.safetensors")
 _MAX_BATCH = 2**19  # the kernels count pixels in an int
@@ -85,13 +85,13 @@ class VGG16:
         files.write(Path(path).expanduser(), self._weights)
 
     def classify(
-        self, images: ArrayLike, batch_size: int | None = None, *, progress: bool = False
+        self, images: ArrayLike, batch_size: int | None = None, *, progress: bool | None = None
     ) -> Classification:
         """Returns `labels, confidences`: NumPy arrays, or `gl.Array`s if `images` is one.
 
         `images` is uint8 (N, 32, 32, 3), which is scaled as the weights ask, or float
         (N, 3, 32, 32), which is used as given. The result also has `.probabilities`, `.times` per
-        stage and `.memory`.
+        stage and `.memory`. Long work shows a progress bar, unless `progress` is False.
         """
         with on_device_of(images):
             return self._classify(_checked(images), self._batch_size(batch_size), progress)
@@ -109,17 +109,15 @@ class VGG16:
     def std(self) -> tuple[float, ...]:
         return self._weights.deviation
 
-    def _classify(self, images: np.ndarray | Array, size: int, progress: bool) -> Classification:
+    def _classify(
+        self, images: np.ndarray | Array, size: int, progress: bool | None
+    ) -> Classification:
         count, classes, times = len(images), len(self._weights.dense[-1].bias), StageTimer()
         timer: Timer = _untimed if recording.get() else times
         # The bar moves with each convolution, because the emulator takes seconds over one batch.
-        bar = tqdm(
-            desc=f"Classifying {count} image{'s' * (count != 1)}",
-            total=count * CONVOLUTIONS,
-            bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
-            disable=not progress,
-        )
-        with track_memory() as memory, bar:
+        label = f"Classifying {count} image{'s' * (count != 1)}"
+        shown = progress_bar(label, count * CONVOLUTIONS, show=progress)
+        with track_memory() as memory, shown as bar:
             with timer("transfer"):
                 network = self._network()
             outputs = [
