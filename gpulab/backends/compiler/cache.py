@@ -1,43 +1,60 @@
-"""Compiled code on disk. Entries appear whole or not at all, so processes need no locks."""
+"""Compiled code on disk. Entries appear whole or not at all, so processes need no locks.
+
+An entry is a checksum on one line, and then JSON.
+"""
 
 import contextlib
 import functools
 import hashlib
 import json
 import os
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
 
+from gpulab.files import atomic_write
+
+# Our own files that shape compiled code. When one changes, old entries must not be found.
+_COMPILER_FILES = [
+    "compiler/**/*.py",
+    "compiler/**/*.h",
+    "emulator/lowering.py",
+    "emulator/lowering/**/*.py",
+    "gpu/nvrtc.py",
+]
+
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("GPULAB_CACHE") or platformdirs.user_cache_dir("gpulab"))
+    folder = os.environ.get("GPULAB_CACHE") or platformdirs.user_cache_dir("gpulab")
+    return Path(folder).expanduser()
 
 
 def cached(key: list[str], build: Callable[[], dict[str, str]]) -> dict[str, str]:
     """What `build` returns, read from disk if it ever ran with this key."""
-    digest = hashlib.sha256(json.dumps([_own_digest(), *key]).encode()).hexdigest()
-    entry = cache_folder() / f"{digest}.json"
-    with contextlib.suppress(OSError, ValueError):  # absent or damaged: build it again
-        return dict(json.loads(entry.read_bytes()))
+    name = hashlib.sha256(json.dumps([_compiler_digest(), *key]).encode()).hexdigest()
+    entry = cache_folder() / f"{name}.entry"
+    with contextlib.suppress(OSError):
+        checksum, _, content = entry.read_bytes().partition(b"\n")
+        if checksum == _checksum(name, content):
+            return dict(json.loads(content))
 
     result = build()
+    content = json.dumps(result).encode()
     with contextlib.suppress(OSError):  # a read-only home costs time, but nothing else
         entry.parent.mkdir(parents=True, exist_ok=True)
-        draft = entry.with_suffix(f".{uuid.uuid4().hex}")
-        try:
-            draft.write_bytes(json.dumps(result).encode())
-            draft.replace(entry)
-        finally:
-            draft.unlink(missing_ok=True)
+        with atomic_write(entry) as temporary:
+            temporary.write_bytes(_checksum(name, content) + b"\n" + content)
     return result
 
 
+def _checksum(name: str, content: bytes) -> bytes:
+    """It covers the name too, so that one entry cannot pass for another."""
+    return hashlib.sha256(name.encode() + content).hexdigest().encode()
+
+
 @functools.cache
-def _own_digest() -> str:
-    """Our headers and compiler flags shape the output too, so an upgrade must miss the cache."""
+def _compiler_digest() -> str:
     backends = Path(__file__).parent.parent
-    files = sorted(path for path in backends.rglob("*") if path.suffix in (".h", ".py"))
+    files = sorted(path for pattern in _COMPILER_FILES for path in backends.glob(pattern))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

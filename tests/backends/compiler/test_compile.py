@@ -318,7 +318,7 @@ def test_many_processes_share_a_cache(device, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: python(script, **environment), range(4)))
     assert [(each.stdout, each.stderr) for each in results] == [("0123", "")] * 4
-    assert {path.suffix for path in tmp_path.iterdir()} == {".json"}
+    assert {path.suffix for path in tmp_path.iterdir()} == {".entry"}
 
 
 @pytest.mark.parametrize(
