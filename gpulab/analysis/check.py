@@ -5,43 +5,38 @@ from collections.abc import Collection
 import numpy as np
 
 from gpulab.analysis import shuffles
+from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.races import RaceFinder
 from gpulab.analysis.report import Problem, Report, line_numbers, quote
-from gpulab.analysis.study import Study, Watcher
-from gpulab.analysis.unwritten import UnwrittenFinder
+from gpulab.analysis.uninitialized import UninitializedFinder
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.emulator import faults, lanes
-from gpulab.backends.emulator.access import Site, Target
-from gpulab.backends.emulator.batch import Batch, Frame
-from gpulab.backends.emulator.flow import Wait
-from gpulab.backends.emulator.regions import NUMBER_SHIFT
+from gpulab.backends.emulator.events import Access, Batch, Observer, lanes
 from gpulab.errors import KernelFault
 
 
-def check(study: Study, filled: Collection[int], budget: float | None) -> Report:
+def check(context: LaunchContext, filled: Collection[int], budget: float | None) -> Report:
     """`filled` are the addresses of the arrays that the host has written in full."""
-    numbers = {address >> NUMBER_SHIFT for address in filled}
-    checker = _Checker(numbers, written=set())
-    fault = _run(study, checker, budget)
+    checker = _Checker(filled, written=set())
+    fault = _run(context, checker, budget)
     if checker.races.has_missed_reads and not (fault and fault.kind == "hang"):
         # Most arrays are only read, and following them would be wasted. Now we know which are not.
-        checker = _Checker(numbers, checker.races.written)
-        fault = _run(study, checker, budget)
+        checker = _Checker(filled, checker.races.written)
+        fault = _run(context, checker, budget)
 
     races = checker.races.problems()
     racing_lines = {line for race in races for line in race.lines}
     # A read that came too early is a race, and needs no second report.
-    unwritten = [
-        each for each in checker.unwritten.problems() if racing_lines.isdisjoint(each.lines)
+    uninitialized = [
+        each for each in checker.uninitialized.problems() if racing_lines.isdisjoint(each.lines)
     ]
-    problems = [*checker.barrier_problems(), *races, *unwritten, *([fault] if fault else [])]
-    problems = problems or shuffles.first_that_matters(study, checker.shuffles, budget)
-    return Report(study.kernel.name, tuple(problems), stopped_early=fault is not None)
+    problems = [*checker.barrier_problems(), *races, *uninitialized, *([fault] if fault else [])]
+    problems = problems or shuffles.first_that_matters(context, checker.shuffles, budget)
+    return Report(context.kernel.name, tuple(problems), stopped_early=fault is not None)
 
 
-def _run(study: Study, checker: "_Checker", budget: float | None) -> Problem | None:
+def _run(context: LaunchContext, checker: "_Checker", budget: float | None) -> Problem | None:
     try:
-        study.run(checker, budget=budget)
+        context.run(checker, budget=budget)
     except KernelFault as fault:
         assert fault.kind and fault.thread and fault.block
         lines = (fault.line,) if fault.line else ()
@@ -49,45 +44,42 @@ def _run(study: Study, checker: "_Checker", budget: float | None) -> Problem | N
     return None
 
 
-class _Checker(Watcher):
-    def __init__(self, filled: set[int], written: set[int]) -> None:
-        super().__init__()
+class _Checker(Observer):
+    def __init__(self, filled: Collection[int], written: set[int]) -> None:
         self.races = RaceFinder(written)
-        self.unwritten = UnwrittenFinder(filled)
+        self.uninitialized = UninitializedFinder(filled)
         self.shuffles: dict[Location | None, Problem] = {}
         self._partial_barrier: Problem | None = None
         self._partial_barriers: dict[Location | None, None] = {}
 
     def begin(self, batch: Batch) -> None:
+        self._batch = batch
         self.races.begin(batch)
-        self.unwritten.begin(batch)
+        self.uninitialized.begin(batch)
 
-    def access(
-        self, frame: Frame, site: Site, targets: list[Target], values: list[np.ndarray]
-    ) -> None:
-        super().access(frame, site, targets, values)
-        for target in targets:
-            if target[0].space in ("global", "shared"):
-                self.races.access(frame, site, target, values)
-                self.unwritten.access(site, target)
+    def access(self, access: Access) -> None:
+        for target in access.targets:
+            if target.region.space in ("global", "shared"):
+                self.races.access(access, target)
+                self.uninitialized.access(access.site, target)
 
-    def fence(self, frame: Frame) -> None:
-        self.races.ordering.fence(frame.mask)
+    def fence(self, mask: np.ndarray) -> None:
+        self.races.ordering.fence(mask)
 
-    def missing_lanes(self, batch: Batch, location: Location | None, readers: np.ndarray) -> int:
+    def missing_lanes(self, location: Location | None, mask: np.ndarray) -> int:
         if location not in self.shuffles:
-            self.shuffles[location] = shuffles.suspect(batch, location, readers)
+            self.shuffles[location] = shuffles.suspect(self._batch, location, mask)
         return 0
 
-    def warp_barrier(self, batch: Batch, mask: np.ndarray, members: np.ndarray) -> None:
+    def warp_barrier(self, mask: np.ndarray, members: np.ndarray) -> None:
         self.races.warp_barrier(mask, members)
 
-    def barrier(self, batch: Batch, wait: Wait, mask: np.ndarray) -> None:
+    def barrier(self, location: Location | None, mask: np.ndarray) -> None:
         self.races.barrier(mask)
         absent = ~mask & mask.any(axis=0)
         if absent.any():
-            self._partial_barriers[wait.location] = None
-            self._partial_barrier = self._partial_barrier or _absence(batch, wait, absent)
+            self._partial_barriers[location] = None
+            self._partial_barrier = self._partial_barrier or _absence(self._batch, location, absent)
 
     def barrier_problems(self) -> list[Problem]:
         """One early return spoils every barrier after it, so all are told as one problem."""
@@ -97,24 +89,22 @@ class _Checker(Watcher):
         others = [
             (each, "is reached by only part of a block too") for each in self._partial_barriers
         ]
-        cure = (
+        hint = (
             "Every thread of a block must reach the same barrier. Move it out of the branch or "
             "loop, and in place of an early return, guard the accesses alone."
         )
-        message = "\n".join([first.message, *quote(others[1:]), cure])
+        message = "\n".join([first.message, *quote(others[1:]), hint])
         lines = line_numbers(list(self._partial_barriers))
         return [Problem("barrier", lines, first.thread, first.block, message)]
 
 
-def _absence(batch: Batch, wait: Wait, absent: np.ndarray) -> Problem:
-    lane, shape = lanes.first_of(absent), batch.job.shape
-    thread, block = batch.position("tid", lane), batch.position("ctaid", lane)
-    present = batch.threads - np.count_nonzero(batch.everyone(absent)[:, lane[1]])
+def _absence(batch: Batch, location: Location | None, absent: np.ndarray) -> Problem:
+    lane, shape = lanes.first_of(absent), batch.shape
+    thread, block = batch.position(lane)
+    present = batch.threads - np.count_nonzero(batch.broadcast(absent)[:, lane[1]])
     title = (
         f"Barrier that only {present} of the {batch.threads} threads "
-        f"of block {faults.spell(block, shape.grid)} reach"
+        f"of block {shape.block_name(block)} reach"
     )
-    remark = f"thread {faults.spell(thread, shape.block)} has returned or gone another way"
-    return Problem(
-        "barrier", (), thread, block, "\n".join([title, *quote([(wait.location, remark)])])
-    )
+    remark = f"thread {shape.thread_name(thread)} has returned or gone another way"
+    return Problem("barrier", (), thread, block, "\n".join([title, *quote([(location, remark)])]))

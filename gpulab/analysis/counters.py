@@ -7,13 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpulab.analysis import warps
-from gpulab.analysis.study import Study, Watcher
+from gpulab.analysis.context import LaunchContext
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.emulator.access import Site, Target
-from gpulab.backends.emulator.batch import Batch, Frame
-from gpulab.backends.emulator.flow import Wait
-from gpulab.backends.emulator.lanes import WARP
-from gpulab.backends.emulator.regions import Region
+from gpulab.backends.emulator.events import WARP, Access, BasicBlock, Batch, Observer, Region, Site
 
 NAMES = (
     *(
@@ -38,17 +34,17 @@ class Counts(NamedTuple):
     input_bytes: int  # the size of the global arrays that were read
 
 
-def count(study: Study, sample: bool) -> Counts:
-    blocks, threads = math.prod(study.shape.grid), math.prod(study.shape.block)
+def count(context: LaunchContext, sample: bool) -> Counts:
+    blocks, threads = math.prod(context.shape.grid), math.prod(context.shape.block)
     chosen = None
     # A block that waits for another would wait for ever if that one were left out.
-    can_sample = sample and not study.program.may_wait_for_other_blocks(study.kernel)
+    can_sample = sample and not context.program.may_wait_for_other_blocks(context.kernel)
     if can_sample and blocks * threads > _SAMPLE_ABOVE:
         # Even steps could fall on one column of a 2D grid. The seed keeps the result repeatable.
         size = _SAMPLE_THREADS // threads
         chosen = sorted(np.random.default_rng(0).choice(blocks, size, replace=False).tolist())
     counter = _Counter()
-    study.run(counter, chosen)
+    context.run(counter, chosen)
     ran = len(chosen) if chosen else blocks
     lines = {
         location: {name: round(int(counts[name]) * blocks / ran) for name in NAMES}
@@ -57,36 +53,36 @@ def count(study: Study, sample: bool) -> Counts:
     return Counts(lines, ran, sum(region.size for region in counter.inputs))
 
 
-class _Counter(Watcher):
+class _Counter(Observer):
     def __init__(self) -> None:
-        super().__init__()
         self.lines: defaultdict[Location | None, Counter[str]] = defaultdict(Counter)
         self.inputs: set[Region] = set()
 
-    def basic_block(self, frame: Frame) -> None:
-        threads, active_warps = _activity(frame.batch, frame.mask)
-        for operation in frame.block.operations:
+    def begin(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def basic_block(self, block: BasicBlock, mask: np.ndarray) -> None:
+        threads, active_warps = _activity(self._batch, mask)
+        for operation in block.operations:
             counts = self.lines[operation.location]
             counts["instructions"] += active_warps
             counts["flops"] += operation.flops * threads
 
-    def branch(self, frame: Frame, taken: np.ndarray) -> None:
-        taken, others = np.broadcast_arrays(taken, frame.mask & ~taken)
+    def branch(self, location: Location | None, mask: np.ndarray, taken: np.ndarray) -> None:
+        taken, others = np.broadcast_arrays(taken, mask & ~taken)
         (one_way, copies), (other_way, _) = (
-            warps.by_warp(frame.batch, m, 0) for m in (taken, others)
+            warps.by_warp(self._batch, m, 0) for m in (taken, others)
         )
         ways = np.count_nonzero([one_way.any(axis=1), other_way.any(axis=1)], axis=0)
-        counts = self.lines[frame.block.location]
+        counts = self.lines[location]
         counts["branches"] += copies * int(np.count_nonzero(ways))
         counts["divergent_branches"] += copies * int(np.count_nonzero(ways == 2))
 
-    def barrier(self, batch: Batch, wait: Wait, mask: np.ndarray) -> None:
-        self.lines[wait.location]["barriers"] += _activity(batch, mask)[1]
+    def barrier(self, location: Location | None, mask: np.ndarray) -> None:
+        self.lines[location]["barriers"] += _activity(self._batch, mask)[1]
 
-    def access(
-        self, frame: Frame, site: Site, targets: list[Target], values: list[np.ndarray]
-    ) -> None:
-        super().access(frame, site, targets, values)
+    def access(self, access: Access) -> None:
+        site, targets = access.site, access.targets
         if site.verb == "read":
             self.inputs.update(region for region, _, _ in targets if region.space == "global")
         for space in ("global", "shared"):
@@ -96,8 +92,8 @@ class _Counter(Watcher):
                 if region.space == space and not region.symbol.startswith("__const"):
                     addresses = np.where(mask, offsets + int(region), addresses)
             if addresses.max() != warps.IDLE:
-                frame.batch.clock += 40 * frame.batch.instruction_cost
-                rows, copies = warps.by_warp(frame.batch, addresses, warps.IDLE)
+                self._batch.charge(40)
+                rows, copies = warps.by_warp(self._batch, addresses, warps.IDLE)
                 for name, amounts in _costs(rows, space, site).items():
                     self.lines[site.location][name] += copies * int(amounts.sum())
 

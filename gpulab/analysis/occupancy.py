@@ -4,8 +4,8 @@ import math
 import numbers
 from dataclasses import dataclass
 
-from gpulab.analysis.study import Study
-from gpulab.backends.emulator.lanes import WARP
+from gpulab.analysis.context import LaunchContext
+from gpulab.backends.emulator.events import WARP
 from gpulab.backends.interface import Hardware
 from gpulab.errors import ArgumentError, Error
 
@@ -34,16 +34,16 @@ class Occupancy:
         )
 
 
-def of_launch(study: Study, gpu: Hardware, registers: int | None) -> Occupancy:
+def of_launch(context: LaunchContext, gpu: Hardware, registers: int | None) -> Occupancy:
     if registers is None:
-        compiled = _registers_from_nvrtc(study, gpu)
+        compiled = _registers_from_nvrtc(context, gpu)
         registers, origin = compiled or _ASSUMED_REGISTERS, "NVRTC" if compiled else "assumed"
     elif isinstance(registers, numbers.Integral) and 1 <= registers <= 255:
         origin = "given"
     else:
         raise ArgumentError(f"registers must be a whole number from 1 to 255, not {registers!r}.")
-    shared = study.program.resources(study.kernel).static_shared + study.shape.shared
-    return occupancy(gpu, math.prod(study.shape.block), shared, int(registers), origin)
+    shared = context.program.resources(context.kernel).static_shared + context.shape.shared
+    return occupancy(gpu, math.prod(context.shape.block), shared, int(registers), origin)
 
 
 def occupancy(gpu: Hardware, threads: int, shared: int, registers: int, origin: str) -> Occupancy:
@@ -66,14 +66,16 @@ def occupancy(gpu: Hardware, threads: int, shared: int, registers: int, origin: 
     )
 
 
-def _registers_from_nvrtc(study: Study, gpu: Hardware) -> int | None:
+def _registers_from_nvrtc(context: LaunchContext, gpu: Hardware) -> int | None:
     try:
         from gpulab.backends.gpu import binary  # which needs NVRTC, but no driver
 
-        built = binary.build(study.source, study.instance, gpu.architecture)
+        built = binary.build(context.source, context.instance, gpu.architecture)
     except (ImportError, Error):
         return None
-    kernel = next((each for each in built.kernels.values() if str(each) == str(study.kernel)), None)
+    kernel = next(
+        (each for each in built.kernels.values() if str(each) == str(context.kernel)), None
+    )
     return built.registers.get(kernel.symbol) if kernel else None
 
 

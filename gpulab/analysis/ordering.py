@@ -14,9 +14,7 @@ import math
 
 import numpy as np
 
-from gpulab.backends.emulator import lanes
-from gpulab.backends.emulator.batch import Batch
-from gpulab.backends.emulator.lanes import WARP
+from gpulab.backends.emulator.events import WARP, Batch, lanes
 
 THREAD_BITS = 10  # a thread's number is (block << THREAD_BITS) + its place in the block
 TIME_BITS = 28  # a stamp is (thread's number << TIME_BITS) + time, and 0 means "never"
@@ -46,7 +44,7 @@ class Ordering:
         self._met: np.ndarray | None = None  # by thread, block and other lane; for partial warps
 
     def barrier(self, mask: np.ndarray) -> None:
-        passed = self._batch.everyone(mask).any(axis=0) if mask is not lanes.ALL else slice(None)
+        passed = self._batch.broadcast(mask).any(axis=0) if mask is not lanes.ALL else slice(None)
         self._barrier[passed] = self.now
         if self._published is not None:  # what one thread has acquired, its block now has
             self._acquired[:, passed] = self._acquired[:, passed].max(axis=0)
@@ -54,7 +52,7 @@ class Ordering:
     def warp_barrier(self, mask: np.ndarray, members: np.ndarray) -> None:
         batch = self._batch
         for group in np.unique(lanes.selected(mask, members)[0]).tolist():
-            present = batch.everyone(mask & (members == group))
+            present = batch.broadcast(mask & (members == group))
             if group == _WHOLE_WARP:
                 self._warp_barrier[present] = self.now
                 continue
@@ -67,23 +65,23 @@ class Ordering:
             self._met[present] = known[np.arange(batch.threads) // WARP][present]
 
     def fence(self, mask: np.ndarray) -> None:
-        self._has_fenced |= self._batch.everyone(mask).any(axis=0)
+        self._has_fenced |= self._batch.broadcast(mask).any(axis=0)
         if self._published is None:
-            blocks = math.prod(self._batch.job.shape.grid)
+            blocks = math.prod(self._batch.shape.grid)
             self._published = np.zeros((blocks, self._batch.threads), np.int32)
 
     def release(self, mask: np.ndarray) -> None:
         """An atomic or volatile write. After a fence, it vouches for what came before."""
         if self._published is None:
             return
-        signalling = (self._batch.everyone(mask) & self._has_fenced).T
+        signalling = (self._batch.broadcast(mask) & self._has_fenced).T
         published = self._published[self._numbers]
         by_block = np.where(signalling.any(axis=1), self._barrier, 0)
         vouched = np.where(signalling, self.now, np.maximum(published, by_block[:, None]))
         self._published[self._numbers] = vouched
 
     def acquire(self, mask: np.ndarray) -> None:
-        self._acquired[self._batch.everyone(mask)] = self.now
+        self._acquired[self._batch.broadcast(mask)] = self.now
 
     def unordered(self, stamps: np.ndarray, threads: np.ndarray) -> np.ndarray:
         """The positions at which an earlier access might not come before one by `threads` now."""

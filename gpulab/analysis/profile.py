@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gpulab.analysis import cost, counters, hardware, occupancy
+from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.roofline import draw_roofline
-from gpulab.analysis.study import Study
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.interface import Hardware
 from gpulab.formatting import format_bytes, format_count, format_seconds
@@ -25,15 +25,17 @@ _AS_WRITTEN = "Counts are of the code as written. A GPU's compiler may merge or 
 class Profile:
     """`totals` and `lines[n]` map the name of each counter to its value."""
 
-    def __init__(self, study: Study, gpu: Hardware, registers: int | None, sample: bool) -> None:
-        self.kernel = study.kernel.name
-        self.occupancy = occupancy.of_launch(study, gpu, registers)
-        self.blocks = math.prod(study.shape.grid)
-        counted, self.blocks_run, self._input_bytes = counters.count(study, sample)
+    def __init__(
+        self, context: LaunchContext, gpu: Hardware, registers: int | None, sample: bool
+    ) -> None:
+        self.kernel = context.kernel.name
+        self.occupancy = occupancy.of_launch(context, gpu, registers)
+        self.blocks = math.prod(context.shape.grid)
+        counted, self.blocks_run, self._input_bytes = counters.count(context, sample)
         totals = {name: sum(line[name] for line in counted.values()) for name in counters.NAMES}
         self.totals = _with_intensity(totals)
         self._by_place = {place: _with_intensity(line) for place, line in counted.items() if place}
-        self._source = study.source
+        self._source = context.source
         self._gpu = gpu
         nothing = _with_intensity(dict.fromkeys(counters.NAMES, 0))
         main = self._source.name

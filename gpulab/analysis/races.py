@@ -8,10 +8,7 @@ from gpulab.analysis.ordering import THREAD_BITS, TIME_BITS, Ordering, time_of
 from gpulab.analysis.report import Problem, line_numbers, quote
 from gpulab.analysis.shadow import Clash, Shadow, Touch
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.emulator import faults, lanes
-from gpulab.backends.emulator.access import Site, Target, elements
-from gpulab.backends.emulator.batch import Batch, Frame
-from gpulab.backends.emulator.regions import Region
+from gpulab.backends.emulator.events import Access, Batch, Region, Site, Target, lanes
 from gpulab.backends.interface import Dim3, Launch
 
 _MOST_DEFERRED = 2**22  # offsets that are held back for one array
@@ -87,10 +84,11 @@ class RaceFinder:
         self._catch_up()
         self.ordering.warp_barrier(mask, members)
 
-    def access(self, frame: Frame, site: Site, target: Target, values: list[np.ndarray]) -> None:
+    def access(self, access: Access, target: Target) -> None:
+        site, values = access.site, access.values
         region, _, mask = target
         is_volatile, is_atomic = "volatile" in site.modifiers, site.verb == "atomic update"
-        if is_volatile and site.verb == "read" and frame.block.is_waiting_for_a_change:
+        if is_volatile and site.verb == "read" and access.block.is_spin_wait:
             self.ordering.acquire(mask)  # reading a flag while another sets it is the whole point
             return
         if region.space == "global" and not self._follows(region, site):
@@ -113,7 +111,7 @@ class RaceFinder:
             related = [group for group in groups if _places(group) & _places([race])]
             groups = [group for group in groups if all(group is not each for each in related)]
             groups.append([*(each for group in related for each in group), race])
-        return [_problem(group, self._batch.job.shape) for group in groups]
+        return [_problem(group, self._batch.shape) for group in groups]
 
     def _follows(self, region: Region, site: Site) -> bool:
         if site.verb != "read":
@@ -142,26 +140,26 @@ class RaceFinder:
     def _catch_up(self) -> None:
         for region, phase in self._phases.items():
             for site, time, offsets, mask in phase.deferred:
-                self._examine(site, time, (region, offsets, mask), [])
+                self._examine(site, time, Target(region, offsets, mask), [])
             phase.deferred, phase.size = [], 0
 
     def _examine(self, site: Site, time: int, target: Target, values: list[np.ndarray]) -> None:
         batch, (region, offsets, mask) = self._batch, target
-        batch.clock += 100 * batch.instruction_cost  # so that the budget still counts seconds
+        batch.charge(100)  # so that the budget still counts seconds
         copies = batch.blocks if region.space == "shared" else 1
         stride = region.size + -region.size % 16
         if region not in self._shadows:
             self._shadows[region] = Shadow(stride * copies, self.ordering, self._sites)
 
         def flat(array: np.ndarray) -> np.ndarray:
-            by_block = batch.everyone(array).T
-            return by_block.ravel() if mask is lanes.ALL else by_block[batch.everyone(mask).T]
+            by_block = batch.broadcast(array).T
+            return by_block.ravel() if mask is lanes.ALL else by_block[batch.broadcast(mask).T]
 
         numbers = (batch.block_numbers << THREAD_BITS) + np.arange(batch.threads)[:, None]
         touch = Touch(site, time, flat(numbers), flat(offsets + stride * np.arange(copies)))
         if values:
             bits = np.dtype(f"u{site.dtype.itemsize}")
-            present = [flat(region.load(each, bits)) for each in elements(offsets, site)]
+            present = [flat(region.load(each, bits)) for each in site.element_offsets(offsets)]
             touch.values = np.stack([flat(each.view(bits)) for each in values], axis=1)
             touch.changes = np.any(touch.values != np.stack(present, axis=1), axis=1)
         for clash in self._shadows[region].add(touch):
@@ -182,7 +180,7 @@ class RaceFinder:
             known = self._races.get(sites)
             if known is None or race.gravity > known.gravity:
                 offset = int(touch.addresses[clash.positions[example]]) % stride + clash.offset
-                race.element = faults.element_at(self._batch, region, offset)
+                race.element = self._batch.element_name(region, offset)
                 race.count = known.count if known else 0
                 self._races[sites] = race
             self._races[sites].count += len(chosen)
@@ -214,13 +212,10 @@ def _problem(races: list[_Race], shape: Launch) -> Problem:
     race = max(races, key=lambda each: each.gravity)
     threads = [position(number % (1 << THREAD_BITS), shape.block) for number in race.threads]
     blocks = [position(number >> THREAD_BITS, shape.grid) for number in race.threads]
-    names = [f"thread {faults.spell(thread, shape.block)}" for thread in threads]
-    where = f"in block {faults.spell(blocks[1], shape.grid)}"
+    names = [f"thread {shape.thread_name(thread)}" for thread in threads]
+    where = f"in block {shape.block_name(blocks[1])}"
     if race.distance == 2:
-        names = [
-            f"{n} of block {faults.spell(b, shape.grid)}"
-            for n, b in zip(names, blocks, strict=True)
-        ]
+        names = [f"{n} of block {shape.block_name(b)}" for n, b in zip(names, blocks, strict=True)]
         where = "between blocks"
 
     earlier, later = race.sites

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpulab.analysis.ordering import THREAD_BITS, TIME_BITS, Ordering, time_of
-from gpulab.backends.emulator.access import Site
+from gpulab.backends.emulator.events import Site
 
 _CONFLICTS = {
     "read": ("write", "atomic update"),

@@ -5,11 +5,10 @@ import math
 
 import numpy as np
 
-from gpulab.analysis.study import Study, Watcher
-from gpulab.backends.emulator import faults
-from gpulab.backends.emulator.access import Site, Target
-from gpulab.backends.emulator.batch import Batch, Frame
-from gpulab.backends.emulator.flow import Wait
+from gpulab.analysis.context import LaunchContext
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.compiler.types import element_layout
+from gpulab.backends.emulator.events import Access, Batch, Observer
 from gpulab.errors import LaunchError
 from gpulab.formatting import html_table, text_table
 
@@ -28,13 +27,13 @@ _RECORD = np.dtype(
 class Trace:
     """`accesses` is a NumPy record array, in the order in which the accesses ran."""
 
-    def __init__(self, study: Study) -> None:
-        threads = math.prod(study.shape.grid) * math.prod(study.shape.block)
+    def __init__(self, context: LaunchContext) -> None:
+        threads = math.prod(context.shape.grid) * math.prod(context.shape.block)
         if threads > MAX_THREADS:
             raise LaunchError(f"A trace takes at most {MAX_THREADS:,} threads, not {threads:,}.")
         recorder = _Recorder()
-        study.run(recorder)
-        self.kernel = study.kernel.name
+        context.run(recorder)
+        self.kernel = context.kernel.name
         self.accesses = np.concatenate([np.zeros(0, _RECORD), *recorder.steps])
 
     def select(self, **wanted: object) -> np.ndarray:
@@ -62,28 +61,25 @@ class Trace:
 _COLUMNS = ["phase", "line", "block", "thread", "kind", "array", "index"]
 
 
-class _Recorder(Watcher):
+class _Recorder(Observer):
     def __init__(self) -> None:
-        super().__init__()
         self.steps: list[np.ndarray] = []
         self._count = 0
 
     def begin(self, batch: Batch) -> None:
+        self._batch = batch
         self._phases = np.zeros(batch.blocks, int)
 
-    def barrier(self, batch: Batch, wait: Wait, mask: np.ndarray) -> None:
+    def barrier(self, location: Location | None, mask: np.ndarray) -> None:
         self._phases += mask.any(axis=0)
 
-    def access(
-        self, frame: Frame, site: Site, targets: list[Target], values: list[np.ndarray]
-    ) -> None:
-        super().access(frame, site, targets, values)
-        batch = frame.batch
-        for region, offsets, mask in targets:
-            variable = batch.job.describe(region)
+    def access(self, access: Access) -> None:
+        batch, site = self._batch, access.site
+        for region, offsets, mask in access.targets:
+            variable = batch.variable(region)
             if region.space not in _SPACES or (region.symbol and variable is None):
                 continue  # a thread's own memory, or the compiler's
-            blocks, threads = np.nonzero(batch.everyone(mask).T)
+            blocks, threads = np.nonzero(batch.broadcast(mask).T)
             self._count += len(threads)
             if self._count > MAX_ACCESSES:
                 raise LaunchError(
@@ -94,7 +90,7 @@ class _Recorder(Watcher):
             step["line"] = site.location.line if site.location else 0
             step["block"], step["thread"] = batch.block_numbers[blocks], threads
             step["kind"], step["space"] = site.verb.split()[0], _SPACES[region.space]
-            step["array"] = faults.name_of(batch, region)
-            step["offset"], step["size"] = batch.everyone(offsets)[threads, blocks], site.width
-            step["index"] = step["offset"] // (faults.layout(variable.type)[0] if variable else 1)
+            step["array"] = batch.region_name(region)
+            step["offset"], step["size"] = batch.broadcast(offsets)[threads, blocks], site.width
+            step["index"] = step["offset"] // (element_layout(variable.type)[0] if variable else 1)
             self.steps.append(step)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from gpulab.backends.emulator.batch import Batch
-from gpulab.backends.emulator.lanes import WARP
+from gpulab.backends.emulator.events import WARP, Batch
 
 IDLE = -1  # the address of a lane that takes no part
 SECTOR = 32  # bytes that global memory moves at a time

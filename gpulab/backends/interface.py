@@ -82,6 +82,18 @@ class Launch:
     block: Dim3
     shared: int  # dynamic shared memory, in bytes
 
+    def thread_name(self, thread: Dim3) -> str:
+        return _coordinates(thread, self.block)
+
+    def block_name(self, block: Dim3) -> str:
+        return _coordinates(block, self.grid)
+
+
+def _coordinates(position: Dim3, sizes: Dim3) -> str:
+    """Only the axes that the launch uses: 5, or (5, 2)."""
+    axes = max(axis for axis in range(3) if axis == 0 or sizes[axis] > 1) + 1
+    return str(position[0] if axes == 1 else position[:axes])
+
 
 @dataclass(frozen=True)
 class Resources:

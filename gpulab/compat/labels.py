@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gpulab.backends.compiler.types import CType
-from gpulab.backends.emulator.regions import Region
+from gpulab.backends.emulator.events import Region
 from gpulab.compat.memory import region_at
 from gpulab.core.values import _numbers_in
 

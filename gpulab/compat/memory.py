@@ -5,7 +5,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
+from gpulab.backends.emulator.events import Region
 from gpulab.compat.devices import emulator, expect_context
 from gpulab.compat.errors import LogicError, MemoryError, warn_of_numpy_integers
 from gpulab.core.buffer import Buffer
@@ -85,7 +85,7 @@ def address_of(pointer: Any) -> int:
 
 
 def region_at(address: int) -> Region | None:
-    return emulator()._heap.regions.get(address >> NUMBER_SHIFT)
+    return emulator().region_at(address)
 
 
 def device_bytes(pointer: Any, size: SupportsIndex) -> np.ndarray:

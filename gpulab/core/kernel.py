@@ -18,9 +18,9 @@ from gpulab.core.timing import Timing, sample
 from gpulab.errors import ArgumentError, UnknownName
 
 if TYPE_CHECKING:  # these bring in the whole emulator, so they are imported when first used
+    from gpulab.analysis.context import LaunchContext
     from gpulab.analysis.profile import Profile
     from gpulab.analysis.report import Report
-    from gpulab.analysis.study import Study
     from gpulab.analysis.trace import Trace
 
 # Each is called before every launch, with the kernel and the launch's own arguments.
@@ -129,8 +129,8 @@ class Kernel:
 
         if budget is not None and not (isinstance(budget, numbers.Real) and budget > 0):
             raise ArgumentError(f"budget must be a positive number of seconds, not {budget!r}.")
-        bound, study = self.launch_context(arguments, grid, block, shared)
-        return check(study, [each.address for each in bound.buffers if each.is_filled], budget)
+        bound, context = self.launch_context(arguments, grid, block, shared)
+        return check(context, [each.address for each in bound.buffers if each.is_filled], budget)
 
     def profile(
         self,
@@ -152,8 +152,8 @@ class Kernel:
         from gpulab.analysis.profile import Profile
 
         chosen = hardware.choose(gpu, current_backend().hardware)
-        _keeps_memory_alive, study = self.launch_context(arguments, grid, block, shared)
-        return Profile(study, chosen, registers, sample)
+        _keeps_memory_alive, context = self.launch_context(arguments, grid, block, shared)
+        return Profile(context, chosen, registers, sample)
 
     def trace(
         self, *arguments: Any, grid: Dimensions, block: Dimensions, shared: int = 0
@@ -161,8 +161,8 @@ class Kernel:
         """Records every access of a small launch, on the emulator. The arrays stay as they were."""
         from gpulab.analysis.trace import Trace
 
-        _keeps_memory_alive, study = self.launch_context(arguments, grid, block, shared)
-        return Trace(study)
+        _keeps_memory_alive, context = self.launch_context(arguments, grid, block, shared)
+        return Trace(context)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.signature}>"
@@ -200,14 +200,14 @@ class Kernel:
 
     def launch_context(
         self, values: Sequence[Any], grid: Dimensions, block: Dimensions, shared: int = 0
-    ) -> tuple[Arguments, "Study"]:
+    ) -> tuple[Arguments, "LaunchContext"]:
         """Sets a launch up on the emulator, for an analysis. The arguments hold its memory."""
-        from gpulab.analysis.study import Study
+        from gpulab.analysis.context import LaunchContext
 
         emulator, source = backend_named("emulator"), self.source
         program: Any = self.compilation.program(emulator, self.instance, as_written=True)
         bound, shape = self._bind(CopiedArguments, emulator, program, values, grid, block, shared)
-        return bound, Study(
+        return bound, LaunchContext(
             source, self.instance, program, self._signature_in(program), bytes(bound.packed), shape
         )
 

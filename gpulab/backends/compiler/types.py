@@ -114,6 +114,17 @@ def element_of(type_: CType) -> CType:
     return element_of(type_.element) if isinstance(type_, FixedArray) else type_
 
 
+def element_layout(type_: CType) -> tuple[int, list[int]]:
+    """The size of one element, and the lengths of all dimensions but the first."""
+    lengths = []
+    if isinstance(type_, Pointer):
+        type_, lengths = type_.target, [0]
+    while isinstance(type_, FixedArray):
+        lengths.append(type_.length)
+        type_ = type_.element
+    return type_.size or 1, lengths[1:]
+
+
 def parts(field: Field) -> Iterator[Field]:
     """`field` itself, or for a struct its members at any depth, named as in C++."""
     if not isinstance(field.type, Struct):

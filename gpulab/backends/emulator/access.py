@@ -1,56 +1,36 @@
 """Loads and stores. Every address is checked against the bounds of its own region."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import faults, lanes
 from gpulab.backends.emulator.batch import Batch, Frame
+from gpulab.backends.emulator.events import Access, Site, Target
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Site:
-    """An instruction that touches memory."""
-
-    verb: str  # read, write or atomic update
-    address: str  # the register that holds it
-    displacement: int
-    dtype: np.dtype
-    count: int  # 4 for a float4
-    location: Location | None
-    modifiers: tuple[str, ...]  # of the instruction, such as volatile or cas
-    used: tuple[bool, ...] = ()  # for each element that it returns, whether anything looks at it
-
-    @property
-    def width(self) -> int:
-        return self.dtype.itemsize * self.count
-
-
-# A region, the offset into it of each lane, and which lanes really point there.
-Target = tuple[Region, np.ndarray, np.ndarray]
 
 
 def load(frame: Frame, site: Site) -> list[np.ndarray]:
     values: list[np.ndarray] = []
     for region, offsets, mask in targets(frame, site):
-        found = [region.load(each, site.dtype) for each in elements(offsets, site)]
+        found = [region.load(each, site.dtype) for each in site.element_offsets(offsets)]
         values = [*map(lanes.blend, [mask] * site.count, found, values)] if values else found
     return values
 
 
 def store(frame: Frame, site: Site, values: list[np.ndarray]) -> None:
     for region, offsets, mask in targets(frame, site, values):
-        for each, value in zip(elements(offsets, site), values, strict=True):
+        for each, value in zip(site.element_offsets(offsets), values, strict=True):
             region.store(each, value, mask)
 
 
 def targets(frame: Frame, site: Site, values: list[np.ndarray] | None = None) -> list[Target]:
     """Where the active lanes point. Raises if one of them may not go there."""
     found = _resolve(frame, site)
-    if observer := frame.batch.job.observer:
-        observer.access(frame, site, found, values or [])
+    job = frame.batch.job
+    if job.observer:
+        for region, _, _ in found if site.verb != "read" else ():
+            if region.space == "global" and region not in job.originals:
+                job.originals[region] = region.bytes.copy()
+        job.observer.access(Access(site, found, values or [], frame.block))
     return found
 
 
@@ -62,7 +42,7 @@ def _resolve(frame: Frame, site: Site) -> list[Target]:
     if region is not None:
         offsets = addresses - (int(region) - site.displacement)
         if _is_allowed(batch, site, region, offsets):
-            return [(region, offsets, frame.mask)]
+            return [Target(region, offsets, frame.mask)]
 
     found = []
     addresses = addresses + site.displacement
@@ -80,13 +60,9 @@ def _resolve(frame: Frame, site: Site) -> list[Target]:
         offsets = np.where(mask, addresses - int(region), 0)
         if not _is_allowed(batch, site, region, offsets):
             raise _fault(batch, site, region, offsets, mask)
-        found.append((region, offsets, mask))
+        found.append(Target(region, offsets, mask))
         remaining = remaining ^ mask
     return found
-
-
-def elements(offsets: np.ndarray, site: Site) -> list[np.ndarray]:
-    return [offsets + n * site.dtype.itemsize if n else offsets for n in range(site.count)]
 
 
 def _is_allowed(batch: Batch, site: Site, region: Region, offsets: np.ndarray) -> bool:
@@ -111,7 +87,7 @@ def _fault(
     width = site.width
     culprits = mask & ((offsets < 0) | (offsets > region.size - width) | (offsets % width != 0))
     if not culprits.any():
-        what, cure = f"Invalid {site.verb} of constant memory", "A kernel can only read it."
-        return faults.fault(batch, "out-of-bounds", mask, site.location, what, cure)
+        what, hint = f"Invalid {site.verb} of constant memory", "A kernel can only read it."
+        return faults.fault(batch, "out-of-bounds", mask, site.location, what, hint)
     offset = lanes.at(offsets, lanes.first_of(culprits))
     return faults.bad_access(batch, culprits, site.location, site.verb, region, offset, width)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpulab.backends.emulator import access, faults
 from gpulab.backends.emulator.batch import Frame
+from gpulab.backends.emulator.events import Site
 
 Update = Callable[..., np.ndarray]
 
@@ -25,9 +26,7 @@ UPDATES: dict[str, Update] = {
 _LONG_QUEUE = 32
 
 
-def apply(
-    frame: Frame, site: access.Site, update: Update, operands: list[np.ndarray]
-) -> np.ndarray:
+def apply(frame: Frame, site: Site, update: Update, operands: list[np.ndarray]) -> np.ndarray:
     """Updates memory, and returns the value that each lane found there."""
     batch = frame.batch
     found = np.zeros((batch.blocks, batch.threads), site.dtype)
@@ -39,8 +38,8 @@ def apply(
             )
             raise faults.fault(batch, "out-of-bounds", mask, site.location, what, cure)
         index = region.index(offsets, site.dtype.itemsize)
-        active = batch.everyone(mask).T  # block by block, as a reader would expect
-        cells, *values = (batch.everyone(each).T[active] for each in (index, *operands))
+        active = batch.broadcast(mask).T  # block by block, as a reader would expect
+        cells, *values = (batch.broadcast(each).T[active] for each in (index, *operands))
         found[active] = _take_turns(region.bytes.view(site.dtype), cells, update, values)
     return np.ascontiguousarray(found.T)
 

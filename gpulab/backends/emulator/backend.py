@@ -12,8 +12,11 @@ from gpulab.backends.compiler.source import Source
 from gpulab.backends.emulator import lowering, unsupported
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.program import EmulatedProgram
+from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
 from gpulab.backends.interface import Allocation, Backend, Device, Program
 from gpulab.errors import OutOfMemory
+
+__all__ = ["EmulatedProgram", "Emulator"]
 
 
 class Emulator(Backend):
@@ -57,6 +60,10 @@ class Emulator(Backend):
         if size > self.free_memory():
             raise OutOfMemory
         return self._heap.allocate(size)
+
+    def region_at(self, address: int) -> Region | None:
+        """The live allocation that an address belongs to, even if it lies beyond its ends."""
+        return self._heap.regions.get(address >> NUMBER_SHIFT)
 
     def free_memory(self) -> int:
         return self.device.total_memory - self._heap.used

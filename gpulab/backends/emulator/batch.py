@@ -3,22 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpulab.backends.compiler.debug_info import Variable
-from gpulab.backends.compiler.source import Location
+from gpulab.backends.compiler.types import FixedArray, Pointer, element_layout
 from gpulab.backends.emulator import lanes
+from gpulab.backends.emulator.events import BasicBlock, Observer
 from gpulab.backends.emulator.heap import Heap
-from gpulab.backends.emulator.observer import Observer
+from gpulab.backends.emulator.lanes import Lane
 from gpulab.backends.emulator.regions import CopiedRegion, Region
 from gpulab.backends.interface import Dim3, Launch
 
-if TYPE_CHECKING:
-    from gpulab.backends.emulator.flow import Block
-    from gpulab.backends.emulator.operands import Operand
-
+SPACE_LABELS = {
+    "shared": " (shared memory)",
+    "const": " (constant memory)",
+    "local": " (per thread)",
+}
 SPECIAL_REGISTERS = {
     *(f"%{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"),
     *(f"%lanemask_{relation}" for relation in ("eq", "lt", "le", "gt", "ge")),
@@ -37,17 +38,21 @@ class Job:
     describe: Callable[[Region], Variable | None]
     observer: Observer | None = None
     printed: int = 0
+    originals: dict[Region, np.ndarray] = field(default_factory=dict)  # to undo an observed launch
 
 
 class Batch:
+    """Analyses see the part of it that `events.Batch` describes."""
+
     def __init__(self, job: Job, block_numbers: np.ndarray, symbols: dict[str, Region]) -> None:
         self.job = job
+        self.kernel, self.shape = job.kernel, job.shape
         self.threads = math.prod(job.shape.block)
         self.block_numbers = block_numbers  # within the grid, with x counting fastest
         self.blocks = len(block_numbers)
         self.symbols = dict(symbols)
         self.regions = {region.number: region for region in symbols.values()}
-        self.variables_lent = 0
+        self.variable_count = 0
         self.special = _special_registers(job.shape, block_numbers)
 
         # Work is estimated, not timed, so that a verdict of "never ends" is the same on every run.
@@ -66,34 +71,59 @@ class Batch:
             self.regions[number] = region
         return self.regions.get(number)
 
-    def lend(self, space: str, size: int, symbol: str) -> Region:
+    def allocate(self, space: str, size: int, symbol: str) -> Region:
         """A new variable, with a copy per block if it is shared and per thread otherwise."""
         rows = 1 if space == "shared" else self.threads
         owners = np.arange(rows * self.blocks).reshape(rows, self.blocks)
-        self.variables_lent += 1
-        region = CopiedRegion(self.variables_lent, space, size, symbol, owners)
+        self.variable_count += 1
+        region = CopiedRegion(self.variable_count, space, size, symbol, owners)
         self.regions[region.number] = region
         return region
 
-    def take_back(self, count: int) -> None:
-        """Ends the life of the variables that were lent last."""
+    def free(self, count: int) -> None:
+        """Ends the life of the variables that were allocated last."""
         for _ in range(count):
-            del self.regions[self.variables_lent]
-            self.variables_lent -= 1
+            del self.regions[self.variable_count]
+            self.variable_count -= 1
 
-    def everyone(self, values: np.ndarray) -> np.ndarray:
+    def broadcast(self, values: np.ndarray) -> np.ndarray:
         return np.broadcast_to(values, (self.threads, self.blocks))
 
-    def position(self, name: str, lane: tuple[int, int]) -> Dim3:
-        x, y, z = (lanes.at(self.special[f"%{name}.{axis}"], lane) for axis in "xyz")
-        return x, y, z
+    def charge(self, instructions: int) -> None:
+        self.clock += instructions * self.instruction_cost
+
+    def position(self, lane: Lane) -> tuple[Dim3, Dim3]:
+        def index(register: str) -> Dim3:
+            x, y, z = (lanes.at(self.special[f"%{register}.{axis}"], lane) for axis in "xyz")
+            return x, y, z
+
+        return index("tid"), index("ctaid")
+
+    def thread_name(self, lane: Lane) -> str:
+        thread, block = self.position(lane)
+        return f"thread {self.shape.thread_name(thread)} of block {self.shape.block_name(block)}"
+
+    def variable(self, region: Region) -> Variable | None:
+        return self.job.describe(region)
+
+    def region_name(self, region: Region) -> str:
+        variable = self.variable(region)
+        return variable.name if variable else ("a variable" if region.symbol else "an array")
+
+    def element_name(self, region: Region, offset: int) -> str:
+        variable, space = self.variable(region), SPACE_LABELS.get(region.space, "")
+        if variable is None:
+            return f"byte {offset} of {self.region_name(region)}{space}"
+        element, inner = element_layout(variable.type)
+        is_single = not isinstance(variable.type, Pointer | FixedArray) and 0 <= offset < element
+        return f"{variable.name}{'' if is_single else _subscripts(offset // element, inner)}{space}"
 
 
 @dataclass(slots=True)
 class Frame:
     batch: Batch
     registers: dict[str, np.ndarray]
-    block: "Block"  # the basic block that runs now
+    block: BasicBlock  # the one that runs now
     mask: np.ndarray  # the threads that run it
     variables: dict[str, Region] = field(default_factory=dict)
     depth: int = 0
@@ -102,20 +132,12 @@ class Frame:
 Step = Callable[[Frame], None]
 
 
-@dataclass
-class Operation:
-    """One decoded instruction."""
-
-    step: Step
-    reads: set[str]
-    writes: set[str]
-    location: Location | None
-    cost: int = 1  # compared with an addition
-    flops: int = 0
-    stores: bool = False
-    polls: bool = False  # may see what another thread has done in the meantime
-    expected: str = ""  # the register that a compare-and-swap compares with
-    compared: tuple["Operand", ...] = ()  # the two sides of a comparison
+def _subscripts(index: int, inner: list[int]) -> str:
+    subscripts = ""
+    for length in reversed(inner):
+        index, last = divmod(index, length)
+        subscripts = f"[{last}]{subscripts}"
+    return f"[{index}]{subscripts}"
 
 
 def _special_registers(shape: Launch, block_numbers: np.ndarray) -> dict[str, np.ndarray]:

@@ -46,7 +46,7 @@ def shuffle(
     if observer := batch.job.observer:
         readers = frame.mask & ~_from_lanes(batch, batch.offering, source)
         if readers.any():
-            values[readers] = observer.missing_lanes(batch, location, readers)
+            values[readers] = observer.missing_lanes(location, readers)
     return [values, in_range]
 
 
@@ -67,7 +67,7 @@ def vote(mode: str, batch: Batch, members: np.ndarray) -> list[np.ndarray]:
 
 def match(batch: Batch, members: np.ndarray) -> list[np.ndarray]:
     """For each lane, the lanes that offered the same value."""
-    values = batch.everyone(batch.offered)
+    values = batch.broadcast(batch.offered)
     warp_start = np.arange(batch.threads) // lanes.WARP * lanes.WARP
     same = np.zeros(values.shape, np.uint32)
     for lane in range(lanes.WARP):
@@ -78,6 +78,6 @@ def match(batch: Batch, members: np.ndarray) -> list[np.ndarray]:
 
 def count(mode: str, batch: Batch) -> list[np.ndarray]:
     """What __syncthreads_count, _and and _or return."""
-    voters = batch.everyone(batch.offering)
+    voters = batch.broadcast(batch.offering)
     ayes = (voters & (batch.offered != 0)).sum(axis=0, keepdims=True, dtype=np.uint32)
     return [{"popc": ayes, "or": ayes > 0, "and": ayes == voters.sum(axis=0, keepdims=True)}[mode]]

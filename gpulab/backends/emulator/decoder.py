@@ -11,8 +11,9 @@ from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import access, atomics, collectives, faults, integers, lanes
 from gpulab.backends.emulator.arithmetic import BOOL, DTYPES, U32, flops, formula
-from gpulab.backends.emulator.batch import Frame, Operation, Step
-from gpulab.backends.emulator.flow import Goto, Item, Wait
+from gpulab.backends.emulator.batch import Frame, Step
+from gpulab.backends.emulator.events import Site
+from gpulab.backends.emulator.flow import Goto, Item, Operation, Wait
 from gpulab.backends.emulator.operands import Operand, Operands, computing
 from gpulab.backends.emulator.unsupported import UnknownInstruction, refuse_instruction
 
@@ -157,16 +158,14 @@ class Decoder:
         else:
             yield from self._arithmetic(instruction)
 
-    def _site(
-        self, instruction: ptx.Instruction, verb: str, text: str
-    ) -> tuple[access.Site, Operand]:
+    def _site(self, instruction: ptx.Instruction, verb: str, text: str) -> tuple[Site, Operand]:
         address = _ADDRESS.fullmatch(text)
         if not address:
             raise UnknownInstruction
         base = self._operands.get(address["base"], _U64)
         count = next((int(each[1]) for each in instruction.modifiers if each in ("v2", "v4")), 1)
         dtype, offset = DTYPES[instruction.modifiers[-1]], int(address["offset"] or "0", 0)
-        return access.Site(
+        return Site(
             verb, base.name, offset, dtype, count, self._location, instruction.modifiers
         ), base
 
@@ -278,8 +277,8 @@ class Decoder:
         location = self._location
 
         def trap(frame: Frame) -> None:
-            cure = "The kernel was stopped there."
-            raise faults.fault(frame.batch, "assert", frame.mask, location, "A trap", cure)
+            hint = "The kernel was stopped there."
+            raise faults.fault(frame.batch, "assert", frame.mask, location, "A trap", hint)
 
         yield self._operation(trap, [])
 
@@ -288,7 +287,7 @@ class Decoder:
 
         def pause(frame: Frame) -> None:
             if frame.batch.job.observer and instruction.opcode in ("membar", "fence"):
-                frame.batch.job.observer.fence(frame)
+                frame.batch.job.observer.fence(frame.mask)
 
         yield Operation(pause, set(), set(), self._location, polls=True)
 

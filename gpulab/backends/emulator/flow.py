@@ -9,8 +9,24 @@ import math
 from dataclasses import dataclass, field
 
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.emulator.batch import Operation, Step
+from gpulab.backends.emulator.batch import Step
 from gpulab.backends.emulator.operands import Operand
+
+
+@dataclass
+class Operation:
+    """One decoded instruction."""
+
+    step: Step
+    reads: set[str]
+    writes: set[str]
+    location: Location | None
+    cost: int = 1  # compared with an addition
+    flops: int = 0
+    stores: bool = False
+    polls: bool = False  # may see what another thread has done in the meantime
+    expected: str = ""  # the register that a compare-and-swap compares with
+    compared: tuple[Operand, ...] = ()  # the two sides of a comparison
 
 
 @dataclass
@@ -57,8 +73,7 @@ class Block:
         return any(len(each.loops) < len(self.loops) for each in self.successors)
 
     @property
-    def is_waiting_for_a_change(self) -> bool:
-        """Whether it is the test of a loop such as `while (*flag == 0) {}`."""
+    def is_spin_wait(self) -> bool:
         return self.can_leave_its_loop and not any(each.stores for each in self.operations)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
 
-# Lower numbers are lent to the variables of a running kernel, and 0 is the null pointer's.
+# Lower numbers go to the variables of a running kernel, and 0 is the null pointer's.
 FIRST_NUMBER = 1 << 16
 _END_NUMBER = 1 << 63 - NUMBER_SHIFT
 
@@ -25,7 +25,7 @@ class Heap:
         number = next(n for n in numbers if n not in self.regions)
         region = self.regions[number] = Region(number, space, size, symbol)
         self.used += size
-        weakref.finalize(region, self._give_back, size)
+        weakref.finalize(region, self._free, size)
         return region
 
     def span(self, address: int, size: int) -> np.ndarray:
@@ -34,5 +34,5 @@ class Heap:
         offset = address - int(region)
         return region.bytes[offset : offset + size]
 
-    def _give_back(self, size: int) -> None:
+    def _free(self, size: int) -> None:
         self.used -= size

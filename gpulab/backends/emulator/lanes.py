@@ -8,6 +8,7 @@ changed in place, and registers may share them.
 import numpy as np
 
 WARP = 32
+Lane = tuple[int, int]  # a thread of a block, and that block within the batch
 ALL = np.ones((1, 1), bool)  # the mask of every thread; recognised by identity
 
 
@@ -25,13 +26,13 @@ def blend(mask: np.ndarray, chosen: np.ndarray, other: np.ndarray) -> np.ndarray
     return chosen if mask is ALL else np.where(mask, chosen, other.view(chosen.dtype))
 
 
-def first_of(mask: np.ndarray) -> tuple[int, int]:
+def first_of(mask: np.ndarray) -> Lane:
     """The thread and block of the first lane that is set, in the first block that has one."""
     block, thread = divmod(int(mask.T.argmax()), mask.shape[0])
     return thread, block
 
 
-def at(values: np.ndarray, lane: tuple[int, int]) -> int:
+def at(values: np.ndarray, lane: Lane) -> int:
     thread, block = lane
     return int(values[thread % values.shape[0], block % values.shape[1]])
 

@@ -44,7 +44,7 @@ def printf(frame: Frame, location: Location | None, texts: np.ndarray, values: n
     if job.observer:
         return  # a launch that is only being studied prints nothing
     output = []
-    for block, thread in np.argwhere(frame.batch.everyone(frame.mask).T).tolist():
+    for block, thread in np.argwhere(frame.batch.broadcast(frame.mask).T).tolist():
         if job.printed > MAX_OUTPUT:
             break
         lane = (thread, block)

@@ -16,9 +16,9 @@ from gpulab.backends.compiler.types import Pointer, parts
 from gpulab.backends.emulator import lanes, lowering
 from gpulab.backends.emulator.arithmetic import DTYPES
 from gpulab.backends.emulator.batch import Batch, Job
+from gpulab.backends.emulator.events import Observer
 from gpulab.backends.emulator.faults import BUDGET_VARIABLE
 from gpulab.backends.emulator.heap import Heap
-from gpulab.backends.emulator.observer import Observer
 from gpulab.backends.emulator.operands import literal
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
 from gpulab.backends.emulator.routines import MAX_CALL_DEPTH, Routine, Routines
@@ -83,18 +83,41 @@ class EmulatedProgram(Program):
         return Resources(static_shared=sum(each.size for each in self._plans[kernel.symbol].shared))
 
     def launch(self, kernel: Signature, arguments: bytes, shape: Launch, stream: object) -> None:
-        self.run(kernel, arguments, shape)
+        self._run(kernel, arguments, self._job(kernel, arguments, shape))
 
-    def run(
+    def observe(
         self,
         kernel: Signature,
         arguments: bytes,
         shape: Launch,
-        observer: Observer | None = None,
+        observer: Observer,
         blocks: Sequence[int] | None = None,
         budget: float | None = None,
     ) -> None:
-        """A launch that may be watched, cut down to some `blocks`, or given `budget` seconds."""
+        """A launch that is undone afterwards. It may be cut down to some `blocks`, or be given a
+        `budget` of seconds."""
+        job = self._job(kernel, arguments, shape, budget)
+        job.observer = observer
+        try:
+            self._run(kernel, arguments, job, blocks)
+            observer.end(job.originals.keys())
+        finally:
+            for region, original in job.originals.items():
+                region.bytes[:] = original
+            # An observer refers to its batch, and would be in a cycle with all that it holds.
+            job.observer = None
+            job.originals.clear()
+
+    def _job(
+        self, kernel: Signature, arguments: bytes, shape: Launch, budget: float | None = None
+    ) -> Job:
+        describe = partial(self._describe, kernel, arguments)
+        return Job(kernel.name, shape, self._heap, 1e6 * (budget or _budget()), describe)
+
+    def _run(
+        self, kernel: Signature, arguments: bytes, job: Job, blocks: Sequence[int] | None = None
+    ) -> None:
+        shape = job.shape
         plan = self._plans[kernel.symbol]
         parameters = []
         for field, declared in zip(
@@ -103,8 +126,6 @@ class EmulatedProgram(Program):
             parameters.append(self._heap.allocate(declared.size, "param", declared.name))
             given = np.frombuffer(arguments, np.uint8, declared.size, field.offset)
             parameters[-1].bytes[: declared.size] = given
-        describe = partial(self._describe, kernel, arguments)
-        job = Job(kernel.name, shape, self._heap, 1e6 * (budget or _budget()), describe, observer)
 
         threads = math.prod(shape.block)
         shared = self.resources(kernel).static_shared + shape.shared
@@ -115,14 +136,14 @@ class EmulatedProgram(Program):
         with np.errstate(all="ignore"):  # a GPU overflows and divides by zero in silence
             for first in range(0, len(blocks), at_once):
                 batch = Batch(job, np.array(blocks[first : first + at_once]), self._regions)
-                _lend_shared_memory(batch, plan.shared)
-                if observer:
-                    observer.begin(batch)
+                _allocate_shared_memory(batch, plan.shared)
+                if job.observer:
+                    job.observer.begin(batch)
                 plan.routine.run(batch, lanes.ALL, parameters)
 
     def may_wait_for_other_blocks(self, kernel: Signature) -> bool:
         blocks = self._plans[kernel.symbol].routine.flow.blocks
-        waits = (block for block in blocks if block.is_waiting_for_a_change)
+        waits = (block for block in blocks if block.is_spin_wait)
         return any(operation.polls for block in waits for operation in block.operations)
 
     def _locate(self, position: tuple[int, int]) -> Location | None:
@@ -175,14 +196,14 @@ class EmulatedProgram(Program):
         return None
 
 
-def _lend_shared_memory(batch: Batch, variables: list[ptx.Variable]) -> None:
+def _allocate_shared_memory(batch: Batch, variables: list[ptx.Variable]) -> None:
     dynamic = None  # all `extern __shared__` arrays start at one address
     for variable in variables:
         if variable.is_extern:
-            dynamic = dynamic or batch.lend("shared", batch.job.shape.shared, variable.name)
+            dynamic = dynamic or batch.allocate("shared", batch.shape.shared, variable.name)
             batch.symbols[variable.name] = dynamic
         else:
-            batch.symbols[variable.name] = batch.lend("shared", variable.size, variable.name)
+            batch.symbols[variable.name] = batch.allocate("shared", variable.size, variable.name)
 
 
 def _with_addresses(text: str, regions: dict[str, Region]) -> str:

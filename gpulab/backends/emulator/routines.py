@@ -37,15 +37,16 @@ class Routine:
         names = (each.name for each in (*self.function.results, *self.function.parameters))
         variables = dict(zip(names, passed, strict=True))
         variables |= {
-            each.name: batch.lend("local", each.size, each.name) for each in self.own_variables
+            each.name: batch.allocate("local", each.size, each.name) for each in self.own_variables
         }
         registers = batch.special | self.constants
         for name in self.symbols:
             registers[name] = lanes.uniform(
                 int(variables.get(name) or batch.symbols[name]), np.uint64
             )
-        Scheduler(Frame(batch, registers, self.flow.blocks[0], mask, variables, depth)).run()
-        batch.take_back(len(self.own_variables))
+        entry = self.flow.blocks[0]
+        Scheduler(Frame(batch, registers, entry, mask, variables, depth), entry).run()
+        batch.free(len(self.own_variables))
 
 
 class Routines:
@@ -116,8 +117,8 @@ class Routines:
         batch = frame.batch
         if frame.depth >= MAX_CALL_DEPTH:
             what = f"Recursion more than {MAX_CALL_DEPTH} calls deep"
-            cure = "Check the base case. A GPU's stack is small too, so prefer a loop."
-            raise faults.fault(batch, "hang", mask, location, what, cure)
+            hint = "Check the base case. A GPU's stack is small too, so prefer a loop."
+            raise faults.fault(batch, "hang", mask, location, what, hint)
         if frame.depth == 0:  # the kernel's own loops are the watchdog's business
             batch.call_start = batch.clock
         if batch.clock - max(batch.last_progress, batch.call_start) > batch.job.budget:

@@ -16,11 +16,11 @@ _PATIENCE = 2  # rounds of a polling loop that no thread leaves, before others g
 
 
 class Scheduler:
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, entry: Block) -> None:
         self._frame = frame
         self._batch = frame.batch
         self._observer = frame.batch.job.observer
-        self._ready: Groups = {frame.block: frame.mask}
+        self._ready: Groups = {entry: frame.mask}
         self._yielding: Groups = {}
         self._at_barrier: Groups = {}
         self._at_warp_barrier: Groups = {}
@@ -51,7 +51,7 @@ class Scheduler:
 
         frame.block, frame.mask = block, mask
         if self._observer:
-            self._observer.basic_block(frame)
+            self._observer.basic_block(block, mask)
         for step, dead in block.steps:
             step(frame)
             for name in dead:
@@ -66,7 +66,7 @@ class Scheduler:
         if not block.successors:
             return
         if block.tests:
-            self._watchdog.note_tests(self._frame)
+            self._watchdog.note_tests(block, self._frame)
         following = block.successors[0]
         if block.condition:
             self._branch(block, mask)
@@ -97,7 +97,7 @@ class Scheduler:
         condition = self._frame.registers[block.condition]
         taken = condition if mask is lanes.ALL else condition & mask
         if self._observer:
-            self._observer.branch(self._frame, taken)
+            self._observer.branch(block.location, mask, taken)
         count = np.count_nonzero(taken)
         if count == 0:
             _join(self._ready, if_false, mask)
@@ -158,9 +158,9 @@ class Scheduler:
         _join(self._ready, block, mask)
         if self._observer and block.waited and block.waited.orders_memory:
             if block.waited.members:
-                self._observer.warp_barrier(self._batch, mask, self._members[block])
+                self._observer.warp_barrier(mask, self._members[block])
             else:
-                self._observer.barrier(self._batch, block.waited, mask)
+                self._observer.barrier(block.waited.location, mask)
 
 
 def _rank(block: Block) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpulab.backends.emulator import faults, lanes
 from gpulab.backends.emulator.batch import Batch, Frame
-from gpulab.backends.emulator.flow import Comparison, Loop
+from gpulab.backends.emulator.flow import Block, Comparison, Loop
 
 PATIENCE = 10
 
@@ -53,12 +53,12 @@ class Watchdog:
     def enter(self, loop: Loop) -> None:
         self._runs[loop] = _Run(self._batch.clock, self._batch.clock)
 
-    def note_tests(self, frame: Frame) -> None:
-        """`frame.block` has compared values, to decide whether its loop goes on."""
-        run = self._run_of(frame.block.loops[-1])
+    def note_tests(self, block: Block, frame: Frame) -> None:
+        """`block` has compared values, to decide whether its loop goes on."""
+        run = self._run_of(block.loops[-1])
         if run.rounds and not run.overdue_rounds:
             return  # most loops never need a forecast
-        for left, right in frame.block.tests:
+        for left, right in block.tests:
             readings = run.readings.setdefault((left, right), [])
             readings.append(_Reading(run.rounds, left.read(frame), right.read(frame), frame.mask))
             del readings[1:-2]  # all but the first and the last two

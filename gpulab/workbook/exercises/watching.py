@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 
-from gpulab.backends.emulator.program import EmulatedProgram
+from gpulab.backends.emulator.backend import EmulatedProgram
 from gpulab.backends.interface import Signature
 from gpulab.core.device import current_backend
 from gpulab.core.kernel import Kernel, launch_listeners, listening

@@ -9,7 +9,7 @@ import ipywidgets
 import numpy as np
 
 from gpulab.analysis.trace import MAX_ACCESSES, MAX_THREADS
-from gpulab.backends.emulator.lanes import WARP
+from gpulab.backends.emulator.events import WARP
 from gpulab.core.kernel import Kernel
 from gpulab.core.launch import Dimensions
 from gpulab.errors import ArgumentError
@@ -113,11 +113,11 @@ class AccessViewer(Panel):
     def _record(self, block: int) -> Recording:
         """Only the chosen block runs, so the launch may have any size."""
         if not self._recorded or self._recorded[0] != block:
-            _keeps_memory_alive, study = self._kernel.launch_context(
+            _keeps_memory_alive, context = self._kernel.launch_context(
                 self._arguments, **self._launch
             )
-            blocks = None if study.program.may_wait_for_other_blocks(study.kernel) else [block]
-            self._recorded = block, Recording(study, self._arguments, blocks)
+            blocks = None if context.program.may_wait_for_other_blocks(context.kernel) else [block]
+            self._recorded = block, Recording(context, self._arguments, blocks)
         return self._recorded[1]
 
     def _arrange_sliders(self) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpulab.backends.emulator.lanes import WARP
+from gpulab.backends.emulator.events import WARP
 from gpulab.workbook.widgets import scene
 from gpulab.workbook.widgets.recording import Memory, Recording
 from gpulab.workbook.widgets.requests import KIND_COLOURS, Request

@@ -61,7 +61,7 @@ class LaunchExplorer(Panel):
         block, grid = (tuple(each.value for each in axes) for axes in self._sliders.values())
         shared = self._shared(math.prod(block)) if callable(self._shared) else self._shared
         try:
-            _keeps_memory_alive, study = self._kernel.launch_context(
+            _keeps_memory_alive, context = self._kernel.launch_context(
                 self._arguments, grid, block, shared
             )
         except LaunchError as error:
@@ -70,7 +70,7 @@ class LaunchExplorer(Panel):
         if threads > MAX_THREADS:
             text = f"This launch has {threads:,} threads. Up to {MAX_THREADS:,} can be drawn."
             return Scene([Note(text, "warning")])
-        recording = Recording(study, self._arguments, None)
+        recording = Recording(context, self._arguments, None)
         if recording.is_cut_short:
             text = f"Up to {MAX_ACCESSES:,} accesses can be drawn. Use less data."
             return Scene([Note(text, "warning")])

@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.analysis.study import Study
+from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.trace import _RECORD, _SPACES, _Recorder
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.emulator import faults
-from gpulab.backends.emulator.access import Site, Target
-from gpulab.backends.emulator.batch import Batch, Frame
-from gpulab.backends.emulator.regions import Region
+from gpulab.backends.compiler.types import element_layout
+from gpulab.backends.emulator.events import Access, Batch, Region
 from gpulab.backends.interface import Dim3
 from gpulab.errors import KernelFault, LaunchError
 from gpulab.workbook.widgets.scene import wrapped
@@ -65,33 +63,33 @@ class Memory:
 
 
 class Recording(_Recorder):
-    def __init__(self, study: Study, values: Sequence[Any], blocks: Sequence[int] | None) -> None:
+    def __init__(
+        self, context: LaunchContext, values: Sequence[Any], blocks: Sequence[int] | None
+    ) -> None:
         super().__init__()
-        self.shape = study.shape
+        self.shape = context.shape
         self.arrays: dict[str, Memory] = {}
         self.places: list[Location | None] = []  # of each step
         self.fault: KernelFault | None = None
         self.is_cut_short = False
         self._names: dict[str | int, str] = {}
         self._values = {
-            each.name: value for each, value in zip(study.kernel.parameters, values, strict=True)
+            each.name: value for each, value in zip(context.kernel.parameters, values, strict=True)
         }
         try:
-            study.run(self, blocks, HANG_SECONDS)
+            context.run(self, blocks, HANG_SECONDS)
         except KernelFault as fault:
             self.fault = fault
         except LaunchError:  # the trace is full
             self.is_cut_short = True
         self.accesses = np.concatenate([np.zeros(0, _RECORD), *self.steps])
 
-    def access(
-        self, frame: Frame, site: Site, targets: list[Target], values: list[np.ndarray]
-    ) -> None:
-        for region, offsets, mask in targets:
-            super().access(frame, site, [(region, offsets, mask)], values)
+    def access(self, access: Access) -> None:
+        for target in access.targets:
+            super().access(access._replace(targets=[target]))
             if len(self.steps) > len(self.places):
-                self.places.append(site.location)
-                self.steps[-1]["array"] = self._name(frame.batch, region)
+                self.places.append(access.site.location)
+                self.steps[-1]["array"] = self._name(self._batch, target.region)
 
     def elements(self, accesses: np.ndarray, array: Memory) -> tuple[np.ndarray, np.ndarray]:
         """Each element of `array` that is touched, and by which access. A float4 touches four."""
@@ -102,24 +100,24 @@ class Recording(_Recorder):
         return np.repeat(first, counts) + within, np.repeat(accesses, counts)
 
     def thread_name(self, thread: int) -> str:
-        return _spell(thread, self.shape.block)
+        return self.shape.thread_name(_position(thread, self.shape.block))
 
     def block_name(self, block: int) -> str:
-        return _spell(block, self.shape.grid)
+        return self.shape.block_name(_position(block, self.shape.grid))
 
     def _name(self, batch: Batch, region: Region) -> str:
         """Two functions may each have a `tile`. The second is then `tile'`."""
         key = region.symbol or region.number
         if key not in self._names:
-            name = faults.name_of(batch, region)
+            name = batch.region_name(region)
             while name in self.arrays:
                 name += "'"
             self._names[key], self.arrays[name] = name, self._describe(batch, region, name)
         return self._names[key]
 
     def _describe(self, batch: Batch, region: Region, name: str) -> Memory:
-        variable = batch.job.describe(region)
-        element, inner = faults.layout(variable.type) if variable else (1, [])
+        variable = batch.variable(region)
+        element, inner = element_layout(variable.type) if variable else (1, [])
         shape = (-(-region.size // element // math.prod(inner)), *inner)
         # A pointer has no shape, but the array that was passed for it has.
         value = self._values.get(name) if region.space == "global" else None
@@ -128,6 +126,6 @@ class Recording(_Recorder):
         return Memory(name, _SPACES[region.space], shape, element)
 
 
-def _spell(number: int, sizes: Dim3) -> str:
+def _position(number: int, sizes: Dim3) -> Dim3:
     z, y, x = map(int, np.unravel_index(number, sizes[::-1]))
-    return faults.spell((x, y, z), sizes)
+    return x, y, z

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpulab.analysis import warps
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.emulator.lanes import WARP
+from gpulab.backends.emulator.events import WARP
 from gpulab.workbook.widgets import scene
 from gpulab.workbook.widgets.recording import Memory
 from gpulab.workbook.widgets.scene import NO_CELL, Answer, Map, counted, listed

@@ -11,9 +11,10 @@ import numpy as np
 
 from gpulab.analysis import hardware, occupancy
 from gpulab.analysis.check import check
+from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.report import Problem
-from gpulab.analysis.study import Study, Watcher
 from gpulab.arrays.array import Array
+from gpulab.backends.emulator.events import Observer
 from gpulab.core import tuning
 from gpulab.core.buffer import view_of
 from gpulab.core.device import current_backend, device
@@ -120,27 +121,27 @@ class Trials:
         A race may give the right result, and on a GPU a bad access would force a restart.
         """
         try:
-            bound, study = kernel.launch_context(self._args, **launch)
+            bound, context = kernel.launch_context(self._args, **launch)
             covered = "this launch"
-            is_large = math.prod([*study.shape.grid, *study.shape.block]) > _CHECK_ALL_UP_TO
-            if is_large and not study.program.may_wait_for_other_blocks(study.kernel):
-                study, covered = _Corners(**vars(study)), "the grid's corner blocks"
+            is_large = math.prod([*context.shape.grid, *context.shape.block]) > _CHECK_ALL_UP_TO
+            if is_large and not context.program.may_wait_for_other_blocks(context.kernel):
+                context, covered = _Corners(**vars(context)), "the grid's corner blocks"
             filled = [each.address for each in bound.buffers if each.is_filled]
-            return covered, check(study, filled, None).problems
+            return covered, check(context, filled, None).problems
         except CompileError:
             return "", ()  # only a GPU runs this kernel
 
 
-class _Corners(Study):
+class _Corners(LaunchContext):
     """Runs the first two and the last two blocks of each axis, where guards go wrong."""
 
     def run(
-        self, watcher: Watcher, blocks: Sequence[int] | None = None, budget: float | None = None
+        self, observer: Observer, blocks: Sequence[int] | None = None, budget: float | None = None
     ) -> None:
         width, height, _ = self.shape.grid
         ends = ({each % size for each in (0, 1, -2, -1)} for size in self.shape.grid)
         corners = sorted((z * height + y) * width + x for x, y, z in itertools.product(*ends))
-        super().run(watcher, corners, budget)
+        super().run(observer, corners, budget)
 
 
 def _snapshot(value: Any) -> Any:

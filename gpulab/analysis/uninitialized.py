@@ -9,10 +9,7 @@ import numpy as np
 from gpulab.analysis.report import Problem, line_numbers, quote
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.compiler.types import Pointer, element_of, member_bytes
-from gpulab.backends.emulator import faults, lanes
-from gpulab.backends.emulator.access import Site, Target, elements
-from gpulab.backends.emulator.batch import Batch
-from gpulab.backends.emulator.regions import POISON, Region
+from gpulab.backends.emulator.events import POISON, Batch, Region, Site, Target, lanes
 from gpulab.backends.interface import Dim3
 
 
@@ -36,9 +33,9 @@ class _Marks:
     has_changed: bool = True
 
 
-class UnwrittenFinder:
+class UninitializedFinder:
     def __init__(self, filled: Collection[int]) -> None:
-        """`filled` are the numbers of the regions that the host has written in full."""
+        """`filled` are the addresses of the arrays that the host has written in full."""
         self._filled = filled
         self._marks: dict[Region, _Marks | None] = {}
         self._findings: dict[str | int, _Finding] = {}
@@ -59,14 +56,14 @@ class UnwrittenFinder:
             marks.may_have_gaps, marks.has_changed = bool(marks.twin.bytes.any()), False
         if site.verb != "write" and marks.may_have_gaps:
             culprits = ~lanes.ALL
-            for each, is_used in zip(elements(offsets, site), site.used, strict=True):
+            for each, is_used in zip(site.element_offsets(offsets), site.used, strict=True):
                 if is_used or site.verb != "read":  # a float4's unused w may hold anything
                     culprits = culprits | mask & (marks.twin.load(each, bits) != 0)
             if culprits.any():
                 self._note(site, target, culprits)
         if site.verb != "read":
             marks.has_changed = True
-            for each in elements(offsets, site):
+            for each in site.element_offsets(offsets):
                 marks.twin.store(each, lanes.uniform(0, bits), mask)
 
     def problems(self) -> list[Problem]:
@@ -75,7 +72,7 @@ class UnwrittenFinder:
     def _first_marks(self, region: Region) -> _Marks | None:
         if region.space == "shared":
             unwritten = np.ones(len(region.bytes) // 4, bool)
-        elif region.symbol or region.number in self._filled:
+        elif region.symbol or int(region) in self._filled:
             return None
         else:
             # An earlier launch may have written some of it. What it left still holds the poison.
@@ -85,7 +82,7 @@ class UnwrittenFinder:
         twin = copy.copy(region)
         twin.bytes = unwritten.repeat(4).view(np.uint8) * np.uint8(0xFF)
         # Copying a struct reads its padding too, which nobody need have written.
-        if variable := self._batch.job.describe(region):
+        if variable := self._batch.variable(region):
             element = element_of(
                 variable.type.target if isinstance(variable.type, Pointer) else variable.type
             )
@@ -98,20 +95,20 @@ class UnwrittenFinder:
         key = region.symbol or region.number
         if key not in self._findings:
             lane = lanes.first_of(culprits)
-            thread, block = batch.position("tid", lane), batch.position("ctaid", lane)
-            who = faults.who(batch, lane)
-            element = faults.element_at(batch, region, lanes.at(offsets, lane))
+            thread, block = batch.position(lane)
+            who = batch.thread_name(lane)
+            element = batch.element_name(region, lanes.at(offsets, lane))
             self._findings[key] = _Finding(
                 element, region.space == "shared", thread, block, who, {}
             )
         self._findings[key].locations[site.location] = None
-        self._findings[key].count += int(np.count_nonzero(batch.everyone(culprits)))
+        self._findings[key].count += int(np.count_nonzero(batch.broadcast(culprits)))
 
 
 def _problem(finding: _Finding) -> Problem:
     first, *rest = finding.locations
     rows = [(first, f"{finding.who} reads it"), *((each, "reads such memory too") for each in rest)]
-    cure = (
+    hint = (
         "Shared memory starts with leftovers. Write every element that is read: "
         "a thread with nothing to load can store 0."
         if finding.is_shared
@@ -119,6 +116,6 @@ def _problem(finding: _Finding) -> Problem:
     )
     more = finding.count - 1
     tally = f" {more:,} more {'read is' if more == 1 else 'reads are'} like it." * (more > 0)
-    text = [f"Read of {finding.element}, which nothing has written", *quote(rows), cure + tally]
+    text = [f"Read of {finding.element}, which nothing has written", *quote(rows), hint + tally]
     lines = line_numbers(list(finding.locations))
     return Problem("uninitialized", lines, finding.thread, finding.block, "\n".join(text))

@@ -1,0 +1,143 @@
+"""The emulator's interface for analyses: the events of a launch, and what they carry.
+
+An analysis subclasses `Observer`, and passes it to `EmulatedProgram.observe`. Blocks run in
+batches, and one event stands for all the threads of a batch that are at one instruction. Masks and
+values are arrays of shape (threads or 1, blocks or 1), which `lanes` has helpers for.
+
+Outside the emulator, only this module and `backend` may be imported.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gpulab.backends.compiler.debug_info import Variable
+from gpulab.backends.compiler.source import Location
+from gpulab.backends.emulator import lanes
+from gpulab.backends.emulator.lanes import WARP, Lane
+from gpulab.backends.emulator.regions import POISON, Region
+from gpulab.backends.interface import Dim3, Launch
+
+__all__ = [
+    "POISON", "WARP", "Access", "BasicBlock", "Batch", "Instruction", "Lane", "Observer", "Region",
+    "Site", "Target", "lanes",
+]  # fmt: skip
+
+
+class Batch(Protocol):
+    """The blocks that run together."""
+
+    kernel: str
+    shape: Launch  # of the whole launch
+    threads: int  # in each block
+    blocks: int
+    block_numbers: np.ndarray  # within the grid, with x counting fastest
+
+    def broadcast(self, values: np.ndarray) -> np.ndarray:
+        """The values in the full shape, (threads, blocks)."""
+
+    def position(self, lane: Lane) -> tuple[Dim3, Dim3]:
+        """A lane's threadIdx and blockIdx."""
+
+    def thread_name(self, lane: Lane) -> str:
+        """Such as `thread (5, 2) of block 3`."""
+
+    def variable(self, region: Region) -> Variable | None:
+        """The name and type under which the kernel knows a region."""
+
+    def region_name(self, region: Region) -> str: ...
+
+    def element_name(self, region: Region, offset: int) -> str:
+        """Such as `tile[3][7] (shared memory)`."""
+
+    def charge(self, instructions: int) -> None:
+        """Counts an observer's own work, so that the budget for hangs still means seconds."""
+
+
+class Instruction(Protocol):
+    location: Location | None
+    flops: int
+
+
+class BasicBlock(Protocol):
+    """Instructions that run one after the other, with no branch or barrier between them."""
+
+    @property
+    def operations(self) -> Sequence[Instruction]: ...
+
+    @property
+    def is_spin_wait(self) -> bool:
+        """Whether it is the test of a loop such as `while (*flag == 0) {}`."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Site:
+    """An instruction that accesses memory."""
+
+    verb: str  # read, write or atomic update
+    address: str  # the register that holds it
+    displacement: int
+    dtype: np.dtype
+    count: int  # 4 for a float4
+    location: Location | None
+    modifiers: tuple[str, ...]  # of the instruction, such as volatile or cas
+    used: tuple[bool, ...] = ()  # for each element that it returns, whether anything looks at it
+
+    @property
+    def width(self) -> int:
+        return self.dtype.itemsize * self.count
+
+    def element_offsets(self, offsets: np.ndarray) -> list[np.ndarray]:
+        """Where each element of a vector lies, given where the vector does."""
+        return [offsets + n * self.dtype.itemsize if n else offsets for n in range(self.count)]
+
+
+class Target(NamedTuple):
+    """Where the lanes in `mask` point."""
+
+    region: Region
+    offsets: np.ndarray  # in bytes
+    mask: np.ndarray
+
+
+class Access(NamedTuple):
+    """A load, store or atomic that is within bounds."""
+
+    site: Site
+    targets: list[Target]  # several if the lanes point into different regions
+    values: list[np.ndarray]  # of a store, for each element
+    block: BasicBlock
+
+
+class Observer:
+    """Is told of each event just before it takes effect. `mask` has the threads in it."""
+
+    def begin(self, batch: Batch) -> None:
+        """Another batch of blocks starts."""
+
+    def basic_block(self, block: BasicBlock, mask: np.ndarray) -> None:
+        """Threads enter a basic block."""
+
+    def branch(self, location: Location | None, mask: np.ndarray, taken: np.ndarray) -> None:
+        """Threads reach a conditional branch, which those in `taken` take."""
+
+    def access(self, access: Access) -> None:
+        """Threads access memory."""
+
+    def fence(self, mask: np.ndarray) -> None:
+        """Threads pass a __threadfence of any scope."""
+
+    def barrier(self, location: Location | None, mask: np.ndarray) -> None:
+        """Threads pass a barrier of their block."""
+
+    def warp_barrier(self, mask: np.ndarray, members: np.ndarray) -> None:
+        """Threads pass a __syncwarp, which each shared with the lanes in its `members`."""
+
+    def missing_lanes(self, location: Location | None, mask: np.ndarray) -> int:
+        """Threads shuffle from lanes that take no part. Returns the bits that they get."""
+        return 0
+
+    def end(self, written: Collection[Region]) -> None:
+        """The launch is over. What it has `written` in global memory is about to be undone."""
