@@ -1,7 +1,7 @@
 // Copies a matrix into longer rows that are aligned, so that they can be read N elements at a time.
 // Launch: one thread per N elements of `out`. N divides its `width`.
 #include "numbers.cuh"
-#include "pack.cuh"
+#include "aligned_vector.cuh"
 
 template <class T, int N>
 __global__ void pad_rows(const T* in, long long stride, int length, T* out, int width,
@@ -10,9 +10,9 @@ __global__ void pad_rows(const T* in, long long stride, int length, T* out, int 
     if (i >= size) return;
     long long row = i / width;
     int col = i - row * width;
-    Pack<T, N> values = {};  // the zeros after a row add nothing to a product
+    AlignedVector<T, N> values = {};  // the zeros after a row add nothing to a product
 #pragma unroll
     for (int n = 0; n < N; n++)
         if (col + n < length) values.at[n] = in[row * stride + col + n];
-    pack_at<N>(out + i) = values;
+    vector_at<N>(out + i) = values;
 }

@@ -25,8 +25,8 @@ __global__ void __launch_bounds__(THREADS)
     for (int i = 0; i < THREAD_ROWS; i++) {
         int row = top + row_of(i), col = left + col_of(0);
         if (row >= rows || col >= cols) continue;
-        Pack<T, 4>& target = pack_at<4>(a + size_t(row) * cols + col);
-        Pack<T, 4> values = target;
+        AlignedVector<T, 4>& target = vector_at<4>(a + size_t(row) * cols + col);
+        AlignedVector<T, 4> values = target;
 #pragma unroll
         for (int j = 0; j < 4; j++) values.at[j] -= sums[i][j];
         target = values;

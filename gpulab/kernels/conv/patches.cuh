@@ -38,9 +38,9 @@ template <class T, int N> struct Patches {
         if (!g.contains(line.top + down, line.left + across)) return nullptr;
         return first + channel + (long long)(line.corner + down * g.width + across) * g.channels;
     }
-    __device__ Pack<T, N> fetch(Line line) const {
+    __device__ AlignedVector<T, N> fetch(Line line) const {
         const T* address = at(line);
-        return address ? pack_at<N>(address) : Pack<T, N>{};
+        return address ? vector_at<N>(address) : AlignedVector<T, N>{};
     }
 };
 

@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) convolve_and_pool(A a
     for (int i = 0; i < THREAD_ROWS; i += 4)
 #pragma unroll
         for (int j = 0; j < THREAD_COLS; j += 4) {
-            Pack<float, 4> run;
+            AlignedVector<float, 4> run;
 #pragma unroll
             for (int n = 0; n < 4; n++)
                 run.at[n] = largest(sums[i][j + n], sums[i + 1][j + n], sums[i + 2][j + n],

@@ -1,14 +1,14 @@
 // Colour images as the convolution wants them: 16 bytes per pixel, with zeros after the 3 colours.
 // Launch: one thread per pixel.
 #include "../array/numbers.cuh"
-#include "../array/pack.cuh"
+#include "../array/aligned_vector.cuh"
 
 template <class T>
 __device__ void store_pixel(T* out, size_t i, float red, float green, float blue) {
     constexpr int CHANNELS = 16 / sizeof(T);
-    Pack<T, CHANNELS> pixel = {};
+    AlignedVector<T, CHANNELS> pixel = {};
     pixel.at[0] = convert<T>(red), pixel.at[1] = convert<T>(green), pixel.at[2] = convert<T>(blue);
-    pack_at<CHANNELS>(out + i * CHANNELS) = pixel;
+    vector_at<CHANNELS>(out + i * CHANNELS) = pixel;
 }
 
 // From bytes in the order red, green, blue, scaled to 0..1 and then standardised.

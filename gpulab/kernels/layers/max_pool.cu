@@ -1,7 +1,7 @@
 // The largest value in each window of an NHWC image. What is left over at the edges is dropped.
 // Launch: one thread per N elements of y. Neighbours take neighbouring channels, so reads coalesce.
 #include "../array/operations.cuh"
-#include "../array/pack.cuh"
+#include "../array/aligned_vector.cuh"
 #include "../conv/geometry.cuh"
 
 template <class T, class Work, int N>
@@ -13,14 +13,15 @@ __global__ void max_pool(const T* x, T* y, size_t size, Geometry g) {
            left = (pixel - row * g.out_width) * g.stride_across;
     x += ((image * g.height + top) * g.width + left) * g.channels + (i - pixel * g.channels);
 
-    Pack<T, N> largest = pack_at<N>(x);  // not 0: the whole window may be negative
+    AlignedVector<T, N> largest = vector_at<N>(x);  // not 0: the whole window may be negative
     for (int down = 0; down < g.filter_height; down++)
         for (int across = 0; across < g.filter_width; across++) {
-            Pack<T, N> values = pack_at<N>(x + (size_t(down) * g.width + across) * g.channels);
+            AlignedVector<T, N> values =
+                vector_at<N>(x + (size_t(down) * g.width + across) * g.channels);
 #pragma unroll
             for (int n = 0; n < N; n++)
                 largest.at[n] = convert<T>(
                     Maximum{}(convert<Work>(largest.at[n]), convert<Work>(values.at[n])));
         }
-    pack_at<N>(y + i) = largest;
+    vector_at<N>(y + i) = largest;
 }

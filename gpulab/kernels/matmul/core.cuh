@@ -32,7 +32,7 @@ template <class Operand, int LINES> struct Carrier {
     static_assert(PASSES * THREADS * WIDTH == LINES * DEPTH,
                   "every thread must carry an equal share of a tile");
     typename Operand::Line lines[PASSES];
-    Pack<typename Operand::Element, WIDTH> carried[PASSES];
+    AlignedVector<typename Operand::Element, WIDTH> carried[PASSES];
 
     // Neighbouring threads take neighbours in memory, so that the loads coalesce.
     __device__ static unsigned place(int pass) { return (pass * THREADS + threadIdx.x) * WIDTH; }
@@ -72,13 +72,13 @@ template <class Operand, int LINES> struct Carrier {
     template <class T, int PITCH> __device__ void store(T (*tile)[PITCH]) const {
 #pragma unroll
         for (int pass = 0; pass < PASSES; pass++) {
-            Pack<T, WIDTH> values;
+            AlignedVector<T, WIDTH> values;
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) {
                 values.at[i] = convert<T>(carried[pass].at[i]);
                 if (Operand::ALONG_K) tile[k_of(pass) + i][line_of(pass)] = values.at[i];
             }
-            if (!Operand::ALONG_K) pack_at<WIDTH>(&tile[k_of(pass)][line_of(pass)]) = values;
+            if (!Operand::ALONG_K) vector_at<WIDTH>(&tile[k_of(pass)][line_of(pass)]) = values;
         }
     }
 };
@@ -116,7 +116,7 @@ __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int st
     Carrier<A, TILE_ROWS> a_carrier(a, top, start);
     Carrier<B, TILE_COLS> b_carrier(b, left, start);
     struct Factors {  // what this thread needs of one k
-        Pack<T, RUN> as[THREAD_ROWS / RUN], bs[THREAD_COLS / RUN];
+        AlignedVector<T, RUN> as[THREAD_ROWS / RUN], bs[THREAD_COLS / RUN];
     };
 
     auto store = [&](int turn) {
@@ -129,10 +129,10 @@ __device__ void multiply_tiles(const A& a, const B& b, int top, int left, int st
         Factors f;
 #pragma unroll
         for (int i = 0; i < THREAD_ROWS; i += RUN)
-            f.as[i / RUN] = pack_at<RUN>(&a_tiles[turn][k][row_of(i)]);
+            f.as[i / RUN] = vector_at<RUN>(&a_tiles[turn][k][row_of(i)]);
 #pragma unroll
         for (int j = 0; j < THREAD_COLS; j += RUN)
-            f.bs[j / RUN] = pack_at<RUN>(&b_tiles[turn][k][col_of(j)]);
+            f.bs[j / RUN] = vector_at<RUN>(&b_tiles[turn][k][col_of(j)]);
         return f;
     };
     auto multiply = [&](const Factors& f) {

@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     for (int i = 0; i < THREAD_ROWS; i++)
 #pragma unroll
         for (int j = 0; j < THREAD_COLS; j += C::WIDTH) {
-            Pack<typename C::Sum, C::WIDTH> run;
+            AlignedVector<typename C::Sum, C::WIDTH> run;
         // A wide store needs neighbouring registers. Adding 0 makes copies for it, and leaves the
         // compiler free to keep each sum in another register bank than its factors.
 #pragma unroll
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
             int row = top + row_of(i), col = left + col_of(j);
             if (row >= c.rows || col >= c.cols) continue;
             if (partial)
-                pack_at<C::WIDTH>(partial + (size_t(blockIdx.y) * c.rows + row) * c.cols + col) =
+                vector_at<C::WIDTH>(partial + (size_t(blockIdx.y) * c.rows + row) * c.cols + col) =
                     run;
             else c.store(row, col, run);
         }
@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
 template <class C> __global__ void add_parts(C c, int parts, const typename C::Sum* partial) {
     size_t size = size_t(c.rows) * c.cols, i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (i >= size || (is_mirrored<C> && i % c.cols < i / c.cols)) return;
-    Pack<typename C::Sum, 1> sum = {};
+    AlignedVector<typename C::Sum, 1> sum = {};
 #pragma unroll 16
     for (int part = 0; part < parts; part++) sum.at[0] = sum.at[0] + partial[part * size + i];
     c.store(i / c.cols, i % c.cols, sum);

@@ -9,7 +9,7 @@
 //   at(line)         for tensor cores only: their address, or null if they are zeros.
 #pragma once
 #include "../array/operations.cuh"
-#include "../array/pack.cuh"
+#include "../array/aligned_vector.cuh"
 
 // An operand that lies in memory as it is, in either order.
 template <class T, bool K_IS_FASTEST, int N> struct Matrix {
@@ -32,7 +32,7 @@ template <class T, bool K_IS_FASTEST, int N> struct Matrix {
         __builtin_assume(line != nullptr);  // which spares the caller its test
         return line;
     }
-    __device__ Pack<T, N> fetch(Line line) const { return pack_at<N>(line); }
+    __device__ AlignedVector<T, N> fetch(Line line) const { return vector_at<N>(line); }
 };
 
 // What becomes of the sums. Doing this before they leave the registers saves a pass over c.
@@ -45,12 +45,13 @@ template <class T, class Work, int N, class Activation = Positive> struct Result
     Sum alpha, beta;
     const T* bias;  // one per column, or null
 
-    template <int COUNT> __device__ void store(int row, int col, Pack<Sum, COUNT> sums) const {
-        Pack<T, COUNT> values = {}, biases = {};
-        Pack<T, COUNT>& target = pack_at<COUNT>(first + row * stride + col);
+    template <int COUNT>
+    __device__ void store(int row, int col, AlignedVector<Sum, COUNT> sums) const {
+        AlignedVector<T, COUNT> values = {}, biases = {};
+        AlignedVector<T, COUNT>& target = vector_at<COUNT>(first + row * stride + col);
         bool adds_c = !(beta == Sum{});  // otherwise c may hold anything, even NaN
         if (adds_c) values = target;
-        if (bias) biases = pack_at<COUNT>(bias + col);
+        if (bias) biases = vector_at<COUNT>(bias + col);
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
             Sum value = alpha * sums.at[i] + convert<Sum>(biases.at[i]);
@@ -68,7 +69,7 @@ template <class C> struct Mirrored {
     C c;
     int rows, cols;
 
-    __device__ void store(int row, int col, Pack<Sum, 1> sum) const {
+    __device__ void store(int row, int col, AlignedVector<Sum, 1> sum) const {
         if (col >= row) c.store(row, col, sum);
         if (col > row) c.store(col, row, sum);
     }

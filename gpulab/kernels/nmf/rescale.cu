@@ -22,15 +22,16 @@ __global__ void __launch_bounds__(THREADS)
 
     // All loads come first, so that they travel together. Between divisions, each would be waited
     // for in turn.
-    Pack<T, N> factors[THREAD_ROWS][THREAD_COLS / N], numerators[THREAD_ROWS][THREAD_COLS / N];
+    AlignedVector<T, N> factors[THREAD_ROWS][THREAD_COLS / N],
+        numerators[THREAD_ROWS][THREAD_COLS / N];
 #pragma unroll
     for (int i = 0; i < THREAD_ROWS; i++)
 #pragma unroll
         for (int j = 0; j < THREAD_COLS; j += N) {
             size_t y = min(top + row_of(i), rows - 1),
                    x = min(left + col_of(j), cols - N);  // past the edge, any will do
-            factors[i][j / N] = pack_at<N>(factor + y * cols + x);
-            numerators[i][j / N] = pack_at<N>(numerator + y * numerator_stride + x);
+            factors[i][j / N] = vector_at<N>(factor + y * cols + x);
+            numerators[i][j / N] = vector_at<N>(numerator + y * numerator_stride + x);
         }
 
 #pragma unroll
@@ -39,7 +40,7 @@ __global__ void __launch_bounds__(THREADS)
         for (int j = 0; j < THREAD_COLS; j += N) {
             int y = top + row_of(i), x = left + col_of(j);
             if (y >= rows || x >= cols) continue;
-            Pack<T, N> values;
+            AlignedVector<T, N> values;
 #pragma unroll
             for (int n = 0; n < N; n++) {
                 // A row of zeros in X leads to 0 / 0. And of two tiny numbers, only the ratio is
@@ -49,6 +50,6 @@ __global__ void __launch_bounds__(THREADS)
                               : factors[i][j / N].at[n] / denominators[i][j + n];
                 values.at[n] = ratio * numerators[i][j / N].at[n];
             }
-            pack_at<N>(next + size_t(y) * cols + x) = values;
+            vector_at<N>(next + size_t(y) * cols + x) = values;
         }
 }

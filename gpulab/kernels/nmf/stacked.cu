@@ -24,5 +24,5 @@ template <class T, bool K_IS_FASTEST, int N> struct Stacked {
     __device__ Line skip(Line line, int k) const {
         return {line.first + (ALONG_K ? k : (long long)k * line.stride), line.stride};
     }
-    __device__ Pack<T, N> fetch(Line line) const { return pack_at<N>(line.first); }
+    __device__ AlignedVector<T, N> fetch(Line line) const { return vector_at<N>(line.first); }
 };

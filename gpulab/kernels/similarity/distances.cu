@@ -25,12 +25,12 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
     for (int i = 0; i < THREAD_ROWS; i++)
 #pragma unroll
         for (int j = 0; j < THREAD_COLS; j += WIDTH) {
-            Pack<T, WIDTH> run;
+            AlignedVector<T, WIDTH> run;
 #pragma unroll
             for (int n = 0; n < WIDTH; n++)
                 run.at[n] = SQUARED ? sums[i][j + n] : sqrt(sums[i][j + n]);
             int x_row = top + row_of(i), y_row = left + col_of(j);
             if (x_row < rows && y_row < cols)
-                pack_at<WIDTH>(out + size_t(x_row) * cols + y_row) = run;
+                vector_at<WIDTH>(out + size_t(x_row) * cols + y_row) = run;
         }
 }

@@ -33,7 +33,7 @@ __device__ void store_rows(const C& c, int top, int left, const float (&sums)[CO
     for (int i = 0; i < COUNT; i += 8)
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            Pack<float, 4> run;
+            AlignedVector<float, 4> run;
 #pragma unroll
             for (int n = 0; n < 2; n++) {
                 float first = sums[i + 2 * half + n], second = sums[i + 4 + 2 * half + n];
@@ -43,7 +43,7 @@ __device__ void store_rows(const C& c, int top, int left, const float (&sums)[CO
             int row = top + lane / 4 + 8 * half, col = left + 2 * i + 8 * is_odd + lane % 4 / 2 * 4;
 #pragma unroll
             for (int n = 0; n < 4; n += C::WIDTH) {
-                Pack<float, C::WIDTH> part;
+                AlignedVector<float, C::WIDTH> part;
 #pragma unroll
                 for (int m = 0; m < C::WIDTH; m++) part.at[m] = run.at[n + m];
                 if (IS_INSIDE || (row < c.rows && col + n < c.cols)) c.store(row, col + n, part);
