@@ -12,6 +12,7 @@ from gpulab.backends.emulator import lanes
 from gpulab.backends.emulator.events import BasicBlock, Observer
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.lanes import Lane
+from gpulab.backends.emulator.output import Output
 from gpulab.backends.emulator.regions import CopiedRegion, Region
 from gpulab.backends.interface import Dim3, Launch
 
@@ -37,7 +38,7 @@ class Job:
     budget: float  # estimated microseconds of work that may pass without progress
     describe: Callable[[Region], Variable | None]
     observer: Observer | None = None
-    printed: int = 0
+    output: Output = field(default_factory=Output)
     originals: dict[Region, np.ndarray] = field(default_factory=dict)  # to undo an observed launch
 
 

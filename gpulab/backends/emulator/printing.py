@@ -1,7 +1,6 @@
 """printf and assert, which read their text from the emulator's memory."""
 
 import re
-import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -9,9 +8,10 @@ import numpy as np
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import faults, lanes
 from gpulab.backends.emulator.batch import Frame
+from gpulab.backends.emulator.output import MAX_CHARACTERS
 from gpulab.backends.emulator.regions import NUMBER_SHIFT
 
-MAX_OUTPUT = 2**20  # characters per launch. A GPU's buffer is limited too.
+_MICROSECONDS = 9  # what a call, and each value in it, take of the launch's budget
 _CONVERSION = re.compile(
     r"%(?P<flags>[-+ #0]*(?:\d{1,4}|\*)?(?:\.(?:\d{1,4}|\*)?)?)(?P<size>hh|h|ll|l|z|j|t|L)?"
     r"(?P<kind>[diuxXocspeEfFgGaA%])"
@@ -31,7 +31,7 @@ class _Reader:
             raise faults.bad_pointer(
                 self._frame.batch, self._frame.mask, self._location, "read", address
             )
-        return region.seen_by(self._lane)[address - int(region) :][:MAX_OUTPUT].tobytes()
+        return region.seen_by(self._lane)[address - int(region) :][:MAX_CHARACTERS].tobytes()
 
     def string(self, address: int) -> str:
         if not address:
@@ -40,28 +40,28 @@ class _Reader:
 
 
 def printf(frame: Frame, location: Location | None, texts: np.ndarray, values: np.ndarray) -> None:
-    job = frame.batch.job
-    if job.observer:
-        return  # a launch that is only being studied prints nothing
-    output = []
-    for block, thread in np.argwhere(frame.batch.broadcast(frame.mask).T).tolist():
-        if job.printed > MAX_OUTPUT:
-            break
+    batch, output = frame.batch, frame.batch.job.output
+    if batch.job.observer or output.is_full:
+        return  # a launch that is only being analysed prints nothing
+    for block, thread in np.argwhere(batch.broadcast(frame.mask).T).tolist():
         lane = (thread, block)
         reader = _Reader(frame, lane, location)
         packed = reader.memory(lanes.at(values, lane)) if lanes.at(values, lane) else b""
-        output.append(_format(reader.string(lanes.at(texts, lane)), packed, reader.string))
-        job.printed += len(output[-1])
-        if job.printed > MAX_OUTPUT:
-            output.append("\n[The rest of this launch's output is left out.]\n")
-    sys.stdout.write("".join(output))
+        template = reader.string(lanes.at(texts, lane))
+        output.write(_format(template, packed, reader.string))
+        cost = _MICROSECONDS * (1 + template.count("%"))
+        batch.clock += cost
+        output.cost += cost
+        output.is_full |= output.cost > batch.job.budget  # one round of a loop may take this long
+        if output.is_full:
+            break
 
 
 def assertion_failed(frame: Frame, location: Location | None, texts: np.ndarray) -> None:
     lane = lanes.first_of(frame.mask)
     condition = _Reader(frame, lane, location).string(lanes.at(texts, lane))
-    what, cure = f"Assertion `{condition}` failed", "The kernel was stopped there."
-    raise faults.fault(frame.batch, "assert", frame.mask, location, what, cure)
+    what, hint = f"Assertion `{condition}` failed", "The kernel was stopped there."
+    raise faults.fault(frame.batch, "assert", frame.mask, location, what, hint)
 
 
 def _format(template: str, packed: bytes, string_at: Callable[[int], str]) -> str:

@@ -133,7 +133,7 @@ class EmulatedProgram(Program):
         most_blocks = _BATCH_BYTES // (threads * plan.bytes_per_thread + shared)
         at_once = max(1, min(most_threads // threads, most_blocks))
         blocks = range(math.prod(shape.grid)) if blocks is None else blocks
-        with np.errstate(all="ignore"):  # a GPU overflows and divides by zero in silence
+        with job.output, np.errstate(all="ignore"):  # a GPU overflows and divides by 0 in silence
             for first in range(0, len(blocks), at_once):
                 batch = Batch(job, np.array(blocks[first : first + at_once]), self._regions)
                 _allocate_shared_memory(batch, plan.shared)

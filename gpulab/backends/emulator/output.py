@@ -1,0 +1,48 @@
+"""What one launch prints."""
+
+import sys
+from types import TracebackType
+
+MAX_CHARACTERS = 2**20  # per launch. A GPU's buffer is limited too.
+_LINE = 100  # characters that count as a line, when no newline comes
+_HEAD, _TAIL, _READABLE = 40, 10, 150  # lines
+
+
+class Output:
+    """Prints the first lines at once, and the others when the launch ends.
+
+    If it ends in an error, a flood of them is cut short, so that it does not bury the message.
+    """
+
+    def __init__(self) -> None:
+        self.is_full = False
+        self.cost = 0  # estimated microseconds spent on formatting
+        self._characters = self._newlines = 0
+        self._held: list[str] = []
+
+    def write(self, text: str) -> None:
+        if self._lines() < _HEAD:
+            sys.stdout.write(text)
+        else:
+            self._held.append(text)
+        self._characters += len(text)
+        self._newlines += text.count("\n")
+        self.is_full = self._characters > MAX_CHARACTERS
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        rest = "".join(self._held)
+        if self.is_full:
+            rest = ("" if error else rest) + "\n[The rest of this launch's output is left out.]\n"
+        elif error and self._lines() > _READABLE:
+            tail = "".join(rest[-_TAIL * _LINE :].splitlines(keepends=True)[-_TAIL:])
+            rest = f"\n[{len(rest) - len(tail):,} characters are left out.]\n\n{tail}"
+        if rest:
+            sys.stdout.write(rest)
+
+    def _lines(self) -> int:
+        return max(self._newlines, self._characters // _LINE)
