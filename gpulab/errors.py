@@ -1,8 +1,14 @@
 """Everything that gpulab raises. Each message names the cause and what to do next."""
 
+from gpulab import tracebacks
+
 
 class Error(Exception):
     """The base of all gpulab errors."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of the frames, most of which are gpulab's own.
+        return tracebacks.render(self, tracebacks.summary(self))
 
 
 class CompileError(Error):
@@ -11,10 +17,6 @@ class CompileError(Error):
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.line = line
-
-    def _render_traceback_(self) -> list[str]:
-        # IPython shows this in place of Python's frames, which say nothing about the C++.
-        return [f"CompileError: {self}"]
 
 
 class ArgumentError(Error, TypeError):
