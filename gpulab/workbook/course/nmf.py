@@ -104,7 +104,7 @@ def add_wtx(rng: Generator, rows: int, cols: int, rank: int, slices: int) -> Lau
 def add_loss(rng: Generator, rows: int, cols: int, rank: int, noise: float) -> Launch:
     x, w, h = _problem(rng, rows, cols, rank)
     x = w @ h + np.float32(noise) * x
-    grid, loss = blocks(x.size, 64), Out(_loss(x, w, h), start=np.zeros(1))
+    grid, loss = blocks(x.size, 64), Out(_loss(x, w, h), start=0, dtype=np.float64)
     budget = Budget("global_atomics", at_most=2 * grid, advice="Add up each warp's squares first.")
     return Launch(
         x, w, h, loss, rows, cols, rank, grid=grid, block=64, budgets=[budget], rtol=1e-3, atol=0

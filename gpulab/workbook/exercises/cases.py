@@ -21,8 +21,8 @@ _NARROWER: dict[str, DTypeLike] = {"float64": "f4", "int64": "i4", "complex128":
 class Out:
     """An argument that the answer must fill with `expected`. It arrives as a `gl.Array`.
 
-    It starts as `start`, or else poisoned. Its type is `dtype`, or that of `start`, or that of
-    `expected` with 64-bit numbers made 32-bit. With `compare=False`, only the shape counts.
+    It starts as `start`, or else poisoned. Its type is `dtype`, or else that of `start` or
+    `expected`, with 64-bit numbers made 32-bit. With `compare=False`, only the shape counts.
     """
 
     def __init__(
@@ -35,9 +35,8 @@ class Out:
     ) -> None:
         self.expected, self.compare = np.atleast_1d(np.array(expected)), compare
         if dtype is None:
-            natural = self.expected.dtype
-            dtype = start.dtype if isinstance(start, np.ndarray) else None
-            dtype = _NARROWER.get(natural.name, natural) if dtype is None else dtype
+            natural = (start if isinstance(start, np.ndarray) else self.expected).dtype
+            dtype = _NARROWER.get(natural.name, natural)
         self.start = np.empty(self.expected.shape, dtype)
         self.start[...] = poison(self.start.dtype) if start is None else start
 
