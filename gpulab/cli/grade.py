@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpulab.errors import DataError
+from gpulab.files import atomic_write
 
 if TYPE_CHECKING:
     from gpulab.workbook.grading.marking import Marks
@@ -70,7 +71,8 @@ def run(options: argparse.Namespace) -> int:
     limits = Limits(options.timeout, options.cell_timeout, memory)
     # The byte order mark tells Excel that this is UTF-8.
     with (
-        output.open("w", newline="", encoding="utf-8-sig") as file,
+        atomic_write(output) as temporary,
+        temporary.open("w", newline="", encoding="utf-8-sig") as file,
         ThreadPoolExecutor(options.jobs) as pool,
     ):
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
@@ -79,9 +81,11 @@ def run(options: argparse.Namespace) -> int:
             results = pool.map(lambda path: mark(path, originals, limits), submissions)
             for (path, student), marks in zip(submissions.items(), results, strict=True):
                 table.writerow(_row(student, path, marks))
-                file.flush()
                 line = f"{marks.points:3g} of {marks.possible:<3g} {path}  {marks.problem}"
                 print(_printable(line).replace("\n", " ").rstrip(), flush=True)
+        except KeyboardInterrupt:
+            print(f"gpulab: Interrupted, so {output} was not written.", file=sys.stderr)
+            raise
         finally:
             limits.cancelled.set()
             pool.shutdown(cancel_futures=True)

@@ -1,7 +1,7 @@
 """Makes the student edition of a solved notebook, and hands out the workbook."""
 
-import contextlib
 import copy
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +11,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from gpulab.errors import DataError
+from gpulab.files import atomic_write
 
 _HERE = Path(__file__).parent
 # These are nbgrader's markers. The comment sign before them tells the cell's language.
@@ -127,9 +128,13 @@ def copy_into(folder: Path, originals: Sequence[Path], *, solved: bool = False) 
             raise DataError(f"{path.name}: {error}") from None
         contents[folder / path.name] = nbformat.writes(edition) + "\n"
     folder.mkdir(parents=True, exist_ok=True)
-    added = []
-    for path, content in contents.items():
-        with contextlib.suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
-            file.write(content)
-            added.append(path)
+    added = [path for path in contents if _is_missing(path)]
+    for path in added:
+        with atomic_write(path) as temporary:
+            temporary.write_text(contents[path], encoding="utf-8")
     return added
+
+
+def _is_missing(path: Path) -> bool:
+    """An empty file, as a full disk leaves behind, holds nobody's work."""
+    return not os.path.lexists(path) or (path.is_file() and path.stat().st_size == 0)

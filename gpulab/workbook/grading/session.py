@@ -19,6 +19,8 @@ from gpulab.errors import Error
 from gpulab.formatting import format_bytes
 
 _POLL_SECONDS = 0.1
+# The second is how nbgrader tells a notebook that it is being marked.
+_MARKING = {"GPULAB_DEVICE": "emulator", "NBGRADER_EXECUTION": "autograde"}
 # A `%pip install` that was left in a submission must not change the instructor's Python.
 _NO_INSTALLING = {"PIP_DRY_RUN": "1", "PIP_NO_INDEX": "1"}
 
@@ -74,8 +76,7 @@ class Session:
         self._folder.mkdir(exist_ok=True)  # a cell may have removed it
         manager.start_kernel(
             cwd=self._folder,
-            # On a GPU, one faulty launch would fail every check after it.
-            env={"GPULAB_DEVICE": "emulator", **os.environ, **_NO_INSTALLING},
+            env={**os.environ, **_MARKING, **_NO_INSTALLING},
             extra_arguments=["--HistoryManager.enabled=False"],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
