@@ -2,15 +2,17 @@
 
 import html
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gpulab.analysis.context import LaunchContext
+from gpulab.backends.compiler.debug_info import Variable
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.compiler.types import element_layout
-from gpulab.backends.emulator.events import Access, Batch, Observer
+from gpulab.backends.emulator.events import Access, Batch, Observer, Region
 from gpulab.errors import LaunchError
-from gpulab.formatting import html_table, text_table
+from gpulab.formatting import html_output, html_table, text_table
 
 MAX_THREADS, MAX_ACCESSES = 2**14, 2**20
 _MOST_ROWS = 20
@@ -31,10 +33,10 @@ class Trace:
         threads = math.prod(context.shape.grid) * math.prod(context.shape.block)
         if threads > MAX_THREADS:
             raise LaunchError(f"A trace takes at most {MAX_THREADS:,} threads, not {threads:,}.")
-        recorder = _Recorder()
+        recorder = Recorder()
         context.run(recorder)
         self.kernel = context.kernel.name
-        self.accesses = np.concatenate([np.zeros(0, _RECORD), *recorder.steps])
+        self.accesses = recorder.accesses()
 
     def select(self, **wanted: object) -> np.ndarray:
         """The accesses with these values, as in `select(array="tile", kind="read", thread=3)`."""
@@ -47,7 +49,8 @@ class Trace:
         return f"{self._title()}\n{text_table([_COLUMNS, *self._rows()])}"
 
     def _repr_html_(self) -> str:
-        return f"<div>{html.escape(self._title())}</div>{html_table(_COLUMNS, self._rows())}"
+        table = html_table(_COLUMNS, self._rows())
+        return html_output(f"<div>{html.escape(self._title())}</div>{table}")
 
     def _title(self) -> str:
         count = len(self.accesses)
@@ -61,10 +64,25 @@ class Trace:
 _COLUMNS = ["phase", "line", "block", "thread", "kind", "array", "index"]
 
 
-class _Recorder(Observer):
+class Step(NamedTuple):
+    """One instruction's accesses to one region. Its place in the trace is their field `step`."""
+
+    accesses: np.ndarray
+    region: Region
+    variable: Variable | None
+    location: Location | None
+
+
+class Recorder(Observer):
+    """Keeps a launch's accesses, and raises LaunchError when there are too many."""
+
     def __init__(self) -> None:
-        self.steps: list[np.ndarray] = []
+        self.steps: list[Step] = []
         self._count = 0
+
+    def accesses(self) -> np.ndarray:
+        """All that are recorded so far, as in `Trace.accesses`."""
+        return np.concatenate([np.zeros(0, _RECORD), *(step.accesses for step in self.steps)])
 
     def begin(self, batch: Batch) -> None:
         self._batch = batch
@@ -93,4 +111,4 @@ class _Recorder(Observer):
             step["array"] = batch.region_name(region)
             step["offset"], step["size"] = batch.broadcast(offsets)[threads, blocks], site.width
             step["index"] = step["offset"] // (element_layout(variable.type)[0] if variable else 1)
-            self.steps.append(step)
+            self.steps.append(Step(step, region, variable, site.location))

@@ -104,7 +104,7 @@ class AccessViewer(Panel):
         scene = Footprint(recording, accesses, threads, requests).scene(who, now["phase"])
         fault = [Note.of_problem(str(recording.fault))] if recording.fault else []
         scene.notes[:0] = self._problems or fault
-        if recording.is_cut_short:
+        if recording.is_truncated:
             scene.notes.append(
                 Note(f"Only the first {MAX_ACCESSES:,} accesses are kept.", "warning")
             )

@@ -64,7 +64,7 @@ class Coverage:
             how = f", {shared:,} of them by several threads" if shared else ", each by one thread"
             verdict = Note(f"All {counted(size, 'element')} of {name} are {done}{how}.", "good")
         else:
-            first = self._array.spell(int((covered == np.arange(len(covered))).sum()))
+            first = self._array.element_name(int((covered == np.arange(len(covered))).sum()))
             missed = f"{size - len(covered):,} of {counted(size, 'element')} of {name}"
             tone: scene.Tone = "bad" if self._verb == "write" else "warning"
             verdict = Note(f"Missed: {missed}. The first never {done} is {first}.{several}", tone)
@@ -126,12 +126,14 @@ class Coverage:
         threads = self._threads[self._elements == element].tolist()
         who = listed([self._name(each) for each in threads], 3) or "no thread"
         done = "written" if self._verb == "write" else "read"
-        return Answer(f"{self._array.spell(element)} is {done} by {who}.", {_THREADS: threads})
+        return Answer(
+            f"{self._array.element_name(element)} is {done} by {who}.", {_THREADS: threads}
+        )
 
     def _explain_thread(self, thread: int) -> Answer:
         elements = self._elements[self._threads == thread].tolist()
         if self._array and elements:
-            what = f"{self._verb}s {listed([self._array.spell(each) for each in elements])}"
+            what = f"{self._verb}s {listed([self._array.element_name(each) for each in elements])}"
         elif self._recording.fault:
             what = "was stopped by the fault"
         else:

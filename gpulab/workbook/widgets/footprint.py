@@ -4,7 +4,8 @@ import numpy as np
 
 from gpulab.backends.emulator.events import WARP
 from gpulab.workbook.widgets import scene
-from gpulab.workbook.widgets.recording import Memory, Recording
+from gpulab.workbook.widgets.arrays import KernelArray
+from gpulab.workbook.widgets.recording import Recording
 from gpulab.workbook.widgets.requests import KIND_COLOURS, Request
 from gpulab.workbook.widgets.scene import NO_CELL, Answer, Map, Note, Scene, Tone, counted, listed
 
@@ -24,7 +25,7 @@ def requests_of(recording: Recording, accesses: np.ndarray, threads: range) -> l
         return []
     groups = np.split(accesses[is_wanted], np.flatnonzero(np.diff(keys[is_wanted])) + 1)
     return [
-        Request(each, recording.arrays[each["array"][0]], recording.places[each["step"][0]])
+        Request(each, recording.arrays[each["array"][0]], recording.locations[each["step"][0]])
         for each in groups
     ]
 
@@ -67,13 +68,13 @@ class Footprint:
         for name, requests in groups.items():
             worst = max(requests, key=lambda each: each.waste)
             is_even = len({each.cost for each in requests}) == 1
-            code = worst.place.text.partition("//")[0].strip() if worst.place else ""
+            code = worst.location.text.partition("//")[0].strip() if worst.location else ""
             cells = [name, code, str(len(requests)), "up to " * (not is_even) + worst.verdict()]
             rows.append((cells, "warning" if worst.waste >= 1.5 else "plain"))
         header = ["access", "code", "requests", "each request of a warp takes"]
         return [(header, "plain"), *rows] if rows else []
 
-    def _map(self, array: Memory) -> Map:
+    def _map(self, array: KernelArray) -> Map:
         elements, accesses = self._recording.elements(self._own, array)
         everyones, by_block = self._recording.elements(self._phase, array)
         title, items, rows, columns = array.layout(int([*elements[:1], *everyones[:1], 0][0]))
@@ -96,8 +97,8 @@ class Footprint:
         cell = scene.square_cells(items, 330 if is_matrix else 690, 220)
         return Map(title, items, colours, labels, explain, cell, rows, columns)
 
-    def _explain(self, array: Memory, element: int, accesses: np.ndarray) -> Answer:
-        offset = element * array.element
+    def _explain(self, array: KernelArray, element: int, accesses: np.ndarray) -> Answer:
+        offset = array.start + element * array.itemsize
         where = f"bank {offset // 4 % 32}" if array.space == "shared" else f"sector {offset // 32}"
         parts = []
         for kind, verb in zip(KIND_COLOURS, ("read", "written", "updated"), strict=True):
@@ -105,4 +106,4 @@ class Footprint:
                 names = listed([self._recording.thread_name(each) for each in threads], 4)
                 parts.append(f"{verb} by thread{'s' * (len(threads) > 1)} {names}")
         what = "; ".join(parts) or "not touched by this block"
-        return Answer(f"{array.spell(element)}, in {where}, in this phase: {what}.")
+        return Answer(f"{array.element_name(element)}, in {where}, in this phase: {what}.")

@@ -71,7 +71,7 @@ class LaunchExplorer(Panel):
             text = f"This launch has {threads:,} threads. Up to {MAX_THREADS:,} can be drawn."
             return Scene([Note(text, "warning")])
         recording = Recording(context, self._arguments, None)
-        if recording.is_cut_short:
+        if recording.is_truncated:
             text = f"Up to {MAX_ACCESSES:,} accesses can be drawn. Use less data."
             return Scene([Note(text, "warning")])
         return Coverage(recording, self._choose_array(recording)).scene()

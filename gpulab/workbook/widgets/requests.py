@@ -9,7 +9,7 @@ from gpulab.analysis import warps
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator.events import WARP
 from gpulab.workbook.widgets import scene
-from gpulab.workbook.widgets.recording import Memory
+from gpulab.workbook.widgets.arrays import KernelArray
 from gpulab.workbook.widgets.scene import NO_CELL, Answer, Map, counted, listed
 
 KIND_COLOURS = {"read": scene.BLUE, "write": scene.ORANGE, "atomic": scene.GREEN}
@@ -19,8 +19,8 @@ _WORD = warps.BANK_WIDTH
 @dataclass
 class Request:
     accesses: np.ndarray  # one for each lane that takes part
-    array: Memory
-    place: Location | None
+    array: KernelArray
+    location: Location | None
 
     @property
     def step(self) -> int:
@@ -32,7 +32,7 @@ class Request:
 
     @property
     def name(self) -> str:
-        return f"{self.place or 'a header'}: {self.kind} {self.array.name}"
+        return f"{self.location or 'a header'}: {self.kind} {self.array.name}"
 
     @property
     def unit(self) -> str:
@@ -96,11 +96,11 @@ class Request:
             if word < 0:
                 return Answer(f"Bank {-2 - word} is not used.")
             where = f"bank {word % warps.BANKS}" if what == "Banks" else f"sector {word // 8}"
-            element, users = word * _WORD // self.array.element, lanes_at(word)
-            if element >= self.array.size:
-                return Answer(f"These bytes of {where} lie beyond {self.array.name}.")
+            element, users = self.array.element_at(word * _WORD), lanes_at(word)
+            if not 0 <= element < self.array.size:
+                return Answer(f"These bytes of {where} lie outside {self.array.name}.")
             who = f"lane{'s' * (len(users) > 1)} {listed(users)}" if users else "no lane"
-            text = f"{self.array.spell(element)} is in {where}, and is asked for by {who}."
+            text = f"{self.array.element_name(element)} is in {where}, and is asked for by {who}."
             return Answer(text, {array_title: [element]})
 
         users = [lanes_at(word) for word in items.flat]

@@ -8,6 +8,7 @@ import numpy as np
 
 WIDTH = 740  # of a whole scene, in pixels
 NO_CELL = -1
+MOST_CELLS = 128 * 128  # of a larger map, only a part is drawn
 # One palette serves light and dark themes: light colours under dark labels, or translucent ones.
 BLUE, ORANGE, GREEN, PURPLE, YELLOW = "#7db8f0", "#f5b061", "#6fd0b0", "#c9a3ee", "#e6dc6e"
 RED, GREY, FAINT = "#f2766b", "#88888870", "#88888826"
@@ -104,9 +105,16 @@ def square_cells(items: np.ndarray, width: int = WIDTH - 60, height: int = 300) 
     return side, side
 
 
-def wrapped(count: int, columns: int) -> np.ndarray:
-    """The numbers below `count`, in rows."""
-    items = np.arange(count + -count % columns).reshape(-1, columns)
+def row_length(count: int) -> int:
+    return 32 if count <= 512 else 64 if count <= 2048 else 128
+
+
+def wrapped(count: int, columns: int, focus: int = 0) -> np.ndarray:
+    """The numbers below `count`, in rows. Of too many, it is the 32 rows around `focus`."""
+    rows = range(-(-count // columns))
+    if count > MOST_CELLS:
+        rows = rows[max(0, min(focus // columns - 16, len(rows) - 32)) :][:32]
+    items = np.array(rows)[:, None] * columns + np.arange(columns)
     return np.where(items < count, items, NO_CELL)
 
 
