@@ -34,6 +34,11 @@ def text_table(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
+def html_output(markup: str) -> str:
+    """Wraps what a `_repr_html_` returns, so that Jupyter does not set `$1 and $2` as maths."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'  # MathJax 2, and 3 on
+
+
 def html_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     def row(tag: str, cells: Sequence[str]) -> str:
         return "<tr>" + "".join(cell(tag, text) for text in cells) + "</tr>"

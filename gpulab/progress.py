@@ -100,8 +100,9 @@ class _Notebook:
     def draw(self, bar: ProgressBar, elapsed: float) -> None:
         text = bar._format("{desc}: {percentage:.0f}%,", elapsed)
         value = f' value="{bar.done}" max="{bar.total}"' if bar.total else ""
-        markup = f'<progress{value}></progress> <code style="background:none">{html.escape(text)}'
-        self._handle.update({"text/plain": text, "text/html": markup + "</code>"}, raw=True)
+        caption = f'<code style="background:none">{html.escape(text)}</code>'
+        markup = f"<progress{value}></progress> {caption}"
+        self._handle.update({"text/plain": text, "text/html": markup}, raw=True)
 
     def erase(self) -> None:
         self._handle.update({}, raw=True)

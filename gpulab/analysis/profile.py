@@ -10,7 +10,7 @@ from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.roofline import draw_roofline
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.interface import Hardware
-from gpulab.formatting import format_bytes, format_count, format_seconds
+from gpulab.formatting import format_bytes, format_count, format_seconds, html_output
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,9 +82,9 @@ class Profile:
                 lines.append(f'<div style="{_CODE_STYLE}">{number:>4}  {html.escape(text)}</div>')
                 for note, is_bad in notes:
                     colour = "color:#d64545;font-weight:bold" if is_bad else "color:#3f8fe8"
-                    lines.append(f'<div style="margin-left:7em;{colour}">{note}</div>')
+                    lines.append(f'<div style="margin-left:7em;{colour}">{html.escape(note)}</div>')
         summary = "<br>".join(map(html.escape, self._summary()))
-        return f'<div style="overflow-x:auto">{"".join(lines)}</div><br>{summary}'
+        return html_output(f'<div style="overflow-x:auto">{"".join(lines)}</div><br>{summary}')
 
     def _times(self) -> dict[str, float]:
         return cost.times(self.totals, self.blocks, self._input_bytes, self.occupancy, self._gpu)

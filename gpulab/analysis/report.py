@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.interface import Dim3
+from gpulab.formatting import html_output
 
 _CODE_STYLE = "margin:6px 0;overflow-x:auto;white-space:pre;font:12px monospace"
 
@@ -28,7 +29,7 @@ class Problem:
         title, *quoted, cure = map(html.escape, self.message.split("\n"))
         cure = re.sub("`(.+?)`", r"<code>\1</code>", cure)
         code = "\n".join(line.removeprefix("  ") for line in quoted)
-        return (
+        return html_output(
             '<div style="border-left:4px solid #d64545;padding:2px 10px;margin:8px 0">'
             f'<b>{title}</b><pre style="{_CODE_STYLE}">{code}</pre>{cure}</div>'
         )
@@ -53,7 +54,7 @@ class Report:
 
     def _repr_html_(self) -> str:
         problems = "".join(problem._repr_html_() for problem in self.problems)
-        return f"<div>{html.escape(self._summary())}</div>{problems}"
+        return html_output(f"<div>{html.escape(self._summary())}</div>{problems}")
 
     def _summary(self) -> str:
         count = len(self.problems)

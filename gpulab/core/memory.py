@@ -3,13 +3,14 @@
 import contextlib
 import html
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from gpulab.backends.interface import Backend
-from gpulab.core.buffer import ArrayInfo, Tally, ledgers, view_of
+from gpulab.core.buffer import ArrayInfo, Tally, View, ledgers, view_of
 from gpulab.core.device import current_backend
-from gpulab.formatting import format_bytes, html_table, text_table
+from gpulab.formatting import format_bytes, html_output, html_table, text_table
 
 _MOST_ROWS = 12
 
@@ -44,7 +45,8 @@ class MemoryReport:
             'style="display:flex;height:14px;max-width:36em;margin:6px 0;background:#8883">'
             f"{segments}</div>"
         )
-        return f"<div>{html.escape(self._summary())}</div>{bar}{_html_rows(self.arrays)}"
+        summary = html.escape(self._summary())
+        return html_output(f"<div>{summary}</div>{bar}{_html_rows(self.arrays)}")
 
     def _summary(self) -> str:
         used, peak, free, total = map(format_bytes, (self.used, self.peak, self.free, self.total))
@@ -64,7 +66,7 @@ class MemoryUse:
         return f"{self._summary()}\n{text_table(_rows(self.arrays))}".rstrip()
 
     def _repr_html_(self) -> str:
-        return f"<div>{self._summary()}</div>{_html_rows(self.arrays)}"
+        return html_output(f"<div>{self._summary()}</div>{_html_rows(self.arrays)}")
 
     def _summary(self) -> str:
         allocated, freed, peak = map(format_bytes, (self.allocated, self.freed, self.peak))
@@ -103,16 +105,22 @@ def track_memory() -> Iterator[MemoryUse]:
 def _live_arrays(
     backend: Backend, namespace: Mapping[str, object], start: int = 0
 ) -> tuple[ArrayInfo, ...]:
-    names = {
-        view.buffer.serial: name
-        for name, value in list(namespace.items())
-        if not name.startswith("_") and (view := view_of(value)) and view.buffer.backend is backend
-    }
+    variables: defaultdict[int, dict[str, View]] = defaultdict(dict)  # by their buffer
+    for name, value in list(namespace.items()):
+        if not name.startswith("_") and (view := view_of(value)) and view.buffer.backend is backend:
+            variables[view.buffer.serial][name] = view
     live = list(ledgers[backend].live.items())
-    arrays = (
-        replace(info, name=names.get(serial, info.name)) for serial, info in live if serial >= start
-    )
+    arrays = (_named(info, variables[serial]) for serial, info in live if serial >= start)
     return tuple(sorted(arrays, key=lambda each: -each.nbytes))
+
+
+def _named(info: ArrayInfo, views: Mapping[str, View]) -> ArrayInfo:
+    """An allocation under the name of a variable that holds all of it. A slice holds a part."""
+    whole = [name for name, view in views.items() if view.nbytes == info.nbytes]
+    if not whole:
+        return replace(info, name=f"(base of {next(iter(views))})") if views else info
+    name = min(whole, key=lambda each: (not views[each].is_packed, views[each].shape != info.shape))
+    return replace(info, name=name, shape=views[name].shape, dtype=views[name].dtype)
 
 
 def _rows(arrays: tuple[ArrayInfo, ...]) -> list[list[str]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gpulab.core.kernel import Kernel
 from gpulab.errors import Error
-from gpulab.formatting import format_seconds, html_table, text_table
+from gpulab.formatting import format_seconds, html_output, html_table, text_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +65,7 @@ class Sweep:
 
     def _repr_html_(self) -> str:
         skipped = [[trial.label, trial.reason] for trial in self.skipped]
-        return (
+        return html_output(
             f"<div>{html.escape(self._title())}</div>{html_table(self._header(), self._rows())}"
             + (html_table(["skipped", "why"], skipped) if skipped else "")
         )

@@ -16,7 +16,7 @@ from gpulab.core.buffer import Buffer
 from gpulab.core.device import current_backend, device
 from gpulab.core.streams import Event
 from gpulab.errors import ArgumentError
-from gpulab.formatting import format_seconds, html_table, text_table
+from gpulab.formatting import format_seconds, html_output, html_table, text_table
 
 _FEWEST_RUNS, _MOST_RUNS = 3, 200
 _ENOUGH_SECONDS = 0.2
@@ -159,7 +159,7 @@ class StageTimer:
 
     def _repr_html_(self) -> str:
         table = html_table(["stage", "time", "share"], self._rows())
-        return f"<div>Time per stage {html.escape(_where(self.device))}</div>{table}"
+        return html_output(f"<div>Time per stage {html.escape(_where(self.device))}</div>{table}")
 
     def _settle(self) -> None:
         for stage, start, end in self._pending:

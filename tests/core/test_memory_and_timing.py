@@ -101,3 +101,21 @@ def test_stages_add_up(device):
     assert timer.total == sum(timer.seconds.values()) > 0
     assert ("emulated" in repr(timer)) == ("emulated" in timer._repr_html_()) == device.emulated
     assert "&lt;upload&gt;" in timer._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "shape"),
+    [
+        ("d = gl.zeros(60); tail = d[10:]", "d", (60,)),
+        ("first = 0; d = gl.zeros((6, 10)); first = d[0]; flipped = d[::-1]", "d", (6, 10)),
+        ("flat = 0; d = gl.zeros((6, 10)); t = d.T; flat = d.reshape(-1); same = d", "d", (6, 10)),
+        ("table = gl.zeros(60).reshape(6, 10)", "table", (6, 10)),
+        ("tail = gl.zeros(60)[10:]", "(base of tail)", (60,)),
+    ],
+)
+def test_memory_is_listed_under_the_variable_that_holds_all_of_it(device, code, name, shape):
+    namespace = {"gl": gl}
+    exec(f"with gl.track_memory() as use: {code}\nreport = gl.memory()", namespace)
+    (array,) = namespace["use"].arrays
+    assert (array.name, array.shape) == (name, shape)
+    assert array in namespace["report"].arrays
