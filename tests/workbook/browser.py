@@ -11,8 +11,10 @@ import time
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbformat import v4
 
+EXTENSION = Path(__file__).parents[2] / "labextension"
 TIMEOUT = 120  # seconds, since the other tests may have both cores
 _BROWSERS = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"]
 _SETTINGS = {
@@ -20,7 +22,35 @@ _SETTINGS = {
 }
 
 
-def find_browser(playwright):
+@contextlib.contextmanager
+def lab_in_a_browser(home: Path):
+    """Yields a `Lab` that serves `home`. Make it a module's fixture, since it is slow to start."""
+    try:
+        from playwright import sync_api
+    except ImportError:
+        _without_browser()
+    sync_api.expect.set_options(timeout=1000 * TIMEOUT)
+    with sync_api.sync_playwright() as playwright:
+        executable = _find_browser(playwright) or _without_browser()
+        browser = playwright.chromium.launch(executable_path=executable)
+        with jupyter_lab(home) as (url, token), browser:
+            lab = Lab(browser.new_page(viewport={"width": 1000, "height": 3000}), home, url, token)
+            yield lab
+            assert lab.errors == [] and lab.foreign_requests == []
+
+
+def expect(locator):
+    from playwright import sync_api
+
+    return sync_api.expect(locator)
+
+
+def _without_browser():
+    # CI must never pass by skipping these.
+    (pytest.fail if os.environ.get("GPULAB_REQUIRE_BROWSER") else pytest.skip)("needs a browser")
+
+
+def _find_browser(playwright):
     own = playwright.chromium.executable_path
     names = [os.environ.get("GPULAB_BROWSER", ""), *_BROWSERS, own]
     return next(filter(None, map(shutil.which, names)), None)
@@ -33,10 +63,13 @@ def jupyter_lab(home: Path):
         file = home / ".config/lab/user-settings" / f"{name}.jupyterlab-settings"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(values), encoding="utf-8")
+    # An install has a copy of the extension, which may be older. This one comes before it.
+    shutil.copytree(EXTENSION, home / ".data/labextensions/gpulab", dirs_exist_ok=True)
     token = secrets.token_hex()
     environment = {
         "JUPYTER_CONFIG_DIR": str(home / ".config"),
         "JUPYTER_DATA_DIR": str(home / ".data"),
+        "JUPYTER_PREFER_ENV_PATH": "0",
         "JUPYTER_RUNTIME_DIR": str(home / ".runtime"),
         "IPYTHONDIR": str(home / ".ipython"),
         "JUPYTER_TOKEN": token,

@@ -1,13 +1,12 @@
 """A real browser drives the widgets and the extension in JupyterLab, with no network."""
 
-import os
 import re
 
 import nbformat
 import pytest
 
 from tests.helpers import KERNELS
-from tests.workbook.browser import TIMEOUT, Lab, find_browser, jupyter_lab
+from tests.workbook.browser import expect, lab_in_a_browser
 
 SETUP = f"""%load_ext gpulab
 import numpy as np, gpulab as gl
@@ -26,36 +25,13 @@ CELLS = {
 COMMENT = ".cm-line:has-text('a comment') > span"
 
 
-def without_browser():
-    # CI must never pass by skipping these.
-    (pytest.fail if os.environ.get("GPULAB_REQUIRE_BROWSER") else pytest.skip)("needs a browser")
-
-
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    try:
-        from playwright import sync_api
-    except ImportError:
-        without_browser()
-    sync_api.expect.set_options(timeout=1000 * TIMEOUT)
-    home = tmp_path_factory.mktemp("lab")
-    with sync_api.sync_playwright() as playwright:
-        executable = find_browser(playwright) or without_browser()
-        browser = playwright.chromium.launch(executable_path=executable)
-        with jupyter_lab(home) as (url, token), browser:
-            page = browser.new_page(viewport={"width": 1000, "height": 3000})
-            lab = Lab(page, home, url, token)
-            lab.write("widgets.ipynb", CELLS.values())
-            lab.open("widgets.ipynb")
-            lab.command("notebook:run-all-cells")
-            yield lab
-            assert lab.errors == [] and lab.foreign_requests == []
-
-
-def expect(locator):
-    from playwright import sync_api
-
-    return sync_api.expect(locator)
+    with lab_in_a_browser(tmp_path_factory.mktemp("lab")) as lab:
+        lab.write("widgets.ipynb", CELLS.values())
+        lab.open("widgets.ipynb")
+        lab.command("notebook:run-all-cells")
+        yield lab
 
 
 def cell(lab, name):
