@@ -1,11 +1,11 @@
 """A launch that is ready to run on the emulator, as often as an analysis needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.emulator.backend import EmulatedProgram
-from gpulab.backends.emulator.events import Observer
+from gpulab.backends.emulator.events import Observer, WorkMeter
 from gpulab.backends.interface import Launch, Signature
 
 
@@ -17,9 +17,14 @@ class LaunchContext:
     kernel: Signature
     arguments: bytes
     shape: Launch
+    blocks: Sequence[int] | None = None  # if not all are to run: their numbers, in rising order
+    work: WorkMeter = field(default_factory=WorkMeter)
 
     def run(
         self, observer: Observer, blocks: Sequence[int] | None = None, budget: float | None = None
     ) -> None:
         """Memory is left as it was."""
-        self.program.observe(self.kernel, self.arguments, self.shape, observer, blocks, budget)
+        blocks = self.blocks if blocks is None else blocks
+        self.program.observe(
+            self.kernel, self.arguments, self.shape, observer, self.work, blocks, budget
+        )

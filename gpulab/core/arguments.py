@@ -98,13 +98,21 @@ class Arguments:
 
         return refill
 
+    def address(self, parameter: Field) -> int:
+        """Where a pointer points."""
+        return int.from_bytes(self.packed[parameter.offset : parameter.offset + 8], "little")
+
+    def write(self, parameter: Field, values: np.ndarray) -> None:
+        """Replaces what `read` gives."""
+        if values.size:
+            self._backend.upload(self.address(parameter), as_bytes(values))
+
     def read(self, parameter: Field) -> np.ndarray:
         """What a pointer points to now, as a flat array."""
         array = next(each for each in self._device if each.offset == parameter.offset)
         data = np.empty(array.nbytes, np.uint8)
         if array.nbytes:
-            address = int.from_bytes(self.packed[array.offset : array.offset + 8], "little")
-            self._backend.download(data, address)
+            self._backend.download(data, self.address(parameter))
         return data.view(array.dtype)
 
     def _point(self, offset: int, address: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from gpulab.backends.compiler.debug_info import Variable
 from gpulab.backends.compiler.types import FixedArray, Pointer, element_layout
 from gpulab.backends.emulator import lanes
-from gpulab.backends.emulator.events import BasicBlock, Observer
+from gpulab.backends.emulator.events import BasicBlock, Observer, WorkMeter
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.lanes import Lane
 from gpulab.backends.emulator.output import Output
@@ -38,6 +38,7 @@ class Job:
     budget: float  # estimated microseconds of work that may pass without progress
     describe: Callable[[Region], Variable | None]
     observer: Observer | None = None
+    work: WorkMeter = field(default_factory=WorkMeter)
     output: Output = field(default_factory=Output)
     originals: dict[Region, np.ndarray] = field(default_factory=dict)  # to undo an observed launch
 

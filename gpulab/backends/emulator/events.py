@@ -7,6 +7,7 @@ values are arrays of shape (threads or 1, blocks or 1), which `lanes` has helper
 Outside the emulator, only this module and `backend` may be imported.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -22,7 +23,7 @@ from gpulab.backends.interface import Dim3, Launch
 
 __all__ = [
     "POISON", "WARP", "Access", "BasicBlock", "Batch", "Instruction", "Lane", "Observer", "Region",
-    "Site", "Target", "lanes",
+    "Site", "Target", "WorkMeter", "lanes",
 ]  # fmt: skip
 
 
@@ -109,6 +110,19 @@ class Access(NamedTuple):
     targets: list[Target]  # several if the lanes point into different regions
     values: list[np.ndarray]  # of a store, for each element
     block: BasicBlock
+
+
+@dataclass
+class WorkMeter:
+    """The work of a launch, in seconds that are counted and not timed, so all machines agree.
+
+    Past `limit`, the launch ends early and without an error. But a loop that gets nowhere still
+    has its whole budget, so that a hang is found.
+    """
+
+    limit: float = math.inf
+    seconds: float = 0.0  # of the batches that have finished in the latest launch
+    has_run_out: bool = False
 
 
 class Observer:

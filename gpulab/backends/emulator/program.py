@@ -16,12 +16,13 @@ from gpulab.backends.compiler.types import Pointer, parts
 from gpulab.backends.emulator import lanes, lowering
 from gpulab.backends.emulator.arithmetic import DTYPES
 from gpulab.backends.emulator.batch import Batch, Job
-from gpulab.backends.emulator.events import Observer
+from gpulab.backends.emulator.events import Observer, WorkMeter
 from gpulab.backends.emulator.faults import BUDGET_VARIABLE
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.operands import literal
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
 from gpulab.backends.emulator.routines import MAX_CALL_DEPTH, Routine, Routines
+from gpulab.backends.emulator.watchdog import OutOfWork
 from gpulab.backends.interface import (
     MAX_STATIC_SHARED,
     Launch,
@@ -91,15 +92,20 @@ class EmulatedProgram(Program):
         arguments: bytes,
         shape: Launch,
         observer: Observer,
+        work: WorkMeter,
         blocks: Sequence[int] | None = None,
         budget: float | None = None,
     ) -> None:
         """A launch that is undone afterwards. It may be cut down to some `blocks`, or be given a
         `budget` of seconds."""
         job = self._job(kernel, arguments, shape, budget)
-        job.observer = observer
+        job.observer, job.work = observer, work
+        work.seconds, work.has_run_out = 0, False
         try:
-            self._run(kernel, arguments, job, blocks)
+            try:
+                self._run(kernel, arguments, job, blocks)
+            except OutOfWork:
+                work.has_run_out = True
             observer.end(job.originals.keys())
         finally:
             for region, original in job.originals.items():
@@ -135,11 +141,14 @@ class EmulatedProgram(Program):
         blocks = range(math.prod(shape.grid)) if blocks is None else blocks
         with job.output, np.errstate(all="ignore"):  # a GPU overflows and divides by 0 in silence
             for first in range(0, len(blocks), at_once):
+                if job.work.seconds > job.work.limit:
+                    raise OutOfWork
                 batch = Batch(job, np.array(blocks[first : first + at_once]), self._regions)
                 _allocate_shared_memory(batch, plan.shared)
                 if job.observer:
                     job.observer.begin(batch)
                 plan.routine.run(batch, lanes.ALL, parameters)
+                job.work.seconds += batch.clock / 1e6
 
     def may_wait_for_other_blocks(self, kernel: Signature) -> bool:
         blocks = self._plans[kernel.symbol].routine.flow.blocks

@@ -17,6 +17,10 @@ from gpulab.backends.emulator.flow import Block, Comparison, Loop
 PATIENCE = 10
 
 
+class OutOfWork(Exception):
+    """An observed launch has reached the limit of its `WorkMeter`."""
+
+
 class _Reading(NamedTuple):
     """The two sides of a loop's test, in one round."""
 
@@ -67,6 +71,9 @@ class Watchdog:
         """Raises if the loop is not to be waited for."""
         batch, run = self._batch, self._run_of(loop)
         run.rounds += 1
+        work = batch.job.work
+        if work.seconds + batch.last_progress / 1e6 > work.limit:
+            raise OutOfWork
         is_overdue = batch.clock - max(batch.last_progress, run.approved) > batch.job.budget
         run.overdue_rounds = run.overdue_rounds + 1 if is_overdue else 0
         if run.overdue_rounds <= 2:  # a pace takes two whole rounds to measure
@@ -75,6 +82,8 @@ class Watchdog:
         rounds_left = min((each for each in forecasts if each is not None), default=None)
         if rounds_left is None:
             raise faults.hang(batch, mask, loop.location, "loop")
+        if work.seconds + batch.clock / 1e6 > work.limit:
+            raise OutOfWork
         rounds = run.rounds + rounds_left
         duration = (batch.clock - run.start) * rounds / run.rounds
         if duration > PATIENCE * batch.job.budget:
