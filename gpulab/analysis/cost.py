@@ -26,8 +26,11 @@ def times(
     resident_blocks = min(occupancy.blocks, math.ceil(blocks / busy))
     resident_warps = resident_blocks * occupancy.warps / occupancy.blocks
 
-    passes = counts["shared_load_wavefronts"] + counts["shared_store_wavefronts"]
-    passes += counts["global_cache_lines"] + counts["shared_atomics"] / 8
+    # Shared memory and the L1 cache are one unit, which serves one wavefront in each cycle.
+    shared = counts["shared_load_wavefronts"] + counts["shared_store_wavefronts"]
+    shared += counts["shared_atomics"] / 8
+    cached = counts["global_cache_lines"]
+    unit = "shared memory" if shared > cached else "the L1 cache"
     sectors = counts["global_store_sectors"] + counts["global_atomics"]
     loaded_again = max(0, counts["global_load_sectors"] - input_bytes / SECTOR)
     sectors += counts["global_load_sectors"] - CACHED_SHARE * loaded_again
@@ -35,7 +38,7 @@ def times(
     waits = LOAD_LATENCY * counts["global_load_requests"] + BARRIER_LATENCY * counts["barriers"]
     return {
         "instructions": counts["instructions"] / INSTRUCTIONS_PER_CYCLE * seconds_per_cycle,
-        "shared memory and L1": passes * seconds_per_cycle,
+        unit: (shared + cached) * seconds_per_cycle,
         "global memory": sectors * SECTOR / gpu.bandwidth,
         "latency": (waits + counts["instructions"]) / resident_warps * seconds_per_cycle,
         "starting blocks": blocks * CYCLES_PER_BLOCK * seconds_per_cycle,

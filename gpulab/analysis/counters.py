@@ -1,15 +1,26 @@
 """Counts what each line of a kernel asks of a GPU."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gpulab.analysis import warps
+from gpulab.analysis import sampling, warps
 from gpulab.analysis.context import LaunchContext
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.emulator.events import WARP, Access, BasicBlock, Batch, Observer, Region, Site
+from gpulab.backends.emulator.events import (
+    WARP,
+    Access,
+    BasicBlock,
+    Batch,
+    Observer,
+    Region,
+    Site,
+    WorkMeter,
+)
 
 NAMES = (
     *(
@@ -25,7 +36,9 @@ NAMES = (
     *("global_cache_lines", "global_atomics", "shared_atomics", "atomic_conflicts"),
     *("branches", "divergent_branches", "barriers", "instructions", "flops", "bytes"),
 )
-_SAMPLE_ABOVE, _SAMPLE_THREADS = 2**16, 2**13
+# Seconds of counted work:
+EXACT_SECONDS = 10.0  # a launch that should take no more than this is run whole
+_SAMPLE_SECONDS = 1.0  # for finding the strata of another, and again for its sample
 
 
 class Counts(NamedTuple):
@@ -35,56 +48,100 @@ class Counts(NamedTuple):
 
 
 def count(context: LaunchContext, sample: bool) -> Counts:
-    blocks, threads = math.prod(context.shape.grid), math.prod(context.shape.block)
-    chosen = None
-    # A block that waits for another would wait for ever if that one were left out.
-    can_sample = sample and not context.program.may_wait_for_other_blocks(context.kernel)
-    if can_sample and blocks * threads > _SAMPLE_ABOVE:
-        # Even steps could fall on one column of a 2D grid. The seed keeps the result repeatable.
-        size = _SAMPLE_THREADS // threads
-        chosen = sorted(np.random.default_rng(0).choice(blocks, size, replace=False).tolist())
-    counter = _Counter()
-    context.run(counter, chosen)
-    ran = len(chosen) if chosen else blocks
-    lines = {
-        location: {name: round(int(counts[name]) * blocks / ran) for name in NAMES}
-        for location, counts in counter.lines.items()
-    }
-    return Counts(lines, ran, sum(region.size for region in counter.inputs))
+    blocks = math.prod(context.shape.grid)
+    if not sample or sampling.must_run_whole(context):
+        return _run(context).counts(blocks)
+
+    few = sampling.small_sample(context)
+    if _run(context, dict.fromkeys(few, 1)).takes_tickets:
+        return _run(context).counts(blocks)
+    if context.work.seconds * blocks / len(few) <= EXACT_SECONDS:
+        # The limit is for a launch in which a few blocks do far more than the others.
+        limited = replace(context, work=WorkMeter(EXACT_SECONDS))
+        counter = _run(limited)
+        if not limited.work.has_run_out:
+            return counter.counts(blocks)
+    return _count_sample(context, len(few))
+
+
+def _count_sample(context: LaunchContext, fewest_blocks: int) -> Counts:
+    seconds = [context.work.seconds]  # of each run, the first being that of `fewest_blocks`
+
+    def measure(numbers: Sequence[int]) -> sampling.Work:
+        counter = _run(context, dict.fromkeys(numbers, 1))
+        seconds.append(context.work.seconds)
+        return counter.work
+
+    strata = sampling.stratify(context.shape.grid, measure, lambda: sum(seconds) < _SAMPLE_SECONDS)
+    affordable = int(fewest_blocks * _SAMPLE_SECONDS / max(seconds[:2]))
+    weights = sampling.draw_sample(strata, max(fewest_blocks, affordable))
+    return _run(context, weights).counts(len(weights))
+
+
+def _run(context: LaunchContext, weights: Mapping[int, float] | None = None) -> "_Counter":
+    counter = _Counter(weights)
+    context.run(counter, None if weights is None else list(weights))
+    return counter
 
 
 class _Counter(Observer):
-    def __init__(self) -> None:
-        self.lines: defaultdict[Location | None, Counter[str]] = defaultdict(Counter)
-        self.inputs: set[Region] = set()
+    def __init__(self, weights: Mapping[int, float] | None) -> None:
+        """In a sample, `weights` has the number of blocks that each block stands for."""
+        self._weights = weights
+        self._lines: defaultdict[Location | None, defaultdict[str, float]] = defaultdict(
+            lambda: defaultdict(float)
+        )
+        self._inputs: set[Region] = set()
+        self._instructions: list[tuple[np.ndarray, np.ndarray]] = []  # block numbers and counts
+        # As in a work queue, or where the last block to finish does more. What a block does then
+        # depends on how many ran before it, so no sample can tell.
+        self.takes_tickets = False
+
+    @property
+    def work(self) -> sampling.Work:
+        """The instructions that the threads of each block in the sample have run."""
+        return {
+            number: amount
+            for numbers, amounts in self._instructions
+            for number, amount in zip(numbers.tolist(), amounts.tolist(), strict=True)
+        }
+
+    def counts(self, blocks_run: int) -> Counts:
+        lines = {
+            location: {name: round(counts[name]) for name in NAMES}
+            for location, counts in self._lines.items()
+        }
+        return Counts(lines, blocks_run, sum(region.size for region in self._inputs))
 
     def begin(self, batch: Batch) -> None:
         self._batch = batch
+        self._batch_weights = np.ones(batch.blocks)
+        self._batch_instructions = np.zeros(batch.blocks, np.int64)
+        if self._weights is not None:
+            self._batch_weights[:] = [self._weights[n] for n in batch.block_numbers.tolist()]
+            self._instructions.append((batch.block_numbers, self._batch_instructions))
 
     def basic_block(self, block: BasicBlock, mask: np.ndarray) -> None:
-        threads, active_warps = _activity(self._batch, mask)
+        active = self._active(mask)
+        self._batch_instructions += len(block.operations) * active.sum(axis=1)
+        threads, active_warps = self._total(active), self._total(active > 0)
         for operation in block.operations:
-            counts = self.lines[operation.location]
+            counts = self._lines[operation.location]
             counts["instructions"] += active_warps
             counts["flops"] += operation.flops * threads
 
     def branch(self, location: Location | None, mask: np.ndarray, taken: np.ndarray) -> None:
-        taken, others = np.broadcast_arrays(taken, mask & ~taken)
-        (one_way, copies), (other_way, _) = (
-            warps.by_warp(self._batch, m, 0) for m in (taken, others)
-        )
-        ways = np.count_nonzero([one_way.any(axis=1), other_way.any(axis=1)], axis=0)
-        counts = self.lines[location]
-        counts["branches"] += copies * int(np.count_nonzero(ways))
-        counts["divergent_branches"] += copies * int(np.count_nonzero(ways == 2))
+        one_way, other_way = self._active(taken) > 0, self._active(mask & ~taken) > 0
+        self._lines[location]["branches"] += self._total(one_way | other_way)
+        self._lines[location]["divergent_branches"] += self._total(one_way & other_way)
 
     def barrier(self, location: Location | None, mask: np.ndarray) -> None:
-        self.lines[location]["barriers"] += _activity(self._batch, mask)[1]
+        self._lines[location]["barriers"] += self._total(self._active(mask) > 0)
 
     def access(self, access: Access) -> None:
         site, targets = access.site, access.targets
         if site.verb == "read":
-            self.inputs.update(region for region, _, _ in targets if region.space == "global")
+            self._inputs.update(region for region, _, _ in targets if region.space == "global")
         for space in ("global", "shared"):
             addresses = np.full((1, 1), warps.IDLE)
             for region, offsets, mask in targets:
@@ -93,9 +150,19 @@ class _Counter(Observer):
                     addresses = np.where(mask, offsets + int(region), addresses)
             if addresses.max() != warps.IDLE:
                 self._batch.charge(40)
-                rows, copies = warps.by_warp(self._batch, addresses, warps.IDLE)
-                for name, amounts in _costs(rows, space, site).items():
-                    self.lines[site.location][name] += copies * int(amounts.sum())
+                rows = warps.by_warp(self._batch, addresses, warps.IDLE)
+                for name, amounts in _costs(rows.reshape(-1, WARP), space, site).items():
+                    self._lines[site.location][name] += self._total(amounts.reshape(len(rows), -1))
+                if space == "global" and site.verb == "atomic update":
+                    self.takes_tickets |= any(site.used) and "cas" not in site.modifiers
+
+    def _active(self, mask: np.ndarray) -> np.ndarray:
+        """The number of threads in the mask, by block and warp."""
+        return warps.by_warp(self._batch, mask, 0).sum(axis=2)
+
+    def _total(self, amounts: np.ndarray) -> float:
+        """Of amounts by block and warp, where one row may stand for all blocks."""
+        return (amounts.sum(axis=1) * self._batch_weights).sum().item()
 
 
 def _costs(addresses: np.ndarray, space: str, site: Site) -> dict[str, np.ndarray]:
@@ -120,11 +187,3 @@ def _costs(addresses: np.ndarray, space: str, site: Site) -> dict[str, np.ndarra
         "global_cache_lines": warps.distinct(addresses, warps.CACHE_LINE),
         **moved,
     }
-
-
-def _activity(batch: Batch, mask: np.ndarray) -> tuple[int, int]:
-    """How many threads are active, and in how many warps."""
-    if mask.size == 1:
-        return batch.threads * batch.blocks, -(-batch.threads // WARP) * batch.blocks
-    rows, copies = warps.by_warp(batch, mask, 0)
-    return copies * int(np.count_nonzero(rows)), copies * int(np.count_nonzero(rows.any(axis=1)))

@@ -10,12 +10,12 @@ CACHE_LINE = 128
 BANKS, BANK_WIDTH = 32, 4
 
 
-def by_warp(batch: Batch, values: np.ndarray, idle: int) -> tuple[np.ndarray, int]:
-    """A row for each warp, and how many blocks each row stands for."""
+def by_warp(batch: Batch, values: np.ndarray, idle: int) -> np.ndarray:
+    """The values by block, warp and lane. Where all blocks are alike, one stands for them."""
     blocks = values.shape[1]
     padded = np.full((blocks, batch.threads + -batch.threads % WARP), idle, values.dtype)
     padded[:, : batch.threads] = values.T
-    return padded.reshape(-1, WARP), batch.blocks // blocks
+    return padded.reshape(blocks, -1, WARP)
 
 
 def distinct(addresses: np.ndarray, unit: int) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpulab as gl
+from gpulab.analysis import counters
 from gpulab.analysis.hardware import GPUS
 from gpulab.analysis.occupancy import occupancy
 from tests.helpers import DATA, HAS_NVRTC, ROOT, kernels, line_with
@@ -60,6 +61,15 @@ def test_waste_is_shown_on_its_line(emulator):
     assert "2.0x the fewest possible" in repr(strided)
 
 
+def test_the_estimate_blames_shared_memory_only_where_it_is_used(emulator):
+    a, kernel = np.ones((128, 128), np.float32), gl.load("matmul/naive").matmul_naive
+    profile = kernel.profile(a, a, a.copy(), 128, 128, 128, grid=(4, 4), block=(32, 32))
+    assert "most of it for the L1 cache." in repr(profile) and "shared" not in repr(profile)
+    kernel = gl.load(BENCHMARKS / "sweeps.cu", {"TILE": 32, "PAD": 0}).transpose_tiled
+    profile = kernel.profile(a, a.copy(), 128, grid=(4, 4), block=(32, 32))
+    assert "most of it for shared memory." in repr(profile)
+
+
 def test_a_vector_access_through_a_cast_stays_whole(emulator):
     totals = profile_of("cast_arrays").totals
     for kind in ("load", "store"):
@@ -87,10 +97,64 @@ def test_a_divergent_loop_makes_one_request_per_round_of_its_longest_thread(emul
     assert profile.totals["global_load_requests"] == 17
 
 
-def test_flops_bytes_and_sampling(emulator):
+@pytest.fixture
+def sampling(emulator, monkeypatch):
+    """Samples every large launch, and briefly."""
+    monkeypatch.setattr(counters, "EXACT_SECONDS", 0)
+    monkeypatch.setattr(counters, "_SAMPLE_SECONDS", 0.2)
+
+
+def lopsided(name, *arguments, grid, block=256):
+    kernel, count = kernels("lopsided")[name], np.zeros(2, np.int32)
+    return kernel.profile(count, *arguments, grid=grid, block=block, registers=32)
+
+
+@pytest.mark.parametrize("block", [0, 517])
+def test_a_launch_of_seconds_is_counted_exactly(emulator, block):
+    profile = lopsided("one_block", block, 50, grid=1024)
+    assert (profile.totals["global_atomics"], profile.sampled) == (50 * 256, False)
+
+
+def test_one_long_block_ends_the_attempt_to_count_exactly(emulator, monkeypatch):
+    monkeypatch.setattr(counters, "EXACT_SECONDS", 0.1)
+    profile = lopsided("one_block", 0, 200, grid=1024)
+    assert (profile.totals["global_atomics"], profile.sampled) == (200 * 256, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "grid", "blocks", "error"),
+    [
+        ("one_block", (0, 3), 10**6, 3, 0),
+        ("one_block", (1, 3), 10**6, 3, 0),
+        ("one_block", (10**6 - 1, 3), 10**6, 3, 0),
+        ("first_threads", (256 * 1234 + 64,), 10**6, 1234.25, 0),
+        ("left_and_bottom", (), (700, 300, 5), 5 * 999, 0),
+        ("triangle", (), (500, 500), 500 * 501 / 2, 0.01),
+        ("diagonal", (), (100, 100), 100, 0.1),
+    ],
+)
+def test_a_sample_scales_each_kind_of_block(sampling, name, arguments, grid, blocks, error):
+    profile = lopsided(name, *arguments, grid=grid)
+    assert profile.sampled
+    assert profile.totals["global_atomics"] == pytest.approx(256 * blocks, rel=error)
+
+
+def test_a_sample_of_blocks_that_depend_on_data_is_not_biased(sampling, rng):
+    rounds = 4 * (rng.random(10**5) < 0.3).astype(np.int32)
+    profile = lopsided("by_data", rounds, grid=len(rounds), block=32)
+    assert profile.sampled
+    assert profile.totals["global_atomics"] == pytest.approx(32 * rounds.sum(), rel=0.1)
+
+
+def test_blocks_that_take_tickets_are_never_sampled(sampling):
+    assert lopsided("last_to_finish", grid=1024).totals["global_store_requests"] == 1
+
+
+def test_flops_bytes_and_sampling(sampling):
     sampled, whole = matmul_profile(272), matmul_profile(272, sample=False)
     assert (sampled.sampled, whole.sampled) == (True, False)
-    assert "sample of 32 of its 289 blocks" in repr(sampled) and "sample" not in repr(whole)
+    assert f"sample of {sampled.blocks_run} of its 289 blocks" in repr(sampled)
+    assert "sample" not in repr(whole)
     assert sampled.totals == whole.totals
     assert whole.totals["flops"] == 2 * 272**3
     assert whole.totals["bytes"] == 4 * (2 * 272**3 // 16 + 272**2)
