@@ -21,7 +21,14 @@ class Trial:
     launch: dict[str, Any]
     kernel: Kernel | None = None  # compiled with its defines: `kernel(*args, **launch)` runs it
     seconds: float | None = None
-    reason: str = ""
+    reason: str = ""  # in one line
+    failure: str = ""  # in one word: illegal, wrong, race or fault
+    message: str = ""  # in full
+    checked: str = ""  # what the checker covered, if it ran
+
+    def fail(self, failure: str, message: str, line: int | None = None) -> None:
+        self.failure, self.message = failure, message
+        self.reason = f"line {line}: " * bool(line) + message.partition("\n")[0]
 
     @property
     def label(self) -> str:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import matplotlib
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ SWEEPS = ROOT / "benchmarks/kernels/sweeps.cu"
 def test_only_what_is_right_and_possible_is_ranked(device, rng, capsys, put):
     x, y = rng.random((2, 100), np.float32)
     arguments, space = (put(x), put(y), 2, 100), {"block": [32, 128, 2048], "grid": [1, 4]}
-    sweep = gl.tune(kernels("arguments").saxpy, arguments, space, None, 2 * x + y)
+    sweep = gl.tune(kernels("arguments").saxpy, arguments, space, None, 2 * x + y, progress=True)
     assert {trial.label for trial in sweep.ranked} == {
         "block=32, grid=4",
         "block=128, grid=1",
@@ -89,3 +91,151 @@ def test_bad_sweeps(emulator, space, expected, message):
     x = np.zeros(4, np.float32)
     with pytest.raises(gl.ArgumentError, match=message):
         gl.tune(kernels("arguments").saxpy, (x, x, 1, 4), space, None, expected)
+
+
+X = np.random.default_rng(0).standard_normal(256).astype(np.float32)
+GRIDS = {"grid": [1, 4, 8], "block": [64]}  # the first covers a quarter of X
+
+
+def tuned(name, arguments, expected, space=GRIDS, launch=None, **options):
+    return gl.tune(kernels("tuned")[name], arguments, space, launch, expected, **options)
+
+
+def ranked(sweep, name="grid"):
+    return sorted(trial.config[name] for trial in sweep.ranked)
+
+
+@pytest.mark.parametrize("put", [np.array, gl.asarray])
+@pytest.mark.parametrize(("type_", "dtype"), [("float", "f4"), ("int", "i4"), ("__half", "f2")])
+def test_an_output_that_holds_the_answer_hides_nothing(device, put, type_, dtype):
+    x = (10 * X).astype(dtype)
+    sweep = tuned(f"twice<{type_}>", (put(x), put(2 * x), 256), 2 * x)
+    assert ranked(sweep) == [4, 8]
+    assert "y[64] is never written" in sweep.skipped[0].reason
+
+
+@pytest.mark.parametrize("name", ["twice<float>", "twice_unguarded"])
+def test_the_least_wrong_launch_is_not_the_best(device, name):
+    assert not tuned(name, (X, 2 * X, 256), 2 * X, {"grid": [1, 2], "block": [32, 64]}).ranked
+
+
+def test_a_block_that_leaves_gaps_is_found_out_by_another(device):
+    sweep = tuned("twice_by_tiles", (X, 2 * X), 2 * X, {"grid": [8], "block": [16, 32]})
+    assert ranked(sweep, "block") == [32]
+    assert sweep.skipped[0].reason.endswith("y[16] is never written, unlike with grid=8, block=32")
+
+
+@pytest.mark.parametrize("scale", [0, 1e-30, 1e-7, 1e7])
+@pytest.mark.parametrize("head", [0, 1])
+def test_outputs_of_any_size_must_be_written(device, scale, head):
+    x = X * np.float32(scale)
+    x[:64] += head
+    assert ranked(tuned("twice<float>", (x, 0 * x, 256), 2.0 * x)) == [4, 8]
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1, 1e7])
+def test_a_small_error_shows_at_any_scale(device, scale):
+    x = X * np.float32(scale)
+    assert not tuned("twice<float>", (x, 0 * x, 256), 2.002 * x).ranked
+    assert tuned("twice<float>", (x, 0 * x, 256), 2.002 * x, rtol=0.01).ranked
+    assert tuned("twice<float>", (x, 0 * x, 256), 2.002 * x, atol=scale).ranked
+
+
+@pytest.mark.parametrize("scale", [1, 1e-5])
+def test_an_update_in_place_must_be_made_however_small(device, scale):
+    x, y = X * np.float32(scale), np.ones_like(X)
+    assert ranked(tuned("axpby", (x, y, 1, 256), x.astype(float) + y)) == [4, 8]
+
+
+def test_an_output_that_is_read_but_does_not_count_may_hold_the_answer(device):
+    assert ranked(tuned("axpby", (X, X.copy(), 0, 256), X)) == [4, 8]
+
+
+def test_work_in_place_that_is_already_done_proves_nothing(device):
+    relu = np.maximum(X, 0)
+    assert ranked(tuned("relu_in_place", (X, 256), relu)) == [4, 8]
+    with pytest.raises(gl.Error, match="y starts with the expected values"):
+        _ = tuned("relu_in_place", (relu, 256), relu).best
+
+
+def test_atomics_into_zeros_may_leave_bins_empty(device):
+    x = np.arange(256, dtype=np.int32) % 5 * 2
+    sweep = tuned("histogram", (x, np.zeros(16, np.int32), 256), np.bincount(x, minlength=16))
+    assert ranked(sweep) == [4, 8]
+
+
+@pytest.mark.parametrize("holds_the_answer", [False, True])
+def test_a_kernel_may_leave_the_border_alone(device, holds_the_answer):
+    expected = np.concatenate([[7], X[:-2] + X[2:], [7]], dtype=np.float32)
+    y = expected.copy() if holds_the_answer else np.full_like(X, 7)
+    assert ranked(tuned("interior", (X, y, 256), expected)) == [4, 8]
+
+
+def test_configurations_may_differ_in_which_zeros_they_store(device):
+    def launch(side):
+        return {"grid": (16 // side,) * 2, "block": (side, side)}
+
+    x = X.reshape(16, 16)
+    sweep = tuned("lower_triangle", (x, 0 * x, 16), np.tril(x), {"side": [4, 8]}, launch)
+    assert ranked(sweep, "side") == [4, 8]
+
+
+def test_indices_that_the_kernel_follows_are_not_tampered_with(device):
+    parent = np.array([0, 0, 1, 2, 4, 4, 5, 6], np.int32)
+    assert ranked(tuned("find_roots", [parent], [0] * 4 + [4] * 4)) == [1, 4, 8]
+
+
+def test_each_member_of_a_struct_has_its_own_tolerance(device):
+    expected = np.rec.fromarrays([np.arange(256), np.arange(256) / 3], names="index,third")
+    y = expected.astype([("index", "i4"), ("third", "f4")])
+    sweep = tuned("pairs", (y, 256), expected)
+    assert ranked(sweep) == [4, 8] and "y[64].index" in sweep.skipped[0].reason
+
+
+def test_the_tolerance_follows_the_type(device, rng):
+    x, space = rng.standard_normal((64, 16)), {"grid": [1], "block": [64]}
+    halves, floats = np.abs(x).astype(np.float16), x.astype(np.float32)
+    arguments, sums = (halves, np.zeros(64, np.float16), 16), halves.sum(axis=1, dtype=float)
+    assert tuned("row_sums_in_half", arguments, sums, space).ranked
+    assert not tuned("row_sums_in_half", arguments, sums - halves[:, -1], space).ranked
+    sums = floats.sum(axis=1, dtype=float)
+    assert tuned("row_sums<float>", (floats, np.zeros(64), 16), sums, space).ranked
+    space["SUM"] = ["float", "double"]
+    sweep = tuned("row_sums<double>", (x, np.zeros(64), 16), x.sum(axis=1), space)
+    assert ranked(sweep, "SUM") == ["double"]
+    large = np.full(256, 10**9, np.int32)
+    assert not tuned("twice<int>", (large, 0 * large, 256), 2 * large + 1).ranked
+
+
+def test_a_race_is_not_ranked_even_if_the_result_is_right(device):
+    arguments = ("reverse_tiles", (X, 0 * X, 256), X.reshape(4, 64)[:, ::-1])
+    space = {"SYNC": [0, 1], "grid": [4], "block": [64]}
+    sweep = tuned(*arguments, space)
+    assert ranked(sweep, "SYNC") == [1] and "Race on tile[" in sweep.skipped[0].reason
+    assert not device.emulated or ranked(tuned(*arguments, space, check=False), "SYNC") == [0, 1]
+
+
+@pytest.fixture
+def as_on_a_gpu(device, monkeypatch):
+    """Where there is none, the emulator takes the path of one."""
+    from gpulab.core import trials
+
+    monkeypatch.setattr(trials, "device", lambda: replace(device, emulated=False))
+    monkeypatch.setattr(trials, "_WORK_LIMIT", 0.01)
+    monkeypatch.setattr(gl.Kernel, "time", lambda *_, **__: gl.Timing((1.0,), device))
+
+
+def test_on_a_gpu_a_sample_of_a_long_launch_is_checked(as_on_a_gpu):
+    x = np.resize(X, 2**17)
+    space = {"SYNC": [0, 1], "grid": [8, 2048], "block": [64]}
+    sweep = tuned("reverse_tiles", (x, 0 * x, x.size), x.reshape(-1, 64)[:, ::-1], space)
+    assert ranked(sweep, "SYNC") == [1, 1]
+    assert [trial.failure for trial in sweep.skipped] == ["race", "race"]
+    assert {trial.checked for trial in sweep.ranked} == {"a sample of this launch"}
+
+
+def test_on_a_gpu_a_bad_access_costs_only_its_own_configuration(as_on_a_gpu):
+    x = np.resize(X, 2**17)
+    space = {"grid": [2049, 2048], "block": [64]}
+    sweep = tuned("twice_unguarded", (x, 0 * x, x.size), 2 * x, space)
+    assert ranked(sweep) == [2048] and "Out-of-bounds" in sweep.skipped[0].reason
