@@ -21,10 +21,16 @@ def kernels(name, **defines):
     """A file from tests/kernels. NVRTC must accept it too, even where there is no GPU."""
     module = gl.load(KERNELS / f"{name}.cu", defines)
     if HAS_NVRTC:
-        from gpulab.backends.gpu import nvrtc
-
-        nvrtc.compile_code(module._code.text, 75)
+        nvrtc_output(module._source)
     return module
+
+
+def nvrtc_output(source, architecture=75, instance=""):
+    """What NVRTC makes of a source, which takes no GPU."""
+    from gpulab.backends.gpu import nvrtc
+
+    code = nvrtc.device_code(source, architecture, instance)
+    return nvrtc.compile_code(code, architecture, [instance] if instance else [])
 
 
 def line_with(name, marker):

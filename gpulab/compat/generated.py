@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.backends.compiler.source import Source, read_source
+from gpulab.backends.compiler.snapshot import read_source
+from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import Field, Pointer, Scalar
 from gpulab.compat.arguments import Argument, by_code, pointer
 from gpulab.compat.function import Function
@@ -20,16 +21,17 @@ class _Filled(Source):
     """Each piece counts as a file of its own, so that a message says "operation, line 2"."""
 
     def fill(self, pieces: Mapping[str, str]) -> None:
-        template, label = self._body, next(iter(self._files))
+        template, label = self._file.text, self._file.label
 
         def piece(word: re.Match[str]) -> str:
             if word[0].startswith("//") or not (place := self.locate_in(template, word.start())):
                 return word[0]
             name = word[0].lower()
-            text = self._expand(re.sub(r"\r\n?", "\n", pieces[name]), Path(name), parents=())
+            file = self._snapshot.add(pieces[name], Path(name))
+            text, file.text = file.text, ""  # it stands in the template, and is not included
             return f'\n{text}#line {place.line} "{label}"\n'
 
-        self._body = re.sub(rf"//.*|\b(?:{'|'.join(pieces).upper()})\b", piece, template)
+        self._file.text = re.sub(rf"//.*|\b(?:{'|'.join(pieces).upper()})\b", piece, template)
 
 
 def generate(file: str, name: str, options: Sequence[str] | None, **pieces: object) -> Module:

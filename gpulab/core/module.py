@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.backends.compiler.source import MAX_SOURCE_BYTES, Source, read_source
+from gpulab.backends.compiler.snapshot import check_source, read_source
+from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import Field, FixedArray, array_of
 from gpulab.backends.interface import Backend, Program
 from gpulab.core.arguments import Arguments
@@ -27,7 +28,7 @@ class Module:
 
     def __init__(self, source: Source) -> None:
         self._compilation = Compilation(source)
-        self._code = source.device_code()
+        self._source = source
         self._pointed_to: dict[str, list[Buffer]] = {}
         self._found: dict[tuple[Backend, str], Kernel] = {}
         self._program()  # a mistake shows now, not at the first launch
@@ -35,7 +36,7 @@ class Module:
     @property
     def kernels(self) -> dict[str, "Kernel | KernelTemplate"]:
         """Every kernel and kernel template, by name."""
-        templates = {name: KernelTemplate(self, name) for name in sorted(self._code.templates)}
+        templates = {name: KernelTemplate(self, name) for name in sorted(self._source.templates)}
         plain = (name for name in self._program().kernels if not name.endswith(">"))
         return {**templates, **{name: Kernel(self._compilation, name) for name in plain}}
 
@@ -64,7 +65,7 @@ class Module:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or "_compilation" not in vars(self):
             raise AttributeError(name)
-        if name in self._code.templates and name not in self._program().kernels:
+        if name in self._source.templates and name not in self._program().kernels:
             return KernelTemplate(self, name)
         return self[name]
 
@@ -111,11 +112,11 @@ class Module:
         return Field(name, variables[name], 0)
 
     def _unknown(self, name: str) -> UnknownName:
-        if name in self._code.templates:
+        if name in self._source.templates:
             return UnknownName(
                 f'{name} is a template. Give its arguments, as in module["{name}<32>"].'
             )
-        advice = f" {name} is host code: mark it __global__." * (name in self._code.host_names)
+        advice = f" {name} is host code: mark it __global__." * (name in self._source.host_names)
         found = ", ".join(self.kernels) or "none"
         return UnknownName(f"There is no kernel {name}. The source has: {found}.{advice}")
 
@@ -155,8 +156,7 @@ def compile(
         raise ArgumentError(
             f"compile takes text, not a {type(source).__name__}. For a file, use gl.load."
         )
-    if len(source) > MAX_SOURCE_BYTES:
-        raise ArgumentError("This source is larger than the 4 MiB that one may have.")
+    check_source(source, "This source")
     return Module(Source(source, defines or {}, [*_folders(include_dirs), Path.cwd()]))
 
 

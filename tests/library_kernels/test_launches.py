@@ -9,7 +9,7 @@ import pytest
 import gpulab as gl
 from gpulab.backends.compiler import diagnostics
 from gpulab.core.module import LIBRARY
-from tests.helpers import HAS_NVRTC
+from tests.helpers import HAS_NVRTC, nvrtc_output
 from tests.library_kernels import launches
 
 FAMILIES = [
@@ -59,13 +59,10 @@ def test_it_is_clean_on_ragged_sizes(emulator, launch):
 @pytest.mark.skipif(not HAS_NVRTC, reason="needs NVRTC")
 @each_launch
 def test_it_compiles_for_gpus_old_and_new(emulator, launch):
-    from gpulab.backends.gpu import nvrtc
-
-    instances = [launch.kernel] * ("<" in launch.kernel)
+    instance = launch.kernel if "<" in launch.kernel else ""
     source = gl.load(launch.file, launch.defines)._compilation.source
-    code = source.device_code(*instances)
     for architecture in (75, 80, 89, 90):
-        output = nvrtc.compile_code(code.text, architecture, instances)
+        output = nvrtc_output(source, architecture, instance)
         assert output.cubin and not diagnostics.warnings_in(output.log, source)
 
 

@@ -3,24 +3,34 @@
 import contextlib
 import functools
 import importlib.metadata
-import itertools
 import re
 import subprocess
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
+import psutil
+
 from gpulab.backends.compiler import unconstructed
+from gpulab.backends.compiler.device_code import DeviceCode
 from gpulab.backends.compiler.diagnostics import NVCC_ONLY
 from gpulab.backends.compiler.source import INCLUDE_FOLDER
 from gpulab.backends.compiler.tokens import blank, tokenize
-from gpulab.errors import Error
+from gpulab.errors import CompileError, Error
 
 ARCHITECTURE = "sm_75"
 TARGET = ["--cuda-path=/nonexistent", "--cuda-feature=+ptx78"]
 INSTANCE_SYMBOL = "gpulab_instance"
 
+MAX_SECONDS = 15  # of processor time, for each run
+MAX_MEMORY = 2**30
+
 _CUDA_HEADERS = INCLUDE_FOLDER / "clang"
 _FRONT_END = [
     *["-x", "cuda", "--cuda-device-only", f"--cuda-gpu-arch={ARCHITECTURE}", "-std=c++20"],
+    # Device code takes the sizes of its types from the host. With one host for everyone, `long`
+    # has 64 bits on Windows too, and `char` is signed on ARM.
+    "--target=x86_64-unknown-linux-gnu",
     *["-nocudainc", "-nocudalib", "-nostdinc", "-fdeclspec", "-S", "-emit-llvm"],
     # Names and types come from the debug information.
     *["-g", "-Xclang", "-debug-info-kind=standalone", "-fdebug-compilation-dir=."],
@@ -40,6 +50,16 @@ _FRONT_END = [
 
 class ClangFailed(Exception):
     """Carries clang's output."""
+
+
+class TooComplex(CompileError):
+    """Clang ran out of time, memory or stack."""
+
+    def __init__(self, what_happened: str) -> None:
+        super().__init__(
+            f"{what_happened}. Look for a macro, a template or an #include that expands to far too "
+            "much, for an expression of thousands of terms, or for a huge initializer."
+        )
 
 
 class ClangMissing(Error):
@@ -63,61 +83,108 @@ def version() -> str:
 def run(arguments: list[str], text: str) -> tuple[str, str]:
     """Clang's output and its warnings for the input `text`."""
     zig = Path(str(_installation().locate_file("ziglang"))) / "zig"
-    result = subprocess.run(
-        [str(zig), "clang", *TARGET, *arguments, "-", "-o", "-"],
-        input=text,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
-    if result.returncode:
-        raise ClangFailed(result.stderr)
-    return result.stdout, result.stderr
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(text.encode(errors="replace"))
+        stdin.seek(0)
+        with subprocess.Popen(
+            [str(zig), "clang", *TARGET, *arguments, "-", "-o", "-"],
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+        ) as process:
+            try:
+                output, log = _wait_within_limits(process)
+            finally:
+                process.kill()
+    if process.returncode and ": error: " not in log and "fatal error: " not in log:
+        raise TooComplex("The compiler crashed on this source")
+    if process.returncode:
+        raise ClangFailed(log)
+    return output, log
 
 
-def to_ir(code: str, instance: str) -> tuple[str, str]:
+def _wait_within_limits(process: subprocess.Popen[str]) -> tuple[str, str]:
+    while True:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=0.05)
+        with contextlib.suppress(psutil.Error):  # it has just ended
+            usage = psutil.Process(process.pid)
+            if usage.memory_info().rss > MAX_MEMORY:
+                raise TooComplex(f"Compiling this source takes more than {MAX_MEMORY >> 30} GiB")
+            if sum(usage.cpu_times()[:2]) > MAX_SECONDS:
+                raise TooComplex(f"Compiling this source takes more than {MAX_SECONDS} seconds")
+
+
+def preprocess(code: DeviceCode) -> str:
+    """Clang's log for code that is only directives."""
+
+    def build() -> dict[str, str]:
+        try:
+            return {"log": _front_end(code, [])[1]}
+        except ClangFailed as failure:
+            return {"log": str(failure)}
+
+    return code.cached(["preprocess", version()], build)["log"]
+
+
+def to_ir(code: DeviceCode, instance: str) -> tuple[str, str]:
     """LLVM IR for the device code, with `instance` of a template kernel, and the warnings."""
-    # Our headers are read first, so that a user's macro called N or T cannot reach into them.
-    included = re.findall(r'#\s*include\s*[<"](.+?)[>"]', code)
-    headers = ["cuda_device.h", *(name for name in included if (_CUDA_HEADERS / name).is_file())]
-    options = ["-isystem", str(INCLUDE_FOLDER), "-isystem", str(_CUDA_HEADERS)]
-    for header in headers:
-        options += ["-include", str(_CUDA_HEADERS / header)]
-    # In asm(), NVIDIA's compilers take %laneid as well as %%laneid.
-    code = re.sub(
-        r'\basm\b[^"]*"[^"]*', lambda asm: re.sub(r"(?<!%)%(?=[a-z]{3})", "%%", asm[0]), code
-    )
-    code = _without_doubtful_pragmas(code)
+    code = code.edited(_with_escaped_registers).edited(_without_stray_pragmas)
     if instance:
-        code += f'\n#line 1 "instance"\nGPULAB_INSTANTIATE({INSTANCE_SYMBOL}, {instance})\n'
+        request = f'#line 1 "instance"\nGPULAB_INSTANTIATE({INSTANCE_SYMBOL}, {instance})\n'
+        code = replace(code, main=code.main + request)
     try:
-        return _front_end(options, code)
+        return _front_end_with_constructors(code, [])
     except ClangFailed as refusal:
         # Our headers refuse what NVIDIA's do. Where the meaning is plain, a warning is enough.
         if re.search("is ambiguous|no matching function for call to '__", str(refusal)):
             with contextlib.suppress(ClangFailed):
-                ir, log = _front_end([*options, "-DGPULAB_LENIENT"], code)
+                ir, log = _front_end_with_constructors(code, ["-DGPULAB_LENIENT"])
                 excused = re.sub(r": error: (.*)", r": warning: \1 [-Wlenient]", str(refusal))
                 return ir, excused + log  # after an error, clang leaves out some warnings
         raise
 
 
-def _front_end(options: list[str], code: str) -> tuple[str, str]:
+def _front_end_with_constructors(code: DeviceCode, options: list[str]) -> tuple[str, str]:
     try:
-        return run([*_FRONT_END, *options], code)
+        return _front_end(code, options)
     except ClangFailed as failure:
         if "initialization is not supported for __shared__" not in str(failure):
             raise
-    return run([*_FRONT_END, *options], unconstructed.rewrite(code))
+    return _front_end(code.edited(unconstructed.rewrite), options)
 
 
-def _without_doubtful_pragmas(code: str) -> str:
+def _front_end(code: DeviceCode, options: list[str]) -> tuple[str, str]:
+    # Our headers are read first, so that a user's macro called N or T cannot reach into them.
+    included = dict.fromkeys(["cuda_device.h", *code.find_all(r'#\s*include\s*[<"]([\w/.]+)[>"]')])
+    own_headers = (_CUDA_HEADERS / name for name in included)
+    options = [*options, *(f"-include{path}" for path in own_headers if path.is_file())]
+    options += [f"-isystem{INCLUDE_FOLDER}", f"-isystem{_CUDA_HEADERS}"]
+    options += [f"-idirafter{folder}" for folder in code.folders]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in code.headers.items():
+            Path(folder, name).write_bytes(text.encode(errors="replace"))
+        return run([*_FRONT_END, f"-I{folder}", *options], code.main)
+
+
+def _with_escaped_registers(text: str) -> str:
+    """In asm(), NVIDIA's compilers take %laneid as well as %%laneid."""
+    return re.sub(
+        r'\basm\b[^";]*"[^"]*', lambda asm: re.sub(r"(?<!%)%(?=[a-z]{3})", "%%", asm[0]), text
+    )
+
+
+def _without_stray_pragmas(text: str) -> str:
     """Unlike NVRTC, clang refuses a `#pragma unroll` that no loop follows. It can do without."""
-    for token, following in itertools.pairwise(tokenize(code)):
+    if "unroll" not in text:
+        return text
+    tokens, characters = tokenize(text), list(text)
+    for token, following in zip(tokens, [*tokens[1:], *tokens[-1:]], strict=True):
         if token.is_unroll_pragma and following.text not in ("for", "while", "do"):
-            code = code[: token.start] + blank(token.text) + code[token.end :]
-    return code
+            characters[token.start : token.end] = blank(token.text)
+    return "".join(characters)
 
 
 def instance_symbol(ir: str) -> str | None:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from gpulab.backends.compiler.tokens import Token
 
+MAX_NESTING = 256  # what the C++ standard recommends that a compiler allow
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 # Parentheses after these words are not a parameter list.
 ATTRIBUTES = {
@@ -28,12 +29,16 @@ _KEYWORDS = {
 }
 
 
-class Unbalanced(Exception):
-    """The bracket at `position` has no partner."""
+class BadBrackets(Exception):
+    """Something is wrong with the bracket at `position`."""
 
     def __init__(self, message: str, position: int) -> None:
         super().__init__(message)
         self.position = position
+
+
+class TooDeep(BadBrackets):
+    pass
 
 
 @dataclass
@@ -56,44 +61,58 @@ def nest(tokens: list[Token]) -> list[Item]:
     for token in _code_that_counts(tokens):
         if token.text in _CLOSER:
             stack.append(Group(token.text, [], token.start))
+            if len(stack) > MAX_NESTING + 1:
+                raise TooDeep(f"brackets are nested more than {MAX_NESTING} deep", token.start)
         elif token.text in _CLOSER.values():
             group = stack[-1]
             if _CLOSER.get(group.text) != token.text:
                 if any(_CLOSER.get(each.text) == token.text for each in stack):
                     break
-                raise Unbalanced(f"this '{token.text}' closes nothing", token.start)
+                raise BadBrackets(f"this '{token.text}' closes nothing", token.start)
             stack.pop().end = token.end
             stack[-1].items.append(group)
         else:
             stack[-1].items.append(token)
     if len(stack) > 1:
-        raise Unbalanced(f"this '{stack[-1].text}' is never closed", stack[-1].start)
+        raise BadBrackets(f"this '{stack[-1].text}' is never closed", stack[-1].start)
     return stack[0].items
 
 
 def _code_that_counts(tokens: list[Token]) -> Iterator[Token]:
     """Not what `#if 0` hides, nor an #else that opens the same brace as the branch before it."""
     depth = 0
-    branches: list[tuple[int, bool]] = []  # the depth at each open #if, and whether to skip now
+    # For each open #if: the depth there, and whether its present branch is skipped.
+    branches = [(0, False)]
     for token in tokens:
+        is_skipped = branches[-1][1]
         if token.kind != "directive":
-            if not any(is_skipped for _, is_skipped in branches):
+            if not is_skipped:
                 depth += (token.text in _CLOSER) - (token.text in _CLOSER.values())
                 yield token
         elif re.match(r"#\s*if", token.text):
-            branches.append((depth, bool(re.fullmatch(r"#\s*if\s+0\s*(/[/*].*)?", token.text))))
-        elif branches and re.match(r"#\s*el", token.text):
-            branches[-1] = (branches[-1][0], depth != branches[-1][0])
-        elif branches and re.match(r"#\s*endif", token.text):
+            is_false = re.fullmatch(r"#\s*if\s+0\s*(/[/*].*)?", token.text)
+            branches.append((depth, is_skipped or bool(is_false)))
+        elif len(branches) > 1 and re.match(r"#\s*el", token.text):
+            branches[-1] = (branches[-1][0], branches[-2][1] or depth != branches[-1][0])
+        elif len(branches) > 1 and re.match(r"#\s*endif", token.text):
             branches.pop()
 
 
-def names_in(items: list[Item]) -> Iterator[str]:
-    for item in items:
+def tokens_in(items: list[Item]) -> list[Token]:
+    """All tokens, in order. Of a pair of brackets, only the first is among them."""
+    tokens: list[Token] = []
+    waiting = items[::-1]
+    while waiting:
+        item = waiting.pop()
         if isinstance(item, Group):
-            yield from names_in(item.items)
-        elif item.kind == "name":
-            yield item.text
+            waiting += item.items[::-1]
+            item = Token("sign", item.text, item.start, item.start + 1)
+        tokens.append(item)
+    return tokens
+
+
+def names_in(items: list[Item]) -> Iterator[str]:
+    return (token.text for token in tokens_in(items) if token.kind == "name")
 
 
 @dataclass(eq=False)
@@ -110,10 +129,10 @@ class Declaration:
         """What comes before the initialiser, without `template <...>` and other `<...>`."""
         head: list[Item] = []
         depth = 0
-        for item in self.items:
-            if any(earlier.text == "operator" for earlier in head):
-                head.append(item)  # in an operator's name, < and = are letters
-            elif item.text == "<":
+        for index, item in enumerate(self.items):
+            if item.text == "operator" and not depth:
+                return head + self.items[index:]  # in an operator's name, < and = are letters
+            if item.text == "<":
                 depth += 1
             elif item.text == ">" and depth:
                 depth -= 1
@@ -130,6 +149,11 @@ class Declaration:
     @cached_property
     def mentions(self) -> set[str]:
         return set(names_in(self.items))
+
+    @cached_property
+    def spelled(self) -> str:
+        """Its names and signs, with a space between each two."""
+        return " ".join(token.text for token in tokens_in(self.items) if token.kind != "literal")
 
     @cached_property
     def function_name(self) -> str | None:
@@ -151,8 +175,9 @@ class Declaration:
         ends = {",", ";", "[", "(", "{", ":", "final"}
         texts = [item.text for item in self.head if item.text not in ATTRIBUTES] + [";"]
         names = {name for name, following in itertools.pairwise(texts) if following in ends}
+        is_template = "template" in self.words
         for before, item in itertools.pairwise(self.items):
-            if before.text == "," and not any(each.text == "template" for each in self.head):
+            if before.text == "," and not is_template:
                 names.add(item.text)  # const int a = 1, b = 2;
             if isinstance(item, Group) and [each.text for each in item.items[:1]] == ["*"]:
                 names.update(names_in(item.items))  # typedef float (*Operation)(float);
@@ -176,23 +201,26 @@ class Declaration:
         return self.body is not None and (opens_linkage or "namespace" in self.words)
 
 
+def _has_a_body(items: list[Item]) -> bool:
+    declaration = Declaration(items)
+    return declaration.function_name is not None or declaration.is_scope
+
+
 def split(items: list[Item], whole_macros: Collection[str]) -> Iterator[Declaration]:
     """The declarations in `items`. A use of one of `whole_macros` needs no semicolon."""
     start = 0
     for index, item in enumerate(items):
         following = items[index + 1].text if index + 1 < len(items) else ""
-        declaration = Declaration(items[start : index + 1])
         first = items[start].text
         if item.text == "{":
             # In a constructor, the braces of `: a{1}, b{2} {}` are followed by more.
-            is_function = declaration.function_name is not None and following not in (",", "{")
-            ends = is_function or declaration.is_scope
+            ends = following not in (",", "{") and _has_a_body(items[start : index + 1])
         elif item.text == ":":
             ends = first in ("public", "protected", "private")
         else:
             ends = item.text == ";" or (first in whole_macros and following != "(")
         if ends:
-            yield declaration
+            yield Declaration(items[start : index + 1])
             start = index + 1
     if items[start:]:
         yield Declaration(items[start:], is_complete=False)

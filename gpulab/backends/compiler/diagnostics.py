@@ -1,9 +1,10 @@
 """Turns the output of clang or NVRTC into messages that show the user's own lines."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
-from gpulab.backends.compiler.host_code import DeviceCode
+from gpulab.backends.compiler.device_code import DeviceCode
 from gpulab.backends.compiler.source import Location, Source
 from gpulab.errors import CompileError
 
@@ -128,16 +129,18 @@ def _cures(diagnostic: Diagnostic) -> list[str]:
 
 
 def errors_in(log: str, source: Source, code: DeviceCode) -> list[Diagnostic]:
-    if code.unbalanced:  # the compiler then saw the host code too, and complains of that first
-        location = source.locate_in(code.text, code.unbalanced.position)
-        errors = [Diagnostic("error", f"brackets do not pair up: {code.unbalanced}", location)]
+    if code.bad_brackets:  # the compiler then saw the host code too, and complains of that first
+        text, problem = code.bad_brackets
+        location = source.locate_in(text, problem.position)
+        errors = [Diagnostic("error", f"brackets do not pair up: {problem}", location)]
     else:
         errors = [each for each in parse(log, source) if each.severity == "error"]
     if errors and errors[0].text.startswith(("brackets", "expected")):
         remark = "// starts a comment in C. To divide integers, write /."
         errors[1:1] = [
-            Diagnostic("note", remark, source.locate_in(code.text, division.end()))
-            for division in _PYTHON_DIVISION.finditer(code.text)
+            Diagnostic("note", remark, source.locate_in(text, division.end()))
+            for text in code.headers.values()
+            for division in itertools.islice(_PYTHON_DIVISION.finditer(text), _MOST_SHOWN)
         ]
     return errors or [Diagnostic("error", log.strip(), None)]
 

@@ -7,10 +7,13 @@ shown it. Lines stay where they were.
 
 import itertools
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
-from gpulab.backends.compiler.declarations import Declaration, Item, Unbalanced, nest, split
+from gpulab.backends.compiler.declarations import BadBrackets, Declaration, Item, nest, split
+from gpulab.backends.compiler.device_code import DeviceCode
 from gpulab.backends.compiler.tokens import Token, blank, tokenize
 
 _PASTE = "@"  # stands for ##, which the lexer would take for a directive
@@ -27,49 +30,119 @@ _ONLY_ON_A_HOST = re.compile(
 )
 
 
-@dataclass
-class DeviceCode:
-    text: str
-    host_names: set[str] = field(default_factory=set)  # what was left out, to explain its absence
-    templates: set[str] = field(default_factory=set)  # kernels that wait for template arguments
-    variables: set[str] = field(default_factory=set)  # the names of device variables
-    unbalanced: Unbalanced | None = None  # if so, nothing could be left out
+class _Edit(NamedTuple):
+    """Blanks the text from `start` to `end`, and puts `insertion` before it."""
+
+    start: int
+    end: int
+    insertion: str = ""
 
 
-def keep_device_code(text: str, also_used: str = "") -> DeviceCode:
+def keep_device_code(code: DeviceCode, also_used: str = "") -> DeviceCode:
     """`also_used` is an expression, such as `kernel<Pair>`, whose types must stay."""
-    tokens = tokenize(text)
-    directives = [token for token in tokens if token.kind == "directive"]
-    try:
-        items = nest(tokens)
-    except Unbalanced as problem:
-        return DeviceCode(text, unbalanced=problem.with_traceback(None))
+    files = {name: _File(text, code.headers) for name, text in code.headers.items()}
+    macros = _macros(
+        each for file in [_File(code.main, ()), *files.values()] for each in file.tokens
+    )
+    whole_macros = {name for name, body in macros.items() if body[-1:] in (["}"], [";"])} | {*files}
+    for file in files.values():
+        file.parse(whole_macros)
 
-    sorter = _Sorter(text, _macros(directives))
-    sorter.use(set(re.findall(r"\w+", also_used)))
-    sorter.sort(items)
-    sorter.drop_unused()
+    # A header that is included in the middle of a declaration acts as a macro does.
+    fragments = _closure(
+        {name for file in files.values() for name in file.included_in_declarations()},
+        {name: file.included for name, file in files.items()},
+    )
+    for name in fragments:
+        macros[name] = [token.text for token in files[name].tokens if token.kind != "directive"]
+    sorted_files = [file for name, file in files.items() if name not in fragments]
+    for file in sorted_files:
+        if file.problem:
+            return replace(code, bad_brackets=(file.text, file.problem))
 
-    characters = list(text)
-    for token in tokens:
-        if token.kind == "name" and not token.text.isascii():  # which NVRTC would refuse
-            spelled = token.text.encode("ascii", "backslashreplace").decode().replace("\\", "_")
-            characters[token.start : token.end] = [spelled, *[""] * (len(token.text) - 1)]
-    for declaration in sorter.dropped:
-        start, end = declaration.span
-        characters[start:end] = blank(text[start:end])
-    for position, insertion in sorter.insertions:
-        characters[position] = insertion + characters[position]
-    for directive in directives:  # a #define inside main() still counts
-        if not directive.is_unroll_pragma:  # which goes or stays with its loop
-            characters[directive.start : directive.end] = directive.text
-    return DeviceCode("".join(characters), sorter.host_names, sorter.templates, sorter.variables)
+    sorter = _Sorter(macros, whole_macros)
+    sorter.use(re.findall(r"\w+", also_used))
+    sorter.sort(declaration for file in sorted_files for declaration in file.declarations)
+    return replace(
+        code,
+        headers={name: file.rewritten(sorter, fragments) for name, file in files.items()},
+        host_names=sorter.host_names,
+        templates=sorter.templates,
+        variables=sorter.variables,
+    )
 
 
-def _macros(directives: list[Token]) -> dict[str, list[str]]:
+class _File:
+    """Among its tokens, an include of one of `headers` is a name: that of the header."""
+
+    def __init__(self, text: str, headers: Collection[str]) -> None:
+        self.text = text
+        self.tokens = tokenize(text)
+        self.included: set[str] = set()
+        self.declarations: list[Declaration] = []
+        self.problem: BadBrackets | None = None
+        for index, token in enumerate(self.tokens):
+            include = token.kind == "directive" and re.fullmatch("#include <(.*)>", token.text)
+            if include and include[1] in headers:
+                self.tokens[index] = token._replace(kind="name", text=include[1])
+                self.included.add(include[1])
+
+    def parse(self, whole_macros: Collection[str]) -> None:
+        try:
+            self.declarations = list(self._declarations_in(nest(self.tokens), whole_macros))
+        except BadBrackets as problem:
+            self.problem = problem.with_traceback(None)
+
+    def included_in_declarations(self) -> set[str]:
+        return {name for each in self.declarations for name in each.mentions & self.included}
+
+    def rewritten(self, sorter: "_Sorter", fragments: Collection[str]) -> str:
+        characters = list(self.text)
+        for token in self.tokens:
+            if token.kind == "name" and not token.text.isascii():  # which NVRTC would refuse
+                spelled = token.text.encode("ascii", "backslashreplace").decode().replace("\\", "_")
+                characters[token.start : token.end] = [spelled, *[""] * (len(token.text) - 1)]
+        edits = [edit for each in self.declarations for edit in sorter.edits.get(each, ())]
+        for start, end, insertion in edits:
+            characters[start:end] = blank(self.text[start:end])
+            characters[start] = insertion + characters[start]
+        for token in self.tokens:
+            # A #define inside main() still counts. A #pragma unroll goes or stays with its loop.
+            is_directive = token.kind == "directive" and not token.is_unroll_pragma
+            if is_directive or (token.text in self.included and token.text not in fragments):
+                characters[token.start : token.end] = self.text[token.start : token.end]
+        return "".join(characters)
+
+    def _declarations_in(
+        self, items: list[Item], whole_macros: Collection[str]
+    ) -> Iterator[Declaration]:
+        """Those in namespaces too, but not the includes that stand between them."""
+        items = [
+            item
+            for before, item in zip(items[:1] + items, items, strict=False)
+            if item.text not in self.included or before.text == "="
+        ]
+        for declaration in split(items, whole_macros):
+            if declaration.is_complete and declaration.is_scope and declaration.body:
+                yield from self._declarations_in(declaration.body.items, whole_macros)
+            else:
+                yield declaration
+
+
+def _closure(names: Iterable[str], leads_to: Mapping[str, Iterable[str]]) -> set[str]:
+    """`names`, and all that they lead to in any number of steps."""
+    found, waiting = set(), list(names)
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            waiting += leads_to.get(name, ())
+    return found
+
+
+def _macros(tokens: Iterable[Token]) -> dict[str, list[str]]:
     """The tokens of each macro. Those of rival definitions are put together."""
     macros: dict[str, list[str]] = {}
-    for directive in directives:
+    for directive in (token for token in tokens if token.kind == "directive"):
         text = directive.text.replace("##", _PASTE).replace("#", " ").replace("\\\n", " ")
         words = [token.text for token in tokenize(text)]
         if words[:1] == ["define"] and len(words) > 1:
@@ -80,83 +153,83 @@ def _macros(directives: list[Token]) -> dict[str, list[str]]:
 class _Sorter:
     """Sorts declarations into device code, host code, and the types and constants of either."""
 
-    def __init__(self, text: str, macros: dict[str, list[str]]) -> None:
-        self._text = text
+    def __init__(self, macros: dict[str, list[str]], whole_macros: set[str]) -> None:
         self._macros = macros
-        self._whole_macros = {name for name, body in macros.items() if body[-1:] in (["}"], [";"])}
-        self._device_words = self._with_macros_for(_DEVICE_WORDS)
-        self._compile_time_words = self._with_macros_for(_COMPILE_TIME_WORDS)
-        self._host_words = self._with_macros_for(
-            name for name, body in macros.items() if _ONLY_ON_A_HOST.search(" ".join(body))
+        self._whole_macros = whole_macros
+        macros_with = defaultdict(list)
+        for name, body in macros.items():
+            for word in set(body):
+                macros_with[word].append(name)
+        # Each of these holds some words, and every macro that expands to one of them.
+        self._device_words = _closure(_DEVICE_WORDS, macros_with)
+        self._compile_time_words = _closure(_COMPILE_TIME_WORDS, macros_with)
+        self._host_words = _closure(
+            (name for name, body in macros.items() if _ONLY_ON_A_HOST.search(" ".join(body))),
+            macros_with,
         )
-        self._undecided: list[Declaration] = []
-        self.used: set[str] = set()
-        self.dropped: list[Declaration] = []
-        self.insertions: list[tuple[int, str]] = []
+        self._used: set[str] = set()
+        self._newly_used: list[str] = []
+        self.edits: dict[Declaration, list[_Edit]] = defaultdict(list)
         self.host_names: set[str] = set()
         self.templates: set[str] = set()
         self.variables: set[str] = set()
 
-    def sort(self, items: list[Item]) -> None:
-        for declaration in split(items, self._whole_macros):
+    def sort(self, declarations: Iterable[Declaration]) -> None:
+        undecided = []
+        for declaration in declarations:
             words, name = set(declaration.words), declaration.function_name
             is_definition = name is not None and declaration.body is not None
+            is_macro = not self._whole_macros.isdisjoint(words)
             if not declaration.is_complete:
                 self.use(declaration.mentions)
-            elif declaration.is_scope and declaration.body:
-                self.sort(declaration.body.items)
             elif self._is_device_code(declaration):
                 self._note_device_code(declaration)
-                self._keep(declaration)
-            elif words & (_ALWAYS_KEPT | self._whole_macros) or (
-                len(words) < 2 and not is_definition
-            ):
-                (self._drop if self._needs_a_host(declaration) else self._keep)(declaration)
+                self._keep(declaration, declaration)
+            elif is_macro or words & _ALWAYS_KEPT or (len(words) < 2 and not is_definition):
+                action = self._drop if self._needs_a_host(declaration) else self._keep
+                action(declaration, declaration)
             elif self._is_host_function(declaration) or not words & self._compile_time_words:
-                self._drop(declaration)
+                self._drop(declaration, declaration)
             else:
-                self._undecided.append(declaration)
+                undecided.append(declaration)
+        self._drop_unused(undecided)
 
-    def drop_unused(self) -> None:
+    def use(self, names: Iterable[str]) -> None:
+        waiting = list(names)
+        while waiting:
+            if (name := waiting.pop()) not in self._used:
+                self._used.add(name)
+                self._newly_used.append(name)
+                waiting += self._macros.get(name, ())
+
+    def _drop_unused(self, declarations: list[Declaration]) -> None:
         """A type or constant that no device code uses may be built of the host's types."""
-        while needed := [each for each in self._undecided if self._is_used(each)]:
-            self._undecided = [each for each in self._undecided if each not in needed]
-            for declaration in needed:
-                self._keep(declaration)
-        self.dropped += self._undecided
-
-    def _with_macros_for(self, words: Iterable[str]) -> set[str]:
-        """`words`, and every macro that expands to one of them."""
-        found = set(words)
-        while more := {name for name, body in self._macros.items() if found & set(body)} - found:
-            found |= more
-        return found
-
-    def _spelled(self, declaration: Declaration) -> str:
-        tokens = tokenize(self._text[slice(*declaration.span)])
-        return " ".join(token.text for token in tokens if token.kind in ("name", "sign"))
+        used_through = defaultdict(list)
+        for each in declarations:
+            if not self._needs_a_host(each):
+                names = {*each.declared_names, _PASTE}  # pasting tokens may make any name
+            else:
+                names = each.declared_names if _TYPE_WORDS & set(each.words) else set()
+            for name in names:
+                used_through[name].append(each)
+        self.use(["operator"])  # which is used without its name
+        unused = set(declarations)
+        while self._newly_used:
+            for each in used_through.get(self._newly_used.pop(), ()):
+                if each in unused:
+                    unused.remove(each)
+                    self._keep(each, each)
+        for each in unused:
+            self.edits[each].append(_Edit(*each.span))
 
     def _needs_a_host(self, declaration: Declaration) -> bool:
-        code = self._spelled(declaration).replace("= delete", "")
+        code = declaration.spelled.replace("= delete", "")
         return bool(_ONLY_ON_A_HOST.search(code) or declaration.mentions & self._host_words)
 
     def _is_device_code(self, declaration: Declaration) -> bool:
         # A host function may hold a __device__ lambda, so only its head counts.
         words = declaration.words if declaration.function_name else declaration.mentions
         return not self._device_words.isdisjoint(words)
-
-    def _is_used(self, declaration: Declaration) -> bool:
-        is_named = not self.used.isdisjoint(declaration.declared_names)
-        if is_named and _TYPE_WORDS & set(declaration.words):
-            return True
-        # A macro that pastes tokens may make any name, and an operator is used without one.
-        might_be = _PASTE in self.used or declaration.function_name == "operator"
-        return (is_named or might_be) and not self._needs_a_host(declaration)
-
-    def use(self, names: set[str]) -> None:
-        for name in names - self.used:
-            self.used.add(name)
-            self.use(set(self._macros.get(name, [])))
 
     def _is_host_function(self, declaration: Declaration) -> bool:
         if declaration.function_name is None or self._is_device_code(declaration):
@@ -175,7 +248,7 @@ class _Sorter:
         elif "template" in declaration.words and "__global__" in declaration.words:
             self.templates.add(declaration.function_name)
 
-    def _keep(self, declaration: Declaration) -> None:
+    def _keep(self, declaration: Declaration, outermost: Declaration) -> None:
         body = declaration.body
         if body is None or declaration.function_name or not _TYPE_WORDS & set(declaration.words):
             self.use(declaration.mentions)
@@ -184,11 +257,13 @@ class _Sorter:
         for member in split(body.items, self._whole_macros):
             is_implicit = [item.text for item in member.items[-2:-1]] in (["default"], ["delete"])
             if is_implicit or not member.is_complete or not self._is_host_function(member):
-                self._keep(member)
+                self._keep(member, outermost)
             else:
-                self._settle_host_method(member, declaration)
+                self._adopt_or_drop(member, declaration, outermost)
 
-    def _settle_host_method(self, method: Declaration, owner: Declaration) -> None:
+    def _adopt_or_drop(
+        self, method: Declaration, owner: Declaration, outermost: Declaration
+    ) -> None:
         """Without its constructor or its virtual table, a struct would silently be another one."""
         texts, start = [item.text for item in method.head], method.span[0]
         is_special = method.function_name in owner.words or ("operator", "=") in itertools.pairwise(
@@ -200,18 +275,17 @@ class _Sorter:
             and not self._needs_a_host(method)
             and "template" not in texts
         ):
-            self.insertions.append((start, "__device__ "))
+            self.edits[outermost].append(_Edit(start, start, "__device__ "))
             self.use(method.mentions)
             return
-        if "virtual" in texts:
-            self.insertions.append((start, f"__device__ virtual void on_the_host_{start}() {{}}"))
-        self._drop(method)
+        placeholder = f"__device__ virtual void on_the_host_{start}() {{}}"
+        self._drop(method, outermost, placeholder if "virtual" in texts else "")
 
-    def _drop(self, declaration: Declaration) -> None:
-        self.dropped.append(declaration)
+    def _drop(self, declaration: Declaration, outermost: Declaration, insertion: str = "") -> None:
         self.host_names |= declaration.declared_names
-        use = _USES_A_THREAD.search(self._spelled(declaration))
+        use = _USES_A_THREAD.search(declaration.spelled)
         if use and "__device__" not in declaration.mentions:
             # Left to the compiler, which knows whether this part is switched off by an #if.
             advice = f"this uses {use[1] or use[2]}, but is not marked __global__ or __device__"
-            self.insertions.append((declaration.span[0], f'static_assert(false, "{advice}");'))
+            insertion += f'static_assert(false, "{advice}");'
+        self.edits[outermost].append(_Edit(*declaration.span, insertion))

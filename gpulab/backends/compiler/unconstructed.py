@@ -14,10 +14,10 @@ from collections.abc import Iterator
 
 from gpulab.backends.compiler.declarations import (
     ATTRIBUTES,
+    BadBrackets,
     Declaration,
     Group,
     Item,
-    Unbalanced,
     nest,
     split,
 )
@@ -31,7 +31,7 @@ def rewrite(code: str) -> str:
     """Lines stay where they were."""
     try:
         items = nest(tokenize(code))
-    except Unbalanced:
+    except BadBrackets:
         return code
     statements = [each for body in _bodies(items) for each in _statements(body.items)]
     for statement in sorted(filter(_can_rewrite, statements), key=lambda s: s.span, reverse=True):

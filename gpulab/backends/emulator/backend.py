@@ -7,7 +7,6 @@ import numpy as np
 import psutil
 
 from gpulab.backends.compiler import clang, diagnostics
-from gpulab.backends.compiler.cache import cached
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.emulator import lowering, unsupported
 from gpulab.backends.emulator.heap import Heap
@@ -34,16 +33,14 @@ class Emulator(Backend):
         )
 
     def compile(self, source: Source, instance: str = "") -> Program:
-        code = source.device_code(instance)
+        code = source.device_code(clang.preprocess, instance)
 
         def build() -> dict[str, str]:
-            ir, log = clang.to_ir(code.text, instance)
+            ir, log = clang.to_ir(code, instance)
             return {"ir": ir, "log": log, "ptx": lowering.to_ptx(ir, optimise=source.trusted)}
 
         try:
-            built = cached(
-                ["emulator", clang.version(), code.text, instance, str(source.trusted)], build
-            )
+            built = code.cached(["emulator", clang.version(), instance, str(source.trusted)], build)
         except clang.ClangFailed as failure:
             errors = diagnostics.errors_in(str(failure), source, code)
             raise unsupported.explain(errors) or diagnostics.compile_error(

@@ -9,9 +9,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from gpulab.backends.compiler import clang, diagnostics, ptx
-from gpulab.backends.compiler.cache import cached
 from gpulab.backends.compiler.debug_info import DebugInfo, Prototype, Variable
-from gpulab.backends.compiler.host_code import DeviceCode
+from gpulab.backends.compiler.device_code import DeviceCode
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import CType, Pointer, Scalar, array_of, pointer_to
 from gpulab.backends.gpu import nvrtc
@@ -40,9 +39,11 @@ class Binary:
 
 
 def build(source: Source, instance: str, architecture: int) -> Binary:
-    code = source.device_code(instance)
+    code = nvrtc.device_code(source, architecture, instance)
+    # Clang goes first. It stops at a source that would make NVRTC hang or crash this process.
+    ir = _clang_ir(code, instance)
     try:
-        output = nvrtc.compile_code(code.text, architecture, [instance] if instance else [])
+        output = nvrtc.compile_code(code, architecture, [instance] if instance else [])
         _refuse_too_much_shared(output.log)
         module = ptx.parse(output.ptx)
         kernels = {
@@ -55,7 +56,7 @@ def build(source: Source, instance: str, architecture: int) -> Binary:
             for symbol, variable in module.variables.items()
             if variable.space != "shared" and _plain_name(symbol).split("::")[-1] in code.variables
         }
-        prototypes, typed = _ask_clang(code, instance, module, kernels) or _ask_nvrtc(
+        prototypes, typed = _ask_clang(ir, instance, module, kernels) or _ask_nvrtc(
             code, architecture, kernels, variables
         )
     except nvrtc.NvrtcFailed as failure:
@@ -101,14 +102,24 @@ def _plain_name(symbol: str) -> str:
     return "" if rest.startswith("I") else "::".join(visible)
 
 
-def _ask_clang(
-    code: DeviceCode, instance: str, module: ptx.Module, kernels: dict[str, str]
-) -> Types | None:
-    """None unless clang compiles the source and sees the same kernels as NVRTC."""
+def _clang_ir(code: DeviceCode, instance: str) -> str:
+    """Empty if clang is missing, or cannot compile the source."""
+
+    def build() -> dict[str, str]:
+        try:
+            return {"ir": clang.to_ir(code, instance)[0]}
+        except clang.ClangFailed:
+            return {"ir": ""}
+
     try:
-        key = ["types", clang.version(), code.text, instance]
-        ir = cached(key, lambda: {"ir": clang.to_ir(code.text, instance)[0]})["ir"]
-    except (clang.ClangFailed, clang.ClangMissing):
+        return code.cached(["types", clang.version(), instance], build)["ir"]
+    except clang.ClangMissing:
+        return ""
+
+
+def _ask_clang(ir: str, instance: str, module: ptx.Module, kernels: dict[str, str]) -> Types | None:
+    """None unless clang compiled the source and saw the same kernels as NVRTC."""
+    if not ir:
         return None
     info = DebugInfo(ir)
     by_symbol = info.kernels()
@@ -138,8 +149,8 @@ def _ask_nvrtc(
         s: f"gpulab::probe<gpulab::describe<decltype(&{name})>::type>" for s, name in names.items()
     }
     header = "#include <gpulab/standard.h>"
-    text = code.text.replace(header, f"{header}\n#include <gpulab/probe.h>", 1)
-    mangled = nvrtc.compile_code(text, architecture, list(probes.values())).symbols
+    code = replace(code, main=code.main.replace(header, f"{header}\n#include <gpulab/probe.h>"))
+    mangled = nvrtc.compile_code(code, architecture, list(probes.values())).symbols
 
     prototypes, typed = {}, {}
     for symbol, name in names.items():

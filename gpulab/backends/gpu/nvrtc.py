@@ -11,8 +11,8 @@ from typing import Any
 from cuda import pathfinder
 from cuda.bindings import nvrtc
 
-from gpulab.backends.compiler.cache import cached
-from gpulab.backends.compiler.source import INCLUDE_FOLDER
+from gpulab.backends.compiler.device_code import DeviceCode
+from gpulab.backends.compiler.source import INCLUDE_FOLDER, Source
 from gpulab.errors import Error
 
 _INSTALL = 'Install it with: pip install "cuda-toolkit[cccl,crt,cudart,nvrtc]"'
@@ -55,18 +55,28 @@ def check_support(architecture: int, driver: tuple[int, int]) -> None:
         )
 
 
-def compile_code(code: str, architecture: int, names: Sequence[str] = ()) -> Output:
+def device_code(source: Source, architecture: int, instance: str = "") -> DeviceCode:
+    def preprocess(code: DeviceCode) -> str:
+        try:
+            return compile_code(code, architecture).log
+        except NvrtcFailed as failure:
+            return str(failure)
+
+    return source.device_code(preprocess, instance)
+
+
+def compile_code(code: DeviceCode, architecture: int, names: Sequence[str] = ()) -> Output:
     """Machine code for this very architecture, so the driver never meets PTX newer than itself."""
     target = "90a" if architecture == 90 else architecture  # which unlocks Hopper's wgmma
     options = [f"-arch=sm_{target}", "-std=c++20", "-default-device", "-lineinfo"]
     # Unused names, which usually the host code used, and `+=` on a volatile.
     options += ["-diag-suppress=177,550,3012,3013"]
-    options += ["--device-int128"] * ("__int128" in code)
+    options += ["--device-int128"] * bool(code.find_all("__int128"))
     # This puts the count of registers in the log, unless NVRTC answers from a cache of its own.
     options += ["--ptxas-options=-v", "--no-cache"]
-    options += [f"-I{folder}" for folder in _include_folders()]
-    key = ["nvrtc", str(version()), code, *options, *names]
-    built = cached(key, lambda: _build(code, options, names))
+    options += [f"-I{folder}" for folder in [*_include_folders(), *code.folders]]
+    key = ["nvrtc", str(version()), *options, *names]
+    built = code.cached(key, lambda: _build(code, options, names))
     cubin = base64.b64decode(built["cubin"])
     return Output(cubin, built["ptx"], built["log"], json.loads(built["symbols"]))
 
@@ -79,8 +89,12 @@ def _include_folders() -> list[Path]:
     return [INCLUDE_FOLDER, *(Path(folder) for folder in dict.fromkeys(found) if folder)]
 
 
-def _build(code: str, options: list[str], names: Sequence[str]) -> dict[str, str]:
-    _, program = nvrtc.nvrtcCreateProgram(code.encode(), b"gpulab.cu", 0, [], [])
+def _build(code: DeviceCode, options: list[str], names: Sequence[str]) -> dict[str, str]:
+    headers = [text.encode(errors="replace") for text in code.headers.values()]
+    header_names = [name.encode() for name in code.headers]
+    _, program = nvrtc.nvrtcCreateProgram(
+        code.main.encode(errors="replace"), b"gpulab.cu", len(headers), headers, header_names
+    )
 
     def fetch(size_of: Callable[..., Any], copy_to: Callable[..., Any]) -> bytes:
         buffer = bytearray(size_of(program)[1])

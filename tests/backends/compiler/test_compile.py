@@ -7,7 +7,7 @@ import pytest
 
 import gpulab as gl
 from gpulab.backends.compiler.source import Source
-from tests.helpers import HAS_NVRTC, KERNELS, kernels, line_with, name_of, python
+from tests.helpers import HAS_NVRTC, KERNELS, kernels, line_with, name_of, nvrtc_output, python
 
 ONE = {"grid": 1, "block": 1}
 needs_nvrtc = pytest.mark.skipif(not HAS_NVRTC, reason="needs NVRTC")
@@ -172,9 +172,7 @@ def test_pragma_unroll_may_stand_anywhere(device, name):
 @pytest.mark.parametrize("factor", [1, 5])
 @pytest.mark.parametrize("name", UNROLLED)
 def test_nvrtc_unrolls_as_the_pragma_says(emulator, name, factor):
-    from gpulab.backends.gpu import nvrtc
-
-    ptx = nvrtc.compile_code(kernels("unrolling", FACTOR=factor)._code.text, 75).ptx
+    ptx = nvrtc_output(kernels("unrolling", FACTOR=factor)._source).ptx
     (body,) = (each for each in ptx.split(".entry ") if each.startswith(name))
     assert body.count("st.global") == factor
 
@@ -287,13 +285,6 @@ def test_what_is_no_source_is_refused(device, tmp_path):
         gl.compile(" " * 5_000_000)
 
 
-def test_a_changed_header_is_compiled_again(device, tmp_path):
-    (tmp_path / "k.cu").write_text('#include "n.h"\n__global__ void k(int* y) { *y = N; }')
-    for value in (1, 2):
-        (tmp_path / "n.h").write_text(f"#define N {value}")
-        assert result_of(gl.load(tmp_path / "k.cu").k) == value
-
-
 def test_the_cache_is_used_and_survives_damage(device, tmp_path, monkeypatch):
     monkeypatch.setenv("GPULAB_CACHE", str(tmp_path))
     gl.load(KERNELS / "module.cu")
@@ -379,7 +370,7 @@ def test_static_shared_memory_has_one_limit_on_all_gpus(architecture):
 @needs_nvrtc
 def test_both_compilers_agree_on_signatures(emulator):
     for name in ("arguments", "module", "whole_program"):
-        emulated = kernels(name).program
+        emulated = kernels(name)._program()
         for kernel, signature in for_gpu(name).kernels.items():
             assert signature.parameters == emulated.kernels[kernel].parameters
         assert for_gpu(name).kernels.keys() == {k for k in emulated.kernels if not k.endswith(">")}

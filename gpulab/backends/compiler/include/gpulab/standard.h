@@ -27,6 +27,9 @@ typedef unsigned long ulong;
 #define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
 #endif
 
+#define GPULAB_STRING(...) GPULAB_STRING_UNEXPANDED(__VA_ARGS__)
+#define GPULAB_STRING_UNEXPANDED(...) #__VA_ARGS__
+
 #define register  // gone since C++17, but common in older kernels
 #define CUDA_VERSION CUDART_VERSION
 
