@@ -66,7 +66,7 @@ def test_the_estimate_blames_shared_memory_only_where_it_is_used(emulator):
     profile = kernel.profile(a, a, a.copy(), 128, 128, 128, grid=(4, 4), block=(32, 32))
     assert "most of it for the L1 cache." in repr(profile) and "shared" not in repr(profile)
     kernel = gl.load(BENCHMARKS / "sweeps.cu", {"TILE": 32, "PAD": 0}).transpose_tiled
-    profile = kernel.profile(a, a.copy(), 128, grid=(4, 4), block=(32, 32))
+    profile = kernel.profile(a, a.copy(), 128, grid=(4, 4), block=(32, 8))
     assert "most of it for shared memory." in repr(profile)
 
 
@@ -130,7 +130,7 @@ def test_one_long_block_ends_the_attempt_to_count_exactly(emulator, monkeypatch)
         ("first_threads", (256 * 1234 + 64,), 10**6, 1234.25, 0),
         ("left_and_bottom", (), (700, 300, 5), 5 * 999, 0),
         ("triangle", (), (500, 500), 500 * 501 / 2, 0.01),
-        ("diagonal", (), (100, 100), 100, 0.1),
+        ("diagonal", (), (300, 300), 300, 0.1),
     ],
 )
 def test_a_sample_scales_each_kind_of_block(sampling, name, arguments, grid, blocks, error):
