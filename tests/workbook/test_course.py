@@ -6,8 +6,11 @@ and `new` may be tuples, for several edits at once.
 """
 
 import contextlib
+import csv
 import functools
+import gzip
 import importlib
+import json
 import re
 import runpy
 import sys
@@ -18,6 +21,7 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 import gpulab as gl
+from gpulab.cli import main
 from gpulab.workbook import editions
 from gpulab.workbook.exercises import CheckFailed, Exercise
 from tests.helpers import ROOT
@@ -119,6 +123,51 @@ def test_wrong_answers_fail(emulator, run, topic, name):
 
 def squeezed(text):
     return re.sub(r"\s+|(//|# ).*", "", text)
+
+
+# The given, answer and check cells of the first release, by notebook. Never rewrite this file.
+RELEASED = json.loads(gzip.decompress((ROOT / "tests/data/released_cells.json.gz").read_bytes()))
+
+
+@pytest.mark.parametrize("file", RELEASED)
+def test_released_answers_keep_their_marks(emulator, run, file):
+    topic = Path(file).stem.partition("_")[2]
+    marked = (cell for cell in NOTEBOOKS[topic].cells if editions.role(cell))
+    today = {cell.metadata.nbgrader.grade_id: cell for cell in marked}
+    assert file in {path.name for path in editions.notebooks()}
+    assert {cell["id"]: cell["points"] for cell in RELEASED[file]} == {
+        name: cell.metadata.nbgrader.get("points") for name, cell in today.items()
+    }
+    # Answers that differ only in their comments are tested as today's solutions.
+    changed = {
+        cell["id"]
+        for cell in RELEASED[file]
+        if squeezed(cell["source"]) != squeezed(today[cell["id"]].source)
+    }
+    sources = [
+        today[cell["id"]].source if cell["role"] == "check" else cell["source"]
+        for cell in RELEASED[file]
+        if cell["role"] != "check" or cell["id"].removeprefix("check_") in changed
+    ]
+    with pycuda_as_it_was():
+        run(topic, *sources)
+
+
+def test_a_released_notebook_gets_full_marks(tmp_path):
+    """As it was handed out and filled in, under a name that does not say which one it is."""
+    notebook = editions.read(ROOT / "tests/data/released_student_notebook.json")
+    answers = {cell["id"]: cell["source"] for cell in RELEASED["09_nmf.ipynb"]}
+    for cell in notebook.cells:
+        if editions.role(cell) == "answer":
+            cell.source = answers[cell.metadata.nbgrader.grade_id]
+    (tmp_path / "in").mkdir()
+    nbformat.write(notebook, tmp_path / "in" / "week8.ipynb")
+    assert main(["grade", str(tmp_path / "in"), "-o", str(tmp_path / "grades.csv")]) == 0
+    with (tmp_path / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file)
+    possible = sum(cell["points"] or 0 for cell in RELEASED["09_nmf.ipynb"])
+    assert (row["notebook"], row["failed"]) == ("09_nmf", "")
+    assert float(row["points"]) == possible
 
 
 @functools.cache

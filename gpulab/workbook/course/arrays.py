@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gpulab.arrays.library import blocks
+from gpulab.workbook.course.common import in_parallel, launch_1d, launch_2d
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 
 SECTOR = 32
@@ -11,7 +12,7 @@ TILE = 32
 
 
 def _coalesced(kind: str, nbytes: int, advice: str) -> Budget:
-    """Rows that start in the middle of a sector cost some more than the fewest."""
+    """Rows that start in the middle of a sector cost a little more than the minimum."""
     return Budget(f"global_{kind}_sectors", at_most=1.6 * nbytes / SECTOR + 64, advice=advice)
 
 
@@ -32,28 +33,28 @@ def add_bias(rng: Generator, rows: int, cols: int) -> Launch:
 
 @exercise(
     sizes=[
-        (2, 3, "matrix"),
-        (2, 3, "row"),
-        (2, 3, "column"),
-        (3, 2, "transposed"),
-        (19, 37, "row"),
+        (2, 3, "matrix", "matrix"),
+        (2, 3, "matrix", "row"),
+        (2, 3, "transposed", "column"),
+        (3, 2, "row", "transposed"),
+        (19, 37, "column", "row"),
     ],
     hints=[
-        "Find row and col from the thread's number, as in the repaired add_bias.",
+        "Find row and col from the thread's global index, as in the repaired add_bias.",
         "Each input has its own two strides. The output is an ordinary matrix.",
     ],
 )
-def multiply_strided(rng: Generator, rows: int, cols: int, b_is: str) -> Launch:
+def multiply_strided(rng: Generator, rows: int, cols: int, a_is: str, b_is: str) -> Launch:
     def operand(kind: str) -> tuple[np.ndarray, np.ndarray, list[int]]:
         shape = {"row": (1, cols), "column": (rows, 1), "transposed": (cols, rows)}
         stored = rng.standard_normal(shape.get(kind, (rows, cols)), dtype=np.float32)
         seen = np.broadcast_to(stored.T if kind == "transposed" else stored, (rows, cols))
         return stored, seen, [stride // stored.itemsize for stride in seen.strides]
 
-    a, a_seen, a_strides = operand("matrix" if rows < cols < 10 else "column")
+    a, a_seen, a_strides = operand(a_is)
     b, b_seen, b_strides = operand(b_is)
     arguments = (a, *a_strides, b, *b_strides, Out(a_seen * b_seen), rows, cols)
-    return Launch(*arguments, grid=blocks(rows * cols, 32), block=32)
+    return Launch(*arguments, **launch_1d(rows * cols), budgets=[in_parallel(3)])
 
 
 @exercise(
@@ -82,7 +83,7 @@ def multiply(rng: Generator, a_shape: tuple[int, int], b_shape: tuple[int, int])
     sizes=[3, 70, 1001],
     hints=[
         "Put z into a variable of type float. Variables live in registers, which cost no traffic.",
-        "Do not park z in out: that is one more write and one more read.",
+        "Do not keep z in out: that is one more write and one more read.",
     ],
 )
 def swish(rng: Generator, n: int) -> Launch:
@@ -91,7 +92,7 @@ def swish(rng: Generator, n: int) -> Launch:
     z = scale * x.astype(float) + shift
     once = Budget("bytes", at_most=2 * x.nbytes, advice="Read and write each element only once.")
     out = Out(z / (1 + np.exp(-z)))
-    return Launch(x, out, scale, shift, n, grid=blocks(n, 64), block=64, budgets=[once])
+    return Launch(x, out, scale, shift, n, **launch_1d(n), budgets=[once, in_parallel(2)])
 
 
 def _transposing(x: np.ndarray, block_rows: int, budgets: list[Budget], tile: int = TILE) -> Launch:
@@ -106,7 +107,7 @@ def _transposing(x: np.ndarray, block_rows: int, budgets: list[Budget], tile: in
 
 
 def _through_a_tile(x: np.ndarray) -> list[Budget]:
-    advice = "In both global accesses, threadIdx.x must run along a row. Turn it in the tile."
+    advice = "In both global accesses, threadIdx.x must run along a row. Transpose in the tile."
     return [_coalesced(kind, x.nbytes, advice) for kind in ("load", "store")]
 
 
@@ -118,7 +119,8 @@ def _through_a_tile(x: np.ndarray) -> list[Budget]:
     ],
 )
 def transpose_naive(rng: Generator, rows: int, cols: int) -> Launch:
-    return _transposing(rng.standard_normal((rows, cols), dtype=np.float32), TILE, [])
+    x = rng.standard_normal((rows, cols), dtype=np.float32)
+    return Launch(x, Out(x.T), rows, cols, **launch_2d(rows, cols), budgets=[in_parallel(2)])
 
 
 @exercise(
@@ -131,11 +133,11 @@ def transpose_naive(rng: Generator, rows: int, cols: int) -> Launch:
 )
 def transpose_tiled(rng: Generator, rows: int, cols: int) -> Launch:
     x = rng.standard_normal((rows, cols), dtype=np.float32)
-    return _transposing(x, TILE, _through_a_tile(x))
+    return _transposing(x, TILE, [*_through_a_tile(x), in_parallel(4)])
 
 
 @exercise(
-    sizes=[(2, 3, 32, 8), (11, 3, 32, 8), (21, 19, 16, 3), (35, 37, 64, 2), (45, 70, 32, 4)],
+    sizes=[(2, 3, 32, 8), (11, 3, 32, 8), (21, 19, 16, 3), (35, 37, 64, 2), (45, 70, 32, 8)],
     hints=[
         "Change the tile's declaration so that its rows are one float longer than TILE.",
         "Put each access into a loop whose ty starts at threadIdx.y and steps by blockDim.y.",
@@ -147,7 +149,9 @@ def transpose_fast(rng: Generator, rows: int, cols: int, tile: int, block_rows: 
     conflicts = Budget(
         "shared_load_bank_conflicts + shared_store_bank_conflicts",
         at_most=0,
-        advice="A column of the tile lies in one bank. Make its rows one float longer.",
+        advice="A column of the tile lies in one bank. Pad its rows by one float.",
     )
-    budgets = [*_through_a_tile(x), conflicts] if tile == TILE else []
+    advice = "The threads along y should share the rows of the tile."
+    budgets = [in_parallel(4 * blocks(tile, block_rows), advice)]
+    budgets += [*_through_a_tile(x), conflicts] if tile == TILE else []
     return _transposing(x, block_rows, budgets, tile)

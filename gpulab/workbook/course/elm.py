@@ -5,7 +5,9 @@ from numpy.random import Generator
 
 from gpulab.arrays.creation import asarray
 from gpulab.arrays.library import blocks
+from gpulab.workbook.course.common import in_parallel, launch_2d
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
+from gpulab.workbook.exercises.comparison import difference
 
 
 def _normal(rng: Generator, *shape: int) -> np.ndarray:
@@ -19,11 +21,11 @@ def _layer(rng: Generator, rows: int, features: int, neurons: int) -> tuple[np.n
     return x, w, bias, np.tanh(x.astype(float) @ w + bias)
 
 
-def _system(rng: Generator, n: int, outputs: int) -> np.ndarray:
-    """A Gram matrix, with NaN for its lower triangle, and right sides beside it."""
+def _system(rng: Generator, n: int, outputs: int, lower_triangle: float = np.nan) -> np.ndarray:
+    """A Gram matrix with its lower triangle overwritten, and right-hand sides beside it."""
     h = _normal(rng, 3 * n, n)
     system = np.hstack([h.T @ h / n, _normal(rng, n, outputs)])
-    system[np.tril_indices(n, -1)] = np.nan
+    system[np.tril_indices(n, -1)] = lower_triangle
     return system
 
 
@@ -52,7 +54,7 @@ def add_products(rng: Generator, rows: int, neurons: int, outputs: int) -> Launc
     h, targets = _normal(rng, rows, neurons), _normal(rng, rows, outputs)
     before, grid = _normal(rng, neurons, outputs), (blocks(outputs, 16), blocks(neurons, 16))
     loaded = rows * (neurons * grid[0] + outputs * grid[1])  # a sector holds 8, at best
-    advice = "A thread loads one element of each matrix in a round, with x running along a row."
+    advice = "In an iteration, a thread loads one element of each matrix, with x along a row."
     return Launch(
         h,
         targets,
@@ -62,7 +64,10 @@ def add_products(rng: Generator, rows: int, neurons: int, outputs: int) -> Launc
         outputs,
         grid=grid,
         block=(16, 16),
-        budgets=[Budget("global_load_sectors", at_most=20 + 0.35 * loaded, advice=advice)],
+        budgets=[
+            Budget("global_load_sectors", at_most=20 + 0.35 * loaded, advice=advice),
+            in_parallel(36 * blocks(rows, 16), "Each thread keeps one of the sums."),
+        ],
     )
 
 
@@ -78,7 +83,7 @@ def add_gram(rng: Generator, rows: int, neurons: int, tile: int) -> Launch:
     h, before = _normal(rng, rows, neurons), _normal(rng, neurons, neurons)
     before, side = before + before.T, blocks(neurons, tile)
     warps = side * (side + 1) // 2 * blocks(tile * tile, 32)
-    advice = "Only blocks on and above the diagonal should work, each with two loads in a round."
+    advice = "Only blocks on and above the diagonal should work, with two loads per iteration."
     most = warps * (2 * blocks(rows, tile) + 4)
     return Launch(
         h,
@@ -94,33 +99,48 @@ def add_gram(rng: Generator, rows: int, neurons: int, tile: int) -> Launch:
 
 
 @exercise(
-    sizes=[(2, 1, 0), (4, 2, 1), (19, 3, 5)],
+    # NaN shows a read of the lower triangle, and a number shows a write to it.
+    sizes=[(2, 1, 0, np.nan), (4, 2, 1, np.nan), (4, 2, 0, 7.0), (19, 3, 5, 7.0)],
     hints=[
         "A thread has work if its row is after k, its col is not before its row, and both exist.",
-        "The formula needs three more elements. With the stand-in, all of them are in row k.",
+        "The formula needs three more elements. By symmetry, all of them are in row k.",
     ],
 )
-def eliminate(rng: Generator, n: int, outputs: int, k: int) -> Launch:
-    system, width = _system(rng, n, outputs), n + outputs
+def eliminate(rng: Generator, n: int, outputs: int, k: int, lower_triangle: float) -> Launch:
+    system, width = _system(rng, n, outputs, lower_triangle), n + outputs
     expected = system.astype(float)
     expected[k + 1 :] -= np.outer(expected[k, k + 1 : n] / expected[k, k], expected[k])
-    grid = blocks(width, 8), blocks(n, 4)
-    return Launch(Out(expected, start=system), n, width, k, grid=grid, block=(8, 4))
+    expected[np.tril_indices(n, -1)] = lower_triangle
+
+    def verify(result: np.ndarray) -> None:
+        below = np.tri(n, width, -1, dtype=bool)
+        changed = np.argwhere(below & ~np.isclose(result, system, 0, 0, equal_nan=True))
+        assert not len(changed), (
+            f"system{changed[0].tolist()} was changed, but it is below the diagonal. "
+            "Update only the elements on or to the right of the diagonal."
+        )
+        mistake = difference("system", result, expected, (1e-4, 1e-5), system)
+        assert not mistake, mistake
+
+    out = Out(expected, start=system, compare=False)
+    launch = launch_2d(n, width)
+    return Launch(out, n, width, k, **launch, verify=verify, budgets=[in_parallel(5)])
 
 
 @exercise(
-    sizes=[(1, 1, 1), (3, 2, 4), (5, 1, 2), (45, 3, 32)],
+    sizes=[(1, 1, 1), (3, 2, 4), (5, 1, 2), (45, 3, 32), (45, 2, 96)],
     hints=[
         "All threads loop over k together, from n - 1 down to 0. A row of system is `width` long.",
         "A thread updates the rows threadIdx.x, threadIdx.x + blockDim.x, ... before k.",
-        "All read rest[k], which one thread wrote. So each round needs a barrier, the first too.",
+        "All read rest[k], which one thread wrote. So each step needs a barrier, the first too.",
     ],
 )
 def substitute(rng: Generator, n: int, outputs: int, threads: int) -> Launch:
     system = _system(rng, n, outputs)
     beta = np.linalg.solve(np.triu(system[:, :n]).astype(float), system[:, n:])
-    most = outputs * (n + 1) * (blocks(n, threads) + 1)
-    advice = "The threads of a block should share the rows of `rest` in each round."
+    most = outputs * (n + 1) * (blocks(n, min(threads, 32)) + 1)
+    once = "Only one thread of the block should store beta[k]."
+    advice = "The threads of a block should share the rows of `rest` in each step."
     return Launch(
         system,
         Out(beta),
@@ -129,7 +149,11 @@ def substitute(rng: Generator, n: int, outputs: int, threads: int) -> Launch:
         grid=outputs,
         block=threads,
         shared=4 * n,
-        budgets=[Budget("shared_store_requests", at_most=most, advice=advice)],
+        budgets=[
+            Budget("shared_store_requests", at_most=most, advice=advice),
+            Budget("global_store_requests", at_most=beta.size, advice=once, quiet=True),
+            in_parallel(n * (3 + 3 * blocks(n, threads)) // 2, advice),
+        ],
     )
 
 
@@ -147,6 +171,7 @@ def sum_batches(rng: Generator, rows: int, batch_size: int) -> Call:
     targets = _normal(rng, rows, outputs)
     floats = neurons * (neurons + outputs) + 2 * batch_size * (features + neurons + outputs)
     advice = "Keep only a batch of x, of h and of the targets on the device at a time."
+    launches = 4 * blocks(rows, batch_size) + 4
     return Call(
         x,
         targets,
@@ -155,6 +180,9 @@ def sum_batches(rng: Generator, rows: int, batch_size: int) -> Call:
         batch_size,
         returns=(h.T @ h, h.T @ targets),
         kernels=["hidden", "add_gram", "add_products"],
-        budgets=[Budget("peak_bytes", at_most=4 * floats, advice=advice)],
+        budgets=[
+            Budget("peak_bytes", at_most=4 * floats, advice=advice),
+            Budget("launches", at_most=launches, advice="Fill each batch.", quiet=True),
+        ],
         atol=1e-4,
     )

@@ -4,32 +4,34 @@ import numpy as np
 from numpy.random import Generator
 
 from gpulab.arrays.library import blocks
+from gpulab.workbook.course.common import in_parallel, launch_2d
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 
 
 @exercise(
-    sizes=[4, 8, 32],
+    sizes=[(4, 4), (8, 4), (96, 32)],
     hints=[
         "No loop is needed. Each thread computes one element.",
         "threadIdx.x starts again at 0 in every block. How many threads come before this block?",
         "Take the first line of the kernel `hello`, and use i as the index of all three arrays.",
     ],
 )
-def add(rng: Generator, n: int) -> Launch:
+def add(rng: Generator, n: int, block: int) -> Launch:
     x, y = rng.standard_normal((2, n), dtype=np.float32)
-    return Launch(x, y, Out(x + y), grid=n // 4, block=4)
+    return Launch(x, y, Out(x + y), grid=n // block, block=block, budgets=[in_parallel(3)])
 
 
 @exercise(
     sizes=[(4, 4), (3, 4), (9, 4), (1000, 256)],
     hints=[
-        "The launch may have more threads than there are elements. The spare ones must do nothing.",
+        "The launch may have more threads than there are elements. The extra ones must do nothing.",
         "The last element is number n - 1. Guard the read as well as the write.",
     ],
 )
 def relu(rng: Generator, n: int, block: int) -> Launch:
     x = rng.standard_normal(n, dtype=np.float32)
-    return Launch(x, Out(np.maximum(x, 0)), n, grid=blocks(n, block), block=block)
+    out = Out(np.maximum(x, 0))
+    return Launch(x, out, n, grid=blocks(n, block), block=block, budgets=[in_parallel(2)])
 
 
 @exercise(
@@ -59,8 +61,8 @@ def apply_relu(rng: Generator, n: int, block: int) -> Call:
 def to_grey(rng: Generator, height: int, width: int) -> Launch:
     rgb = rng.integers(0, 256, (height, width, 3), dtype=np.uint8)
     grey = rgb @ [0.299, 0.587, 0.114]
-    grid = (blocks(width, 4), blocks(height, 2))
-    return Launch(rgb, Out(grey), height, width, grid=grid, block=(4, 2))
+    launch = launch_2d(height, width)
+    return Launch(rgb, Out(grey), height, width, **launch, budgets=[in_parallel(4)])
 
 
 @exercise(
@@ -75,15 +77,15 @@ def edges(rng: Generator, height: int, width: int) -> Launch:
     grey = rng.integers(0, 256, (height, width)).astype(np.float32)
     across = np.diff(grey, axis=1, append=grey[:, -1:])
     down = np.diff(grey, axis=0, append=grey[-1:])
-    grid = (blocks(width, 4), blocks(height, 2))
-    return Launch(grey, Out(np.hypot(across, down)), height, width, grid=grid, block=(4, 2))
+    out, launch = Out(np.hypot(across, down)), launch_2d(height, width)
+    return Launch(grey, out, height, width, **launch, budgets=[in_parallel(5)])
 
 
 @exercise(
     sizes=[(3, 1, 4), (6, 1, 4), (21, 2, 4), (5000, 3, 64)],
     hints=[
-        "Each thread starts at its own number, as before, and then takes equal steps until n.",
-        "A step is the number of threads in the whole grid. gridDim.x is the number of blocks.",
+        "Each thread starts at its global index, as before, and advances by a stride until n.",
+        "The stride is the number of threads in the whole grid. gridDim.x is the number of blocks.",
         "The loop's test, i < n, is the guard.",
     ],
 )
@@ -94,7 +96,7 @@ def standardize(rng: Generator, n: int, grid: int, block: int) -> Launch:
     together = Budget(
         "global_store_sectors",
         at_most=n / 4 + 2,
-        advice="In each round of the loop, neighbouring threads should take neighbouring elements.",
+        advice="In each iteration, neighbouring threads should take neighbouring elements.",
     )
     out = Out((pixels / 255 - mean) / deviation)
     return Launch(pixels, out, mean, deviation, n, grid=grid, block=block, budgets=[once, together])

@@ -4,8 +4,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
+from gpulab.arrays.array import Array
 from gpulab.arrays.creation import asarray
 from gpulab.arrays.library import blocks
+from gpulab.workbook.course.common import WARP, by_shuffles, in_parallel, launch_1d, launch_2d
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 
 _Sizes = tuple[int, int, int, int]  # images, channels, height, width
@@ -46,7 +48,7 @@ def dense_product(rng: Generator, rows: int, inputs: int, outputs: int) -> tuple
 def filter_picture(rng: Generator, height: int, width: int, size: int) -> Launch:
     x, w, bias, result = convolution(rng, (1, 1, height, width), 1, size, 1, size // 2)
     arguments = x[0, 0], w[0, 0], Out(result[0, 0] - bias), height, width, size
-    return Launch(*arguments, grid=(blocks(width, 8), blocks(height, 4)), block=(8, 4))
+    return Launch(*arguments, **launch_2d(height, width), budgets=[in_parallel(2 * size**2 + 1)])
 
 
 # Each brings in more: channels, then filters and images, then padding, then a stride.
@@ -72,7 +74,8 @@ def convolve(
 ) -> Launch:
     x, w, bias, result = convolution(rng, shape, filters, size, stride, padding)
     struct = (*shape, size, stride, padding, *result.shape[2:])
-    return Launch(x, w, bias, Out(result), filters, struct, grid=blocks(result.size, 32), block=32)
+    arguments = x, w, bias, Out(result), filters, struct
+    return Launch(*arguments, **launch_1d(result.size), budgets=[in_parallel(2 * w[0].size + 2)])
 
 
 @exercise(
@@ -80,7 +83,7 @@ def convolve(
     hints=[
         "Unravel `weight` into (c, i, j), and `window` into (image, row, col). No loop is needed.",
         "The pixel is the one that your convolution multiplies by the weight (c, i, j).",
-        "Where it lies in the padding, write 0. The array holds rubbish beforehand.",
+        "Where it lies in the padding, write 0. The array is uninitialised beforehand.",
     ],
 )
 def im2col(rng: Generator, shape: _Sizes, size: int, stride: int, padding: int) -> Launch:
@@ -88,7 +91,7 @@ def im2col(rng: Generator, shape: _Sizes, size: int, stride: int, padding: int) 
     windows = windows_of(x, size, stride, padding)
     columns = windows.transpose(1, 4, 5, 0, 2, 3).reshape(shape[1] * size * size, -1)
     struct = (*shape, size, stride, padding, *windows.shape[2:4])
-    return Launch(x, Out(columns), struct, grid=blocks(columns.size, 32), block=32)
+    return Launch(x, Out(columns), struct, **launch_1d(columns.size), budgets=[in_parallel(2)])
 
 
 @exercise(
@@ -105,7 +108,7 @@ def conv_by_matmul(
     *inputs, result = convolution(rng, shape, filters, size, stride, padding)
     budget = Budget("copied_bytes", at_most=0, advice="Use gl.Array's own operators, not NumPy's.")
     arguments = *map(asarray, inputs), stride, padding
-    return Call(*arguments, returns=result, kernels=["im2col"], budgets=[budget])
+    return Call(*arguments, returns=result, result_type=Array, kernels=["im2col"], budgets=[budget])
 
 
 @exercise(
@@ -118,7 +121,8 @@ def conv_by_matmul(
 def max_pool(rng: Generator, planes: int, height: int, width: int, size: int) -> Launch:
     x = rng.standard_normal((planes, height, width), np.float32) - 1
     result = windows_of(x[None], size, size, 0).max(axis=(4, 5))[0]
-    return Launch(x, Out(result), *x.shape, size, grid=blocks(result.size, 32), block=32)
+    budgets = [in_parallel(size**2 + 2)]
+    return Launch(x, Out(result), *x.shape, size, **launch_1d(result.size), budgets=budgets)
 
 
 @exercise(
@@ -132,10 +136,13 @@ def max_pool(rng: Generator, planes: int, height: int, width: int, size: int) ->
 def dense(rng: Generator, rows: int, inputs: int, outputs: int) -> Launch:
     x, w, bias, result = dense_product(rng, rows, inputs, outputs)
     advice = "At each step, the 32 lanes should read 32 neighbouring inputs, and their weights."
-    most = rows * outputs * (10 * blocks(inputs, 32) + 2)
+    most = rows * outputs * (10 * blocks(inputs, WARP) + 2)
     return Launch(
         *(x, w, bias, Out(result), rows, inputs, outputs),
         grid=blocks(rows * outputs, 4),
         block=128,
-        budgets=[Budget("global_load_sectors", at_most=most, advice=advice)],
+        budgets=[
+            Budget("global_load_sectors", at_most=most, advice=advice),
+            by_shuffles(result.size),
+        ],
     )

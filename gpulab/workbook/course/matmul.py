@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gpulab.arrays.library import blocks
+from gpulab.workbook.course.common import in_parallel
 from gpulab.workbook.exercises import Budget, Launch, Out, exercise
 
 
@@ -21,11 +22,19 @@ def _product(rng: Generator, m: int, n: int, k: int) -> tuple[Any, ...]:
         "Unlike in notebook 1, row comes from the .x of the built-in variables, and col from .y.",
         "Guard both, and then loop over k with the sum in a local variable.",
         "A row of a is k long, and a row of b or c is n long. So a[row, i] is a[row * k + i].",
-        "c holds rubbish at first. Start the sum at 0, and assign it to c at the end.",
+        "c is uninitialised at first. Start the sum at 0, and assign it to c at the end.",
     ],
 )
 def naive(rng: Generator, m: int, n: int, k: int) -> Launch:
-    return Launch(*_product(rng, m, n, k), grid=(blocks(m, 8), blocks(n, 4)), block=(8, 4))
+    block = (4, 2) if m < 10 else (8, 4)
+    advice = "Keep the sum in a variable, and store it in c once."
+    accesses = Budget("bytes", at_most=4 * m * n * (2 * k + 3), advice=advice, quiet=True)
+    return Launch(
+        *_product(rng, m, n, k),
+        grid=(blocks(m, block[0]), blocks(n, block[1])),
+        block=block,
+        budgets=[accesses, in_parallel(2 * k + 1)],
+    )
 
 
 @exercise(
@@ -36,14 +45,15 @@ def naive(rng: Generator, m: int, n: int, k: int) -> Launch:
     ],
 )
 def coalesced(rng: Generator, m: int, n: int, k: int) -> Launch:
-    grid = blocks(n, 16), blocks(m, 16)
+    block = (16, 8) if m < 20 else (16, 16)
+    grid = blocks(n, block[0]), blocks(m, block[1])
     warps = grid[0] * blocks(m, 2)
     advice = (
         "The threads of a warp should read neighbours in b. Which coordinate chooses the row? "
         "And keep the sum in a variable, not in c."
     )
     budget = Budget("global_load_sectors", at_most=6 * warps * k, advice=advice)
-    return Launch(*_product(rng, m, n, k), grid=grid, block=(16, 16), budgets=[budget])
+    return Launch(*_product(rng, m, n, k), grid=grid, block=block, budgets=[budget])
 
 
 @exercise(
@@ -56,19 +66,22 @@ def coalesced(rng: Generator, m: int, n: int, k: int) -> Launch:
 )
 def tiled(rng: Generator, m: int, n: int, k: int, tile: int) -> Launch:
     grid = blocks(n, tile), blocks(m, tile)
-    warp_rounds = grid[0] * grid[1] * blocks(tile * tile, 32) * blocks(k, tile)
-    advice = "In a round, a thread should load one element of a and one of b, and no more."
+    warp_iterations = grid[0] * grid[1] * blocks(tile * tile, 32) * blocks(k, tile)
+    advice = "For each pair of tiles, a thread should load one element of a and one of b."
     return Launch(
         *_product(rng, m, n, k),
         grid=grid,
         block=(tile, tile),
         defines={"TILE": tile},
-        budgets=[Budget("global_load_requests", at_most=2.5 * warp_rounds, advice=advice)],
+        budgets=[
+            Budget("global_load_requests", at_most=2.5 * warp_iterations, advice=advice),
+            in_parallel(blocks(k, tile) * (2 * tile + 4), "Each thread keeps one of the sums."),
+        ],
     )
 
 
 def _warp_steps(m: int, n: int, k: int, tile: int, side: int) -> int:
-    """How many steps along k all the warps take, with tiles of depth 16."""
+    """How many steps along k all the warps take, with BK = 16."""
     return blocks(m, tile) * blocks(n, tile) * blocks(side * side, 32) * blocks(k, 16) * 16
 
 
@@ -84,13 +97,16 @@ def blocked(rng: Generator, m: int, n: int, k: int, tile: int, work: int) -> Lau
     side = tile // work
     steps = _warp_steps(m, n, k, tile, side)
     advice = "A step needs 2 * WORK loads. Read each value into as or bs once, and use it there."
+    tile_bytes = 4 * k * (m * blocks(n, tile) + n * blocks(m, tile))
+    from_tiles = "Fill as and bs from the tiles in shared memory, and store each sum once."
     return Launch(
         *_product(rng, m, n, k),
         grid=(blocks(n, tile), blocks(m, tile)),
         block=(side, side),
         defines={"TILE": tile, "WORK": work},
         budgets=[
-            Budget("shared_load_requests", at_least=1, at_most=2.5 * work * steps, advice=advice)
+            Budget("shared_load_requests", at_most=2.5 * work * steps, advice=advice),
+            Budget("bytes", at_most=tile_bytes + 8 * m * n, advice=from_tiles, quiet=True),
         ],
     )
 
@@ -98,7 +114,7 @@ def blocked(rng: Generator, m: int, n: int, k: int, tile: int, work: int) -> Lau
 @exercise(
     sizes=[(1, 4, 4), (5, 8, 8), (67, 72, 20)],
     hints=[
-        "load4(a, m, k, ...) wants a place in the whole of a: add top to row, and start to col.",
+        "load4(a, m, k, ...) wants a position in the whole of a: add top to row, and start to col.",
         "Its four values differ in k, so they go to four rows of a_tile, all in column `row`.",
         "four(bs) = four(&...) fills all of bs. This thread's columns start at 4 * x.",
     ],

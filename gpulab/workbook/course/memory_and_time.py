@@ -1,15 +1,41 @@
 """The exercises of 02_memory_and_time.ipynb."""
 
+import subprocess
+import sys
 from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
 
 from gpulab.arrays.library import blocks
+from gpulab.compat.switch import reason_to_emulate
+from gpulab.workbook.course.common import in_parallel, launch_1d, other_step_counts
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 from gpulab.workbook.exercises.plain_pycuda import Queue, call_with_pycuda
 
-SLACK = 64  # bytes, for the odd scalar
+SLACK = 64  # bytes, for a few scalars
+_COMPILE_A_KERNEL = """
+import pycuda.autoprimaryctx
+from pycuda.compiler import SourceModule
+
+SourceModule("__global__ void empty() {}", cache_dir=False)
+"""
+
+
+def pycuda_cannot_compile() -> bool:
+    """Whether there is a real PyCUDA and a GPU, but no compiler that works with them.
+
+    Only an attempt can tell: nvcc needs a host compiler of a version that it knows, and must suit
+    the driver. A process of its own makes the attempt, so that this one keeps no trace of PyCUDA.
+    """
+    if reason_to_emulate():
+        return False
+    command = [sys.executable, "-c", _COMPILE_A_KERNEL]
+    attempt = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if attempt.returncode:
+        cause = "\n".join(attempt.stderr.strip().splitlines()[-4:])
+        print(f"PyCUDA cannot compile a kernel on this machine:\n{cause}", file=sys.stderr)
+    return attempt.returncode != 0
 
 
 @exercise(
@@ -23,7 +49,13 @@ SLACK = 64  # bytes, for the odd scalar
 def saxpy_by_hand(rng: Generator, n: int) -> Call:
     x, y = rng.standard_normal((2, n), dtype=np.float32)
     a = round(rng.uniform(1, 3), 2)
-    return Call(a, x, y, returns=a * x + y, via=call_with_pycuda, kernels=["saxpy"])
+    return Call(
+        *(a, x, y),
+        returns=a * x + y,
+        result_type=np.ndarray,
+        via=call_with_pycuda,
+        kernels=["saxpy"],
+    )
 
 
 @exercise(
@@ -36,7 +68,12 @@ def saxpy_by_hand(rng: Generator, n: int) -> Call:
 )
 def scaled(rng: Generator, n: int, dtype: str) -> Call:
     x, a = rng.uniform(1, 200, n).astype(dtype), round(rng.uniform(1, 3), 2)
-    return Call(x, a, returns=a * x.astype(float), via=call_with_pycuda, kernels=["scale"])
+
+    def verify(result: np.ndarray) -> None:
+        assert result.dtype == np.float32, f"The result should be float32, not {result.dtype}."
+
+    product = a * x.astype(float)
+    return Call(x, a, returns=product, via=call_with_pycuda, kernels=["scale"], verify=verify)
 
 
 @exercise(
@@ -47,17 +84,26 @@ def scaled(rng: Generator, n: int, dtype: str) -> Call:
     ],
 )
 def milliseconds(rng: Generator, repeat: int) -> Call:
-    each = round(rng.uniform(1, 5), 2)
+    each, launches = round(rng.uniform(1, 5), 2), 0
 
     def on_a_queue(function: Callable[..., float], repeat: int) -> float:
         with Queue(each, first_extra=100).as_pycuda_of(function) as queue:
-            return function(queue.launch, repeat)
+
+            def launch() -> None:
+                nonlocal launches
+                launches += 1
+                queue.launch()
+
+            return function(launch, repeat)
 
     def verify(result: float) -> None:
         assert isinstance(result, float), f"The result should be a float, but is {result!r}."
         assert np.isclose(result, each), (
             f"You measured {result:.4g} ms, but a launch takes {each} ms, and the very first "
             "takes 100 ms more."
+        )
+        assert launches > repeat, (
+            f"A warm-up and {repeat} timed calls make {repeat + 1} launches. You made {launches}."
         )
 
     return Call(repeat, via=on_a_queue, verify=verify, on_host=True)
@@ -73,13 +119,14 @@ def _smoothed(x: np.ndarray, steps: int) -> np.ndarray:
 @exercise(
     sizes=[(1, 4), (2, 3), (3, 1), (7, 101)],
     hints=[
-        "Thread i has element i of the flat array. Its place in its own series is i % length.",
-        "At place 0 the left neighbour is the point itself, as is the right one at the last place.",
+        "Thread i has element i of the flat array. Its index in its own series is i % length.",
+        "At index 0 the left neighbour is the point itself, as is the right one at the last index.",
     ],
 )
 def smooth(rng: Generator, count: int, length: int) -> Launch:
     x = rng.standard_normal((count, length), dtype=np.float32)
-    return Launch(x, Out(_smoothed(x, 1)), count, length, grid=blocks(x.size, 32), block=32)
+    out = Out(_smoothed(x, 1))
+    return Launch(x, out, count, length, **launch_1d(x.size), budgets=[in_parallel(4)])
 
 
 @exercise(
@@ -97,17 +144,24 @@ def smooth_often(rng: Generator, count: int, length: int, steps: int) -> Call:
         Budget("copied_bytes", at_most=most, advice="Copy once to the device, and once back."),
         Budget("peak_bytes", at_most=most, advice="Two device arrays are enough."),
     ]
-    return Call(x, steps, returns=_smoothed(x, steps), kernels=["smooth"], budgets=budgets)
+    return Call(
+        *(x, steps),
+        returns=_smoothed(x, steps),
+        result_type=np.ndarray,
+        near_misses=other_step_counts(steps, lambda count: _smoothed(x, count)),
+        kernels=["smooth"],
+        budgets=budgets,
+    )
 
 
 @exercise(
-    sizes=[(4, 5, 2), (3, 5, 2), (2, 5, 7), (23, 50, 5)],
+    sizes=[(4, 5, 2, 2), (3, 5, 1, 2), (2, 5, 3, 7), (23, 50, 2, 5)],
     hints=[
         "range(0, len(x), batch) gives the first row of each batch.",
         "A slice that reaches past the end is cut short, so the last batch needs no special case.",
     ],
 )
-def smooth_in_batches(rng: Generator, count: int, length: int, batch: int) -> Call:
+def smooth_in_batches(rng: Generator, count: int, length: int, steps: int, batch: int) -> Call:
     x = rng.standard_normal((count, length), dtype=np.float32)
     budgets = [
         Budget(
@@ -115,6 +169,12 @@ def smooth_in_batches(rng: Generator, count: int, length: int, batch: int) -> Ca
             at_most=2 * x[:batch].nbytes + SLACK,
             advice="Only one batch may be on the device at a time.",
         ),
-        Budget("launches", at_most=2 * blocks(count, batch), advice="Fill each batch."),
+        Budget("launches", at_most=steps * blocks(count, batch), advice="Fill each batch."),
     ]
-    return Call(x, 2, batch, returns=_smoothed(x, 2), kernels=["smooth"], budgets=budgets)
+    return Call(
+        *(x, steps, batch),
+        returns=_smoothed(x, steps),
+        near_misses=other_step_counts(steps, lambda count: _smoothed(x, count)),
+        kernels=["smooth"],
+        budgets=budgets,
+    )

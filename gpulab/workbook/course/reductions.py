@@ -4,24 +4,25 @@ import numpy as np
 from numpy.random import Generator
 
 from gpulab.arrays.library import blocks
+from gpulab.workbook.course.common import ATOMICS, WARP, by_shuffles, in_parallel
 from gpulab.workbook.exercises import Budget, Launch, Out, exercise
 
 BINS = 256
-WARP = 32
-ATOMICS = "global_atomics + shared_atomics"
 
 
 def _counting(rng: Generator, n: int, grid: int, block: int, budgets: list[Budget]) -> Launch:
     pixels = rng.integers(0, BINS, n, dtype=np.uint8)
     pixels[: n // 2] = BINS - 1  # many threads must want the same counter
     counts = Out(np.bincount(pixels, minlength=BINS), start=np.zeros(BINS, np.int32))
-    return Launch(pixels, counts, n, grid=grid, block=block, budgets=budgets)
+    advice = "Read the pixels in a grid-stride loop, so that a warp's reads are coalesced."
+    coalesced = Budget("global_load_sectors", at_most=n / 8 + 8, advice=advice, quiet=True)
+    return Launch(pixels, counts, n, grid=grid, block=block, budgets=[*budgets, coalesced])
 
 
 @exercise(
     sizes=[(4, 1, 4), (11, 2, 4), (1001, 3, 64)],
     hints=[
-        "Use a grid-stride loop, as in notebook 1. A pixel's value is the number of its counter.",
+        "Use a grid-stride loop, as in notebook 1. A pixel's value is the index of its bin.",
         "atomicAdd takes the address of the counter, which you get with &, and what to add.",
     ],
 )
@@ -34,13 +35,15 @@ def histogram(rng: Generator, n: int, grid: int, block: int) -> Launch:
     hints=[
         "There are three loops, with a barrier between each and the next.",
         "The block's own threads collide too, so counting in shared memory needs atomicAdd.",
-        "To clear or hand over the counters, start at bin threadIdx.x and step by blockDim.x.",
+        "To clear or merge the bins, start at bin threadIdx.x and step by blockDim.x.",
     ],
 )
 def histogram_shared(rng: Generator, n: int, grid: int, block: int) -> Launch:
-    advice = "Count in shared memory, and add each of a block's counters to the total only once."
+    advice = "Count in shared memory, and add each of a block's bins to the total only once."
     budget = Budget("global_atomics", at_most=BINS * grid, advice=advice)
-    return _counting(rng, n, grid, block, [budget])
+    advice = "The threads of a block should share the clearing, the counting and the merging."
+    accesses = 2 * blocks(n, grid * block) + 3 * blocks(BINS, block)
+    return _counting(rng, n, grid, block, [budget, in_parallel(accesses, advice)])
 
 
 @exercise(
@@ -70,7 +73,7 @@ def block_sums(rng: Generator, n: int, block: int) -> Launch:
     sizes=[(1, 4, 4), (2, 3, 4), (3, 101, 128)],
     hints=[
         "While thread t reads s[t - step], what is thread t - step doing to it?",
-        "Split the round in two: everyone reads into a variable, waits, and then adds.",
+        "Split the round in two: every thread reads into a variable, waits, and then adds.",
         "A thread that has returned never reaches a barrier. Let it stay, with a value of 0.",
     ],
 )
@@ -122,6 +125,12 @@ def row_max(rng: Generator, rows: int, cols: int) -> Launch:
             at_most=2 * rows * (blocks(cols, WARP) + 1),
             advice="The 32 lanes should read their row together, 32 neighbours at a time.",
         ),
+        Budget(
+            "global_store_requests",
+            at_most=rows,
+            advice="Combine the lanes' values with shuffles, and store each result once.",
+            quiet=True,
+        ),
     ]
     return Launch(
         x, Out(x.max(axis=1)), rows, cols, grid=blocks(rows, 2), block=64, budgets=budgets
@@ -132,8 +141,8 @@ def row_max(rng: Generator, rows: int, cols: int) -> Launch:
     sizes=[(3, 1, 32), (70, 1, 64), (301, 2, 96), (5001, 2, 1024), (5001, 3, 256)],
     hints=[
         "The thread's lane is threadIdx.x % 32, and its warp is threadIdx.x / 32.",
-        "Lane 0 of each warp stores into of_warp. After a barrier, warp 0 calls warp_sum again.",
-        "Only blockDim.x / 32 slots were written. The other lanes of warp 0 must bring 0.",
+        "Lane 0 of each warp stores its sum. After a barrier, warp 0 calls warp_sum again.",
+        "There are only blockDim.x / 32 sums. The other lanes of warp 0 must contribute 0.",
     ],
 )
 def sum_fast(rng: Generator, n: int, grid: int, block: int) -> Launch:
@@ -145,6 +154,10 @@ def sum_fast(rng: Generator, n: int, grid: int, block: int) -> Launch:
             "global_load_sectors",
             at_most=n / 4 + 4,
             advice="Read in a grid-stride loop, so that a warp's reads are coalesced.",
+        ),
+        by_shuffles(grid * block // WARP),
+        in_parallel(
+            blocks(n, grid * block) + 3, "Add up the warps' sums with shuffles too, in warp 0."
         ),
     ]
     total = Out(x.sum(dtype=float), start=np.zeros(1, np.float32))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gpulab.arrays.library import blocks
+from gpulab.workbook.course.common import in_parallel, launch_1d, launch_2d
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 
 
@@ -25,8 +26,8 @@ def _points(rng: Generator, rows: int, cols: int, dims: int, offset: int) -> tup
     ],
 )
 def pair_distances(rng: Generator, rows: int, cols: int, dims: int, offset: int) -> Launch:
-    grid = blocks(cols, 4), blocks(rows, 2)
-    return Launch(*_points(rng, rows, cols, dims, offset), grid=grid, block=(4, 2))
+    arguments = _points(rng, rows, cols, dims, offset)
+    return Launch(*arguments, **launch_2d(rows, cols), budgets=[in_parallel(3 * dims + 1)])
 
 
 @exercise(
@@ -35,8 +36,8 @@ def pair_distances(rng: Generator, rows: int, cols: int, dims: int, offset: int)
         "Thread (tx, ty) loads dimension start + tx of x[top + ty], and the same of y[left + ty].",
         "Store 0 for whatever lies outside x or y. No thread may return early, for all must load "
         "and reach both barriers: one after loading, and one after adding up.",
-        "The thread's own pair is row ty of the tile of x, and row tx of the tile of y. Give the "
-        "second tile a spare column.",
+        "The thread's own pair is row ty of the tile of x, and row tx of the tile of y. Pad the "
+        "rows of the second tile by one float.",
     ],
 )
 def tiled_distances(rng: Generator, rows: int, cols: int, dims: int, tile: int) -> Launch:
@@ -51,7 +52,7 @@ def tiled_distances(rng: Generator, rows: int, cols: int, dims: int, tile: int) 
         Budget(
             "shared_load_bank_conflicts + shared_store_bank_conflicts",
             at_most=0,
-            advice="A warp reads down a column of a tile, all in one bank. Add a spare column.",
+            advice="A warp reads down a column of a tile, all in one bank. Pad the rows by 1.",
         ),
     ]
     return Launch(
@@ -76,7 +77,9 @@ def bitonic_step(rng: Generator, n: int, size: int, distance: int) -> Launch:
     takes_smaller = (i & distance == 0) == (i & size == 0)
     pairs = keys, keys[i ^ distance]
     after = np.where(takes_smaller, np.minimum(*pairs), np.maximum(*pairs))
-    return Launch(Out(after, start=keys), n, size, distance, grid=blocks(n, 6), block=6)
+    block = 6 if n < 10 else 48
+    arguments = Out(after, start=keys), n, size, distance
+    return Launch(*arguments, grid=blocks(n, block), block=block, budgets=[in_parallel(5)])
 
 
 @exercise(
@@ -100,8 +103,8 @@ def bitonic_sort(rng: Generator, count: int) -> Call:
         "The two loops of bitonic_sort go outside, and the loop over the positions inside them.",
         "A barrier goes before each step and after the last. Keep it out of the innermost loop, "
         "which some threads go through more often than others.",
-        "a counts as larger than b if a > b, or if a == b and a's place is larger. Swap the places "
-        "whenever you swap the keys.",
+        "a counts as larger than b if a > b, or if a == b and a's index is larger. Swap the "
+        "indices whenever you swap the keys.",
     ],
 )
 def sort_in_block(rng: Generator, rows: int, length: int, block: int) -> Launch:
@@ -109,14 +112,21 @@ def sort_in_block(rng: Generator, rows: int, length: int, block: int) -> Launch:
     x[0, 0] = np.inf
     padded = 1 << (length - 1).bit_length()
     outputs = Out(np.sort(x)), Out(np.argsort(x, kind="stable"))
-    once = Budget("bytes", at_most=12 * x.size, advice="Work on `keys` and `places` alone.")
+    once = Budget("bytes", at_most=12 * x.size, advice="Sort in shared memory alone.")
+    stages = padded.bit_length() - 1
+    accesses = (8 * stages * (stages + 1) // 2 + 6) * blocks(padded, block)
+    divided = in_parallel(accesses, "In each step, the threads should share the positions.")
     return Launch(
-        x, *outputs, length, padded, grid=rows, block=block, shared=8 * padded, budgets=[once]
+        *(x, *outputs, length, padded),
+        grid=rows,
+        block=block,
+        shared=8 * padded,
+        budgets=[once, divided],
     )
 
 
 @exercise(
-    sizes=[(2, 3, 1), (3, 6, 3), (5, 8, 4), (70, 30, 7)],
+    sizes=[(2, 3, 1), (2, 3, 3), (3, 6, 3), (5, 8, 4), (70, 30, 7)],
     hints=[
         "The label of the neighbour number i is labels[indices[row * length + i]].",
         "For each of the k neighbours, count how many of the k have its label.",
@@ -127,4 +137,7 @@ def vote(rng: Generator, rows: int, length: int, k: int) -> Launch:
     indices = rng.random((rows, length)).argsort().astype(np.int32)
     labels = rng.choice(np.array([-4, 2, 700], np.int32), length)
     winners = [max(votes, key=votes.count) for votes in labels[indices[:, :k]].tolist()]
-    return Launch(indices, labels, Out(winners), rows, length, k, grid=blocks(rows, 4), block=4)
+    budgets = [in_parallel(4 * k * k + 1, "Give each row a thread of its own.")]
+    return Launch(
+        indices, labels, Out(winners), rows, length, k, **launch_1d(rows), budgets=budgets
+    )

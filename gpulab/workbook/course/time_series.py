@@ -6,6 +6,7 @@ from numpy.random import Generator
 from scipy.special import entr
 
 from gpulab.arrays.library import blocks
+from gpulab.workbook.course.common import ATOMICS, in_parallel, launch_1d
 from gpulab.workbook.exercises import Budget, Launch, Out, exercise
 
 
@@ -49,8 +50,9 @@ def window_stats(rng: Generator, count: int, length: int, width: int, offset: in
     if width > 3:
         series[-1, -width:] = 0.1
     means, scales = _stats(_windows(series, width))
-    grid = blocks(means.size, 4)
-    return Launch(series, Out(means), Out(scales), count, length, width, grid=grid, block=4)
+    arguments = series, Out(means), Out(scales), count, length, width
+    budgets = [in_parallel(5 * width + 3, "Give each window a thread of its own.")]
+    return Launch(*arguments, **launch_1d(means.size), budgets=budgets)
 
 
 @exercise(
@@ -69,7 +71,8 @@ def segment_means(rng: Generator, count: int, length: int, width: int, segments:
     own_points = Budget(
         "bytes",
         at_most=4 * means.size * (width / segments + 4),
-        advice="Compute each mean in one thread, from the points that overlap its segment alone.",
+        advice="Read each point that overlaps the segment once, and no other point: loop over "
+        "points, not units, and multiply each by its weight. Keep the sum in a variable.",
     )
     return Launch(
         series, Out(means), count, length, width, segments,
@@ -81,26 +84,24 @@ def segment_means(rng: Generator, count: int, length: int, width: int, segments:
     sizes=[(1, 3, 2), (3, 2, 4), (50, 7, 6)],
     hints=[
         "Thread i has the window i / segments. There are total * segments symbols in all.",
-        "Loop over the alphabet - 1 cutoffs, and count those that are strictly below z.",
+        "Loop over the alphabet - 1 breakpoints, and count those that are strictly below z.",
     ],
 )
 def to_symbols(rng: Generator, total: int, segments: int, alphabet: int) -> Launch:
-    # Halves and powers of two are exact in floats, so some values lie right on a cutoff.
+    # Halves and powers of two are exact in floats, so some values lie right on a breakpoint.
     pieces = rng.integers(-4, 5, (total, segments)).astype(np.float32) / 2
     means = rng.integers(-1, 2, total).astype(np.float32)
     scales = rng.choice(np.array([0, 0.5, 1, 2], np.float32), total)
     cutoffs = (np.arange(1, alphabet, dtype=np.float32) - alphabet // 2) / 2
     symbols = np.searchsorted(cutoffs, (pieces - means[:, None]) * scales[:, None])
-    return Launch(
-        pieces, means, scales, cutoffs, Out(symbols), total, segments, alphabet,
-        grid=blocks(pieces.size, 4), block=4,
-    )  # fmt: skip
+    arguments = pieces, means, scales, cutoffs, Out(symbols), total, segments, alphabet
+    return Launch(*arguments, **launch_1d(pieces.size), budgets=[in_parallel(2 * alphabet + 3)])
 
 
 @exercise(
     sizes=[(1, 1, 5, 3), (2, 3, 8, 3), (3, 2, 41, 9)],
     hints=[
-        "The window w is the thread's number along x. Guard it.",
+        "The window w is the thread's global index along x. Guard it.",
         "Series i starts at series[i * length], but its means start at means[i * windows].",
         "The result goes to out[(i * n_shapelets + s) * windows + w].",
     ],
@@ -109,16 +110,18 @@ def distance_profiles(
     rng: Generator, count: int, n_shapelets: int, length: int, width: int
 ) -> Launch:
     inputs, profiles = _search(rng, count, n_shapelets, length, width)
-    grid = blocks(length - width + 1, 4), n_shapelets, count
-    return Launch(*inputs, Out(profiles), length, width, grid=grid, block=4)
+    launch = launch_1d(length - width + 1)
+    launch["grid"] = launch["grid"], n_shapelets, count
+    budgets = [in_parallel(4 * width + 1, "Give each window a thread of its own.")]
+    return Launch(*inputs, Out(profiles), length, width, **launch, budgets=budgets)
 
 
 @exercise(
-    sizes=[(1, 1, 6, 3, 4), (2, 3, 7, 5, 4), (3, 2, 150, 40, 32)],
+    sizes=[(1, 1, 6, 3, 4), (2, 3, 7, 5, 4), (1, 2, 300, 3, 256), (3, 2, 150, 40, 32)],
     hints=[
         "All three loops over points or windows start at t, and go on in steps of blockDim.x.",
-        "Start from INFINITY, so that a thread without a window cannot win. It must still store "
-        "its value in least[t], and reach every barrier.",
+        "Start from INFINITY, the identity of min, for a thread without a window. It must "
+        "still store its value in least[t], and reach every barrier.",
         "You need a barrier after the copies, and one before each level of the tree. The square "
         "root keeps the order, so take it once, at the very end.",
     ],
@@ -133,10 +136,20 @@ def best_match(
         advice="Read the points and the shapelet from shared memory, and a window's mean and scale "
         "once, before its loop.",
     )
+    copying = 2 * blocks(length, block) + 2 * blocks(width, block)
+    searching = blocks(length - width + 1, block) * (2 * width + 2)
+    advice = "All threads should share the copying and the windows, and then reduce in a tree."
     return Launch(
-        *inputs, Out(profiles.min(axis=2)), length, width,
-        grid=(n_shapelets, count), block=block, shared=4 * (length + width + block), budgets=[once],
-    )  # fmt: skip
+        *(*inputs, Out(profiles.min(axis=2)), length, width),
+        grid=(n_shapelets, count),
+        block=block,
+        shared=4 * (length + width + block),
+        budgets=[
+            once,
+            in_parallel(copying + searching + 3 * block.bit_length(), advice),
+            Budget(ATOMICS, at_most=0, advice="Reduce in a tree, without atomics.", quiet=True),
+        ],
+    )
 
 
 @exercise(
@@ -149,13 +162,16 @@ def best_match(
 )
 def split_gains(rng: Generator, count: int, n_shapelets: int) -> Launch:
     distances = rng.integers(0, count, (count, n_shapelets)).astype(np.float32) / 4
-    labels = rng.permutation(count).astype(np.int32) % 2
+    labels = (rng.permutation(count) % 3 == 0).astype(np.int32)
 
-    def disorder(side: np.ndarray) -> float:
+    def weighted_entropy(side: np.ndarray) -> float:
         return len(side) * entr(np.bincount(side) / len(side)).sum() / np.log(2)
 
     sides = distances.T[None] <= distances[..., None]
-    after = [[disorder(labels[near]) + disorder(labels[~near]) for near in row] for row in sides]
-    gains = (disorder(labels) - np.array(after)) / count
-    grid = blocks(gains.size, 4)
-    return Launch(distances, labels, Out(gains), count, n_shapelets, grid=grid, block=4)
+    after = [
+        [weighted_entropy(labels[near]) + weighted_entropy(labels[~near]) for near in row]
+        for row in sides
+    ]
+    gains = (weighted_entropy(labels) - np.array(after)) / count
+    arguments = distances, labels, Out(gains), count, n_shapelets
+    return Launch(*arguments, **launch_1d(gains.size), budgets=[in_parallel(4 * count + 1)])

@@ -13,6 +13,7 @@ from gpulab.arrays.creation import asarray
 from gpulab.arrays.library import blocks
 from gpulab.core.graph import Graph
 from gpulab.core.kernel import Kernel
+from gpulab.workbook.course.common import in_parallel, launch_2d, other_step_counts
 from gpulab.workbook.course.layers import windows_of
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 
@@ -33,7 +34,11 @@ def _diffused(x: np.ndarray, steps: int) -> np.ndarray:
 
 @exercise(
     # On these, the hardware's own rounding makes no difference.
-    sizes=[(256, 16, 0), (32, 16, 0), (100, 16, 0), (256, 128, 0), (100, 64, 0), (64, 32, 16384)],
+    sizes=[
+        *((threads, 16, 0) for threads in (256, 32, 100, 96)),
+        *((256, 128, 0), (100, 64, 0), (256, 96, 0)),
+        *((64, 32, shared) for shared in (16384, 13568, 13696)),
+    ],
     hints=[
         "Work out how many blocks each of the four resources allows, rounded down. The least wins.",
         "A block of 100 threads takes four whole warps, with the registers of 128 threads.",
@@ -59,23 +64,28 @@ def blur(rng: Generator, height: int, width: int, block: tuple[int, int]) -> Cal
         "block": block,
         "shared": 4 * (block[0] + 2) * (block[1] + 2),
     }
-    profiles = []
+    profiles, without_dynamic = [], []
 
     def run(kernel: Kernel, x: np.ndarray, out: Array) -> None:
         kernel(x, out, height, width, **launch)
         profiles.append(kernel.profile(x, out, height, width, **launch, gpu="H100", registers=32))
+        without_dynamic.append(kernel.check(x, out, height, width, **launch | {"shared": 0}))
 
     def verify(*_: object) -> None:
         found = profiles[0].occupancy
         assert found.limited_by != "shared memory", (
             f"The result is right, but shared memory limits the occupancy to {found.fraction:.0%}."
         )
+        assert not without_dynamic[0].ok, (
+            "The result is right, but the tile is not in the dynamic shared memory of the launch. "
+            "A static tile is too large for some blocks, or too small for others."
+        )
 
     return Call(x, Out(result), via=run, verify=verify)
 
 
 @exercise(
-    sizes=[(1, 2), (2, 3), (13, 37)],
+    sizes=[(1, 2), (2, 3), (3, 5), (13, 37)],
     hints=[
         "Read your own pixel into a variable once. Each neighbour then needs a test and one load.",
         "The pixel above is `width` elements back, and exists if row > 0.",
@@ -87,9 +97,8 @@ def diffuse(rng: Generator, height: int, width: int) -> Launch:
     advice = "Keep your own pixel and the sum in variables, and store the result once."
     return Launch(
         *(x, Out(_diffused(x, 1)), height, width),
-        grid=(blocks(width, 8), blocks(height, 4)),
-        block=(8, 4),
-        budgets=[Budget("bytes", at_most=6 * x.nbytes, advice=advice)],
+        **launch_2d(height, width),
+        budgets=[Budget("bytes", at_most=6 * x.nbytes, advice=advice), in_parallel(6)],
     )
 
 
@@ -97,8 +106,8 @@ def diffuse(rng: Generator, height: int, width: int) -> Launch:
     sizes=[(1, 2), (3, 4), (11, 19)],
     hints=[
         "A step is exercise 3 again, with tile[ty - 1][tx] and its like for the neighbours.",
-        "Flows start from the value that you published, not from one that is partly updated.",
-        "Each step needs two barriers: after publishing, and before the tile is overwritten.",
+        "Flows start from the value that you stored in the tile, not a partly updated one.",
+        "Each step needs two barriers: after storing in the tile, and before it is overwritten.",
     ],
 )
 def diffuse4(rng: Generator, height: int, width: int) -> Launch:
@@ -134,4 +143,12 @@ def record(rng: Generator, height: int, width: int, steps: int) -> Call:
         graph()
         return on_device
 
-    return Call(second, steps, via=run, returns=_diffused(second, steps), kernels=["diffuse"])
+    advice = "x and spare are enough. Let them take turns as input and output."
+    return Call(
+        *(second, steps),
+        via=run,
+        returns=_diffused(second, steps),
+        near_misses=other_step_counts(steps, lambda count: _diffused(second, count)),
+        kernels=["diffuse"],
+        budgets=[Budget("peak_bytes", at_most=3 * first.nbytes, advice=advice, quiet=True)],
+    )

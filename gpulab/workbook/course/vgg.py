@@ -1,6 +1,7 @@
 """The exercises of 08_vgg.ipynb."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.random import Generator
 from gpulab.arrays.array import Array
 from gpulab.arrays.creation import asarray
 from gpulab.arrays.library import blocks
+from gpulab.core.kernel import Kernel, launch_listeners, listening
 from gpulab.core.timing import StageTimer
+from gpulab.workbook.course.common import in_parallel, launch_1d
 from gpulab.workbook.course.layers import convolution, dense_product, windows_of
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 
@@ -34,8 +37,8 @@ def to_planes(rng: Generator, images: int, pixels: int) -> Launch:
     rgb = rng.integers(0, 256, (images, pixels, 3), np.uint8)
     mean, std = rng.uniform(0.2, 0.6, (2, 3)).astype(np.float32)
     planes = ((rgb / 255 - mean) / std).transpose(0, 2, 1)
-    grid = blocks(planes.size, 32)
-    return Launch(rgb, mean, std, Out(planes), images, pixels, grid=grid, block=32)
+    arguments = rgb, mean, std, Out(planes), images, pixels
+    return Launch(*arguments, **launch_1d(planes.size), budgets=[in_parallel(4)])
 
 
 @exercise(
@@ -57,14 +60,14 @@ def conv_relu(rng: Generator, images: int, channels: int, filters: int, side: in
 
 
 @exercise(
-    sizes=[(1, 2, -5), (3, 6, 0), (5, 4, -1e30)],
+    sizes=[(1, 2, -5), (3, 6, 0), (5, 4, -3e38)],
     hints=[
         "The author's test has no negative number. What is the largest of -3, -5, -4 and -6?",
-        "The starting value must lose against any float, or be one of the four.",
+        "Start from the identity of max, which no float is below, or from one of the four.",
     ],
 )
 def pool(rng: Generator, planes: int, side: int, mean: float) -> Launch:
-    x = rng.normal(mean, max(1, abs(mean) / 10), (planes, side, side)).astype(np.float32)
+    x = rng.normal(mean, max(1, abs(mean) / 100), (planes, side, side)).astype(np.float32)
     result = _pooled(x[None])[0]
     return Launch(x, Out(result), planes, side, grid=blocks(result.size, 32), block=32)
 
@@ -81,7 +84,7 @@ def dense(rng: Generator, rows: int, inputs: int, outputs: int, relu: bool) -> L
     x, w, bias, result = dense_product(rng, rows, inputs, outputs)
     grid = blocks(outputs, 16), blocks(rows, 16)
     most = grid[0] * grid[1] * 8 * (2 * blocks(inputs, 16) + 2)
-    advice = "Keep the tiles: in a round, a thread loads one value of x and one of w."
+    advice = "Keep the tiles: in an iteration, a thread loads one value of x and one of w."
     return Launch(
         *(x, w, bias, Out(np.maximum(result, 0) if relu else result), rows, inputs, outputs, relu),
         grid=grid,
@@ -102,6 +105,28 @@ def softmax(rng: Generator, rows: int, classes: int, mean: float, spread: float)
     logits = rng.normal(mean, spread, (rows, classes)).astype(np.float32)
     out = Out(_softmax(logits), start=-1)  # not NaN, which is what an overflow gives too
     return Launch(logits, out, rows, classes, grid=blocks(rows, 32), block=32)
+
+
+_STAGES = {"conv_relu": "convolution", "pool": "pooling", "dense": "dense", "softmax": "softmax"}
+
+
+class _WatchedTimer(StageTimer):
+    """Notes the stages during which each kernel is launched."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.launches: list[tuple[str, list[str]]] = []
+        self._running: list[str] = []
+
+    @contextlib.contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        self._running.append(stage)
+        with super().__call__(stage):
+            yield
+        self._running.pop()
+
+    def note(self, kernel: Kernel, *arguments: Any, **shape: Any) -> None:
+        self.launches.append((kernel.name, list(self._running)))
 
 
 @exercise(
@@ -132,17 +157,30 @@ def forward(rng: Generator, images: int, group_sizes: tuple[int, ...], dense_lay
         w, bias = layer(7, x.shape[1])
         head.append((asarray(w), asarray(bias)))
         x = np.maximum(x, 0) @ w.T + bias
-    timer = StageTimer()
+    timer = _WatchedTimer()
 
     def run(answer: Callable[..., Any], x: Array) -> Any:
-        return answer(x, groups, head, timer)
+        with listening(launch_listeners, timer.note):
+            return answer(x, groups, head, timer)
 
     def verify(_: np.ndarray) -> None:
-        missing = {"convolution", "pooling", "dense", "softmax"} - set(timer.seconds)
-        assert not missing, f"Nothing was timed as {' or '.join(sorted(missing))}."
+        for kernel, stages in timer.launches:
+            stage, timed_as = _STAGES.get(kernel), set(stages) & set(_STAGES.values())
+            assert stage is None or timed_as == {stage}, (
+                f"A launch of {kernel} was timed as {' and '.join(stages) or 'nothing'}. "
+                f"It should be timed as {stage}."
+            )
 
     budget = Budget("copied_bytes", at_most=0, advice="Leave every array on the device.")
-    return Call(asarray(pictures), via=run, returns=_softmax(x), verify=verify, budgets=[budget])
+    return Call(
+        asarray(pictures),
+        via=run,
+        returns=_softmax(x),
+        result_type=Array,
+        kernels=list(_STAGES),
+        verify=verify,
+        budgets=[budget],
+    )
 
 
 @exercise(

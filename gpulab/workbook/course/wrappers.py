@@ -9,7 +9,10 @@ from numpy.random import Generator
 from gpulab.arrays.array import Array
 from gpulab.arrays.creation import asarray
 from gpulab.arrays.library import blocks
+from gpulab.workbook.course.common import by_shuffles, in_parallel, launch_2d
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
+
+_ONE_LAUNCH = Budget("launches", at_most=1, advice="One launch can do it all.", quiet=True)
 
 
 def _operands(rng: Generator, m: int, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -17,8 +20,15 @@ def _operands(rng: Generator, m: int, n: int, k: int) -> tuple[np.ndarray, np.nd
 
 
 def _described(matrix: np.ndarray, order: str) -> tuple[np.ndarray, int, int]:
-    """The notebook's struct: the memory, the row step and the column step."""
+    """The notebook's struct: the memory, the row stride and the column stride.
+
+    The order is "C", "F" for Fortran, or "S" for a slice that takes every second column.
+    """
     rows, cols = matrix.shape
+    if order == "S":
+        memory = np.zeros((rows, 2 * cols), matrix.dtype)
+        memory[:, ::2] = matrix
+        return memory.flatten(), 2 * cols, 2
     return (matrix.flatten("C"), cols, 1) if order == "C" else (matrix.flatten("F"), 1, rows)
 
 
@@ -28,15 +38,16 @@ def _product(rng: Generator, m: int, n: int, k: int, orders: str) -> tuple[Any, 
 
 
 @exercise(
-    sizes=[(2, 3, 4, "CC"), (2, 3, 4, "FC"), (4, 2, 3, "CF"), (11, 21, 9, "FF")],
+    sizes=[(2, 3, 4, "CC"), (2, 3, 4, "FC"), (4, 2, 3, "CF"), (3, 5, 2, "SS"), (11, 21, 9, "FF")],
     hints=[
         "This is the coalesced kernel of notebook 5. Only the indices into a and b are new.",
         "The sum needs row `row` and column i of a, and row i and column `col` of b.",
-        "Each matrix has steps of its own: a.row_step and a.col_step are for a.memory only.",
+        "Each matrix has strides of its own: those of a are for a.memory only.",
     ],
 )
 def strided(rng: Generator, m: int, n: int, k: int, orders: str) -> Launch:
-    return Launch(*_product(rng, m, n, k, orders), grid=(blocks(n, 8), blocks(m, 4)), block=(8, 4))
+    arguments = _product(rng, m, n, k, orders)
+    return Launch(*arguments, **launch_2d(m, n), budgets=[in_parallel(2 * k + 1)])
 
 
 @exercise(
@@ -48,21 +59,22 @@ def strided(rng: Generator, m: int, n: int, k: int, orders: str) -> Launch:
     ],
 )
 def any_order(rng: Generator, m: int, n: int, k: int, orders: str) -> Launch:
-    grid = blocks(n, 16), blocks(m, 16)
-    loaded = k * (m * grid[0] + n * grid[1])  # a sector holds 8, but ragged tiles waste some
+    tile = 16 if k > 4 else 4
+    grid = blocks(n, tile), blocks(m, tile)
+    loaded = k * (m * grid[0] + n * grid[1])  # a sector holds 8, but partial tiles waste some
     advice = "threadIdx.x should run along memory: across for C order, and down for Fortran order."
     return Launch(
         *_product(rng, m, n, k, orders),
         grid=grid,
-        block=(16, 16),
-        defines={"TILE": 16},
+        block=(tile, tile),
+        defines={"TILE": tile},
         budgets=[Budget("global_load_sectors", at_most=10 + 0.28 * loaded, advice=advice)],
     )
 
 
-def _refuses(answer: Callable[..., Any], a: Array, b: Array) -> bool:
+def _refuses(answer: Callable[..., Any], a: Array, b: Array, transa: str, transb: str) -> bool:
     try:
-        answer(a, b)
+        answer(a, b, transa, transb)
     except ValueError:
         return True
     return False
@@ -75,9 +87,10 @@ def _is_refusal(has_raised: bool) -> None:
 @exercise(
     sizes=[
         (2, 3, 4, "CC", "nn"),
-        (2, 3, 4, "CC", "tn"),
+        (2, 3, 4, "CC", "tN"),
         (3, 3, 3, "CF", "nT"),
-        (2, 3, 4, "CC", "nn", False),
+        (2, 3, 4, "CC", "nn", 5),
+        (2, 3, 4, "CC", "tn", 2),  # these would fit without the flag
         (35, 5, 9, "FC", "Tt"),
         (5, 35, 19, "FF", "Nn"),
     ],
@@ -88,25 +101,29 @@ def _is_refusal(has_raised: bool) -> None:
     ],
 )
 def my_dot(
-    rng: Generator, m: int, n: int, k: int, orders: str, flags: str, fit: bool = True
+    rng: Generator, m: int, n: int, k: int, orders: str, flags: str, b_rows: int | None = None
 ) -> Call:
     operands = _operands(rng, m, n, k)
     a, b = (
         asarray(matrix.T if flag in "tT" else matrix, order=order)
         for matrix, order, flag in zip(operands, orders, flags, strict=True)
     )
-    if not fit:
-        return Call(a, asarray(np.ones((k + 1, n), np.float32)), via=_refuses, verify=_is_refusal)
+    if b_rows:
+        b = asarray(np.ones((b_rows, n), np.float32))
+        return Call(a, b, *flags, via=_refuses, verify=_is_refusal)
     no_copy = "Only the result needs memory. a.T is a view, and described() takes either order."
+    on_device = "Leave all three matrices on the device. Make the result with gl.empty."
     return Call(
         a,
         b,
         *flags,
         returns=operands[0].astype(float) @ operands[1],
+        result_type=Array,
         kernels=["any_order"],
         budgets=[
             Budget("peak_bytes", at_most=4 * m * n, advice=no_copy),
-            Budget("copied_bytes", at_most=0, advice="Leave all three matrices on the device."),
+            Budget("copied_bytes", at_most=0, advice=on_device),
+            _ONE_LAUNCH,
         ],
     )
 
@@ -127,7 +144,7 @@ def through_fortran(rng: Generator, m: int, n: int, k: int) -> Call:
         asarray(b),
         Out(a.astype(float) @ b),
         kernels=["fortran_gemm"],
-        budgets=[Budget("peak_bytes + copied_bytes", at_most=0, advice=no_copy)],
+        budgets=[Budget("peak_bytes + copied_bytes", at_most=0, advice=no_copy), _ONE_LAUNCH],
     )
 
 
@@ -147,8 +164,8 @@ def complex_product(rng: Generator, m: int, n: int, k: int, flags: str) -> Launc
         else (*_described(matrix, "F" if flag == "t" else "C"), 1.0)
         for matrix, flag in zip((a, b), flags, strict=True)
     ]
-    grid = blocks(n, 8), blocks(m, 4)
-    return Launch(*structs, Out(a.astype(complex) @ b), m, n, k, grid=grid, block=(8, 4))
+    arguments = *structs, Out(a.astype(complex) @ b), m, n, k
+    return Launch(*arguments, **launch_2d(m, n), budgets=[in_parallel(4 * k + 2)])
 
 
 @exercise(
@@ -172,6 +189,7 @@ def quadratic_form(rng: Generator, n: int) -> Launch:
         budgets=[
             Budget("global_load_sectors", at_most=n * (n / 3 + 6), advice=together),
             Budget("global_atomics", at_most=n, advice="One lane of each warp adds to the total."),
+            by_shuffles(n),
         ],
         atol=1e-5 * n,
     )

@@ -8,6 +8,8 @@ from gpulab.analysis import counters
 from gpulab.errors import ArgumentError
 
 OF_THE_RUN = ("launches", "threads", "copied_bytes", "peak_bytes")
+# The most loads, stores and atomics that one thread makes, in global and shared memory together.
+PER_THREAD = "accesses_per_thread"
 
 
 @dataclass
@@ -23,7 +25,7 @@ class Usage:
 class Budget:
     """Bounds on a counter, or on a sum such as "global_atomics + shared_atomics".
 
-    `advice` is shown to a student who misses them.
+    `advice` is shown to a student who misses them. A `quiet` budget is not listed when it is met.
     """
 
     counter: str
@@ -31,9 +33,10 @@ class Budget:
     at_most: float = math.inf
     at_least: float = 0
     advice: str = ""
+    quiet: bool = False
 
     def __post_init__(self) -> None:
-        known = (*counters.NAMES, *OF_THE_RUN)
+        known = (*counters.NAMES, *OF_THE_RUN, PER_THREAD)
         if unknown := [name for name in terms(self) if name not in known]:
             raise ArgumentError(f"There is no counter {unknown[0]!r}, only {', '.join(known)}.")
         if (self.at_least, self.at_most) == (0, math.inf) or not self.at_least <= self.at_most:

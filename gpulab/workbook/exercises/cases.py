@@ -13,7 +13,7 @@ from gpulab.core.kernel import Kernel
 from gpulab.core.launch import Dimensions
 from gpulab.errors import ArgumentError
 from gpulab.workbook.exercises.budgets import Budget
-from gpulab.workbook.exercises.comparison import difference, fetch, poison, show
+from gpulab.workbook.exercises.comparison import difference, fetch, poison, show, wrong_type
 
 _NARROWER: dict[str, DTypeLike] = {"float64": "f4", "int64": "i4", "complex128": "c8"}
 
@@ -155,6 +155,8 @@ class Call(Case):
 
     `returns` is an array, a number, or a tuple of them. The result must come from kernels: from
     each of those named in `kernels`, or else from any. `on_host=True` lifts that rule.
+    `result_type` is the type that the result must have, or a tuple of one for each of its values.
+    `near_misses` has likely wrong results, each under the message that explains it.
     """
 
     def __init__(
@@ -162,6 +164,8 @@ class Call(Case):
         *arguments: Any,
         keywords: Mapping[str, Any] | None = None,
         returns: Any = None,
+        result_type: type | tuple[type, ...] = object,
+        near_misses: Mapping[str, Any] | None = None,
         via: Callable[..., Any] | None = None,
         kernels: Sequence[str] = (),
         on_host: bool = False,
@@ -175,6 +179,7 @@ class Call(Case):
         if returns is None and not verify and not has_output:
             raise ArgumentError("This Call checks nothing. Give it returns=, an Out, or verify=.")
         self._returns, self._via = fetch(returns), via
+        self._result_type, self._near_misses = result_type, near_misses or {}
         self._kernels = [kernels] if isinstance(kernels, str) else list(kernels)
         self._on_host = on_host
 
@@ -189,8 +194,12 @@ class Call(Case):
         return of(self._via)[len(answers) :] or of(answers[0])
 
     def _mistake(self, answers: Sequence[Any], results: list[Any]) -> str | None:
-        if self._returns is not None and (
-            text := difference("result", fetch(results[0]), self._returns, self._tolerances)
-        ):
+        def differs_from(expected: Any) -> str | None:
+            return difference("result", fetch(results[0]), expected, self._tolerances)
+
+        if self._returns is not None and (text := differs_from(self._returns)):
+            misses = self._near_misses.items()
+            return next((message for message, miss in misses if not differs_from(miss)), text)
+        if text := wrong_type("result", results[0], self._result_type):
             return text
         return super()._mistake(answers, results)

@@ -41,6 +41,22 @@ def show(prefix: str, value: Any) -> str:
     )
 
 
+def wrong_type(name: str, got: Any, kind: type | tuple[type, ...]) -> str | None:
+    """None if `got` is of that type. A tuple of types is for as many results."""
+    if isinstance(kind, tuple):
+        results = enumerate(zip(got, kind, strict=True))
+        return next(filter(None, (wrong_type(f"{name}[{i}]", *pair) for i, pair in results)), None)
+    if isinstance(got, kind):
+        return None
+    names = {np.ndarray: "a NumPy array", Array: "a gl.Array"}
+    found, wanted = (names.get(each, f"a {each.__name__}") for each in (type(got), kind))
+    advice = {
+        (Array, np.ndarray): " Copy it back to the host with .get().",
+        (np.ndarray, Array): " Make it on the device, as gl.empty does, and leave it there.",
+    }.get((type(got), kind), "")
+    return f"{name} has the right values, but is {found}. It should be {wanted}.{advice}"
+
+
 def difference(
     name: str,
     got: Any,

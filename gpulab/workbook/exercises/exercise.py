@@ -108,7 +108,7 @@ class _Attempt:
     def run_watched(self, size: Size) -> tuple[Size, Case, budgets.Usage]:
         case = self.case(size)
         counters = {name for budget in case.budgets for name in budgets.terms(budget)}
-        with self._blaming(size, case), watched(bool(counters - {*budgets.OF_THE_RUN})) as usage:
+        with self._blaming(size, case), watched(counters) as usage:
             results = case._run(self._answers)
         self._compare(size, case, results)
         return size, case, usage
@@ -137,7 +137,7 @@ class _Attempt:
         if complaints := [text for b in case.budgets if (text := budgets.complaint(b, usage))]:
             title = "The results are right, but the exercise asks for another way to them."
             raise self._failure(size, case, "\n".join([title, *complaints]), show_input=False)
-        return [budgets.statement(budget, usage) for budget in case.budgets]
+        return [budgets.statement(budget, usage) for budget in case.budgets if not budget.quiet]
 
     def _compare(self, size: Size, case: Case, results: list[Any]) -> None:
         with self._blaming(size, case):

@@ -2,9 +2,10 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from gpulab.backends.interface import Signature
 from gpulab.core.device import current_backend
 from gpulab.core.kernel import Kernel, launch_listeners, listening
 from gpulab.core.memory import track_memory
-from gpulab.workbook.exercises.budgets import Usage
+from gpulab.workbook.exercises.budgets import OF_THE_RUN, PER_THREAD, Usage
+from gpulab.workbook.exercises.comparison import poison
 
-_HANG_SECONDS = 2  # exercises are small
+HANG_SECONDS = 2  # exercises are small
 
 
 class Stop(BaseException):
@@ -23,19 +25,23 @@ class Stop(BaseException):
 
 
 @contextlib.contextmanager
-def watched(profile: bool) -> Iterator[Usage]:
-    """Looks for faults in each launch before it runs, and counts what it does."""
+def watched(counters: Collection[str]) -> Iterator[Usage]:
+    """Looks for faults in each launch before it runs, and counts at least the given counters."""
     usage, backend = Usage(), current_backend()
+    hang_seconds = None if "GPULAB_HANG_SECONDS" in os.environ else HANG_SECONDS
 
     def listen(kernel: Kernel, *arguments: Any, **shape: Any) -> None:
         copied = usage.totals["copied_bytes"]
         # The library's kernels have tests of their own, and a plain launch still checks bounds.
         if not kernel.source.trusted:
-            report = kernel.check(*arguments, **shape, budget=_HANG_SECONDS)
+            report = kernel.check(*arguments, **shape, budget=hang_seconds)
             if not report.ok:
                 raise Stop("\n\n".join(problem.message for problem in report.problems))
-        if profile:
+        if set(counters) - {*OF_THE_RUN, PER_THREAD}:
             _add_counters(usage, kernel, arguments, shape)
+        if PER_THREAD in counters:
+            most = _accesses_of_busiest_thread(kernel, arguments, shape)
+            usage.totals[PER_THREAD] = max(usage.totals[PER_THREAD], most)
         usage.kernels.add(plain_name(kernel.name))
         threads = math.prod(map(int, [*np.ravel(shape["grid"]), *np.ravel(shape["block"])]))
         usage.totals.update(launches=1, threads=threads)
@@ -53,7 +59,7 @@ def watched(profile: bool) -> Iterator[Usage]:
         original(*arguments, **keywords)
         usage.totals["copied_bytes"] = copied  # these never leave the device
 
-    transfers = mock.patch.multiple(
+    transfers = _replaced(
         backend, copy=copy, upload=counting(backend.upload), download=counting(backend.download)
     )
     with listening(launch_listeners, listen), track_memory() as memory, transfers:
@@ -73,6 +79,12 @@ def _add_counters(usage: Usage, kernel: Kernel, arguments: Any, shape: dict[str,
     usage.totals.update(totals)
 
 
+def _accesses_of_busiest_thread(kernel: Kernel, arguments: Any, shape: dict[str, Any]) -> int:
+    accesses = kernel.trace(*arguments, **shape).accesses
+    threads = zip(accesses["block"].tolist(), accesses["thread"].tolist(), strict=True)
+    return max(Counter(threads).values(), default=0)
+
+
 @contextlib.contextmanager
 def switched_off(name: str, most_launches: int) -> Iterator[None]:
     """Launches of one kernel, or of all for "", do nothing. A right result came from elsewhere."""
@@ -86,7 +98,31 @@ def switched_off(name: str, most_launches: int) -> Iterator[None]:
         if name not in ("", plain_name(kernel.name)):
             original(program, kernel, *rest)
 
-    with mock.patch.object(EmulatedProgram, "launch", launch), np.errstate(all="ignore"):
+    # NumPy reuses freed memory, so an unwritten array could hold the right result of the last run.
+    allocators = _replaced(np, empty=_poisoning(np.empty), empty_like=_poisoning(np.empty_like))
+    with _replaced(EmulatedProgram, launch=launch), allocators, np.errstate(all="ignore"):
+        yield
+
+
+def _poisoning(allocate: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    def poisoned(*arguments: Any, **options: Any) -> np.ndarray:
+        array = allocate(*arguments, **options)
+        if isinstance(array, np.ndarray) and array.dtype.kind in "iufc":
+            array.fill(poison(array.dtype))
+        return array
+
+    return poisoned
+
+
+@contextlib.contextmanager
+def _replaced(owner: object, **attributes: object) -> Iterator[None]:
+    with contextlib.ExitStack() as undo:
+        for name, value in attributes.items():
+            if name in vars(owner):
+                undo.callback(setattr, owner, name, vars(owner)[name])
+            else:
+                undo.callback(delattr, owner, name)
+            setattr(owner, name, value)
         yield
 
 

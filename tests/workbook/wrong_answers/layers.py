@@ -27,7 +27,7 @@ WRONG = {
         (
             "w.reshape(filters, -1) @ columns + bias[:, None]",
             "w.get().reshape(filters, -1) @ columns.get() + bias.get()[:, None]",
-            "copied_bytes",
+            "should be a gl.Array",
         ),
     ],
     "max_pool": [

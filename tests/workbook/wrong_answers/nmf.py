@@ -32,7 +32,7 @@ WRONG = {
         ),
     ],
     "factorise": [
-        ("        before = losses[-1]\n", "", "rows=19"),
-        ("before = loss_of(x, w, h)", "before = 0", "tol=1.0"),
+        ("        before = losses[-1]\n", "", "stop after step 4. Stop after step 2"),
+        ("before = loss_of(x, w, h)", "before = 0", "stop after step 2. Stop after step 1"),
     ],
 }

@@ -8,7 +8,7 @@ WRONG = {
         ("y[col * dims + k]", "y[k * cols + col]", "dims=2"),
     ],
     "tiled_distances": [
-        ("[TILE + 1]", "[TILE]", "spare column"),
+        ("[TILE + 1]", "[TILE]", "Pad the rows"),
         ("__syncthreads();  // all have read them", "", "Race"),
         (
             "y_tile[ty][tx] = left + ty < cols && k < dims ? y[(left + ty) * dims + k]",

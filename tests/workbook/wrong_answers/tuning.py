@@ -18,7 +18,7 @@ WRONG = {
         ("- own)", "- value)", "is wrong"),
     ],
     "record": [
-        ("x[...] = spare", "x = spare", "steps=1.*is wrong"),
+        ("x[...] = spare", "x = spare", "after 0 steps, not after 1"),
         ("source, target = target, source", "target = source", "Race|is wrong"),
     ],
 }

@@ -4,7 +4,7 @@ WRONG = {
         ("fmaxf(sum + bias[filter], 0)", "fmaxf(sum, 0) + bias[filter]", "is wrong"),
         ("image * filters + filter", "filter * images + image", "images=2.*is wrong"),
     ],
-    "pool": [("-INFINITY", "-1e9f", r"mean=-1e\+30"), ("-INFINITY", "1.2e-38f", "mean=-5")],
+    "pool": [("-INFINITY", "-1e9f", r"mean=-3e\+38"), ("-INFINITY", "1.2e-38f", "mean=-5")],
     "dense": [
         (
             "float sum = 0;",
