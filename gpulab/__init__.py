@@ -11,20 +11,19 @@ from gpulab.arrays import creation, linalg, random
 from gpulab.arrays.array import Array
 from gpulab.arrays.creation import (
     arange,
+    array,
     asarray,
     empty,
     empty_like,
     eye,
+    from_dlpack,
     full,
     ones,
     ones_like,
     zeros,
     zeros_like,
 )  # fmt: skip
-from gpulab.arrays.exchange import from_dlpack
-from gpulab.arrays.indexing import take
-from gpulab.arrays.matmul import matmul
-from gpulab.arrays.reductions import argmax, argmin, max, mean, min, sum
+from gpulab.arrays.functions import argmax, argmin, matmul, max, mean, min, sum, take
 from gpulab.arrays.ufuncs import (
     abs,
     add,
@@ -72,8 +71,8 @@ __version__ = "0.1.0"
 __all__ = [
     "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Graph",
     "Kernel", "KernelFault", "LaunchError", "Module", "OutOfMemory", "StageTimer", "Stream",
-    "Timing", "abs",
-    "add", "arange", "argmax", "argmin", "asarray", "compile", "device", "divide", "empty",
+    "Timing", "abs", "add", "arange", "argmax", "argmin", "array", "asarray", "compile", "device",
+    "divide", "empty",
     "empty_like", "exp", "eye", "from_dlpack", "full", "isfinite", "isnan", "linalg", "load", "log",
     "log1p", "matmul", "max", "maximum", "mean", "memory", "min", "minimum", "multiply", "ones",
     "ones_like", "pow", "power", "random", "sigmoid", "sign", "sqrt", "subtract", "sum",

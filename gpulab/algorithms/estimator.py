@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gpulab.algorithms.inputs import algorithm, float_type, numbers_in
 from gpulab.arrays.array import Array
 from gpulab.arrays.creation import asarray
-from gpulab.arrays.indexing import take
+from gpulab.arrays.functions import take
 from gpulab.arrays.ufuncs import isfinite
 from gpulab.errors import ArgumentError, DataError, Error
 from gpulab.progress import ProgressBar, progress_bar

@@ -8,7 +8,8 @@ from typing import Any, ParamSpec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.array import Array
+from gpulab.arrays.base import on_device_of
 from gpulab.arrays.creation import asarray
 from gpulab.arrays.exchange import from_cuda_array_interface
 from gpulab.errors import DataError
@@ -34,7 +35,7 @@ def algorithm(function: Callable[P, Any]) -> Callable[P, Any]:
 def _shared(value: Any) -> Any:
     """An array of PyTorch or CuPy that is on the GPU stays there."""
     is_foreign = not isinstance(value, Array) and hasattr(value, "__cuda_array_interface__")
-    return from_cuda_array_interface(value) if is_foreign else value
+    return from_cuda_array_interface(Array, value) if is_foreign else value
 
 
 def _downloaded(result: Any) -> Any:

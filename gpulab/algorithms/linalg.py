@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from gpulab.algorithms.cublas import cublas_matmul
 from gpulab.algorithms.inputs import algorithm, numbers_in
 from gpulab.arrays.array import Array
+from gpulab.arrays.base import check_out
 from gpulab.arrays.creation import asarray, empty
-from gpulab.arrays.elementwise import check_out
+from gpulab.arrays.functions import matmul
 from gpulab.arrays.library import blocks, work_type
-from gpulab.arrays.matmul import matmul, product_shape
+from gpulab.arrays.matmul import product_shape
 from gpulab.core.device import current_backend
 from gpulab.errors import ArgumentError, DataError
 

@@ -1,60 +1,152 @@
-"""Copies between arrays of any strides and types, each in the fastest way that applies."""
+"""Copies between arrays of any strides and types, and to and from the host."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from gpulab.arrays import elementwise
-from gpulab.arrays.array import Array, first_element, may_overlap, on_device_of
-from gpulab.arrays.creation import asarray, empty
-from gpulab.arrays.layout import Layout, merge_axes
+from gpulab.arrays import elementwise, exchange
+from gpulab.arrays.base import (
+    A,
+    ArrayBase,
+    first_element,
+    is_same_view,
+    may_overlap,
+    new_array,
+    on_device_of,
+)
+from gpulab.arrays.layout import Layout, can_broadcast, is_fortran, merge_axes, sizes_in
 from gpulab.arrays.library import blocks, c_type, library
-from gpulab.errors import DataError
+from gpulab.core.device import device
+from gpulab.core.host_arrays import refuse_masked
+from gpulab.errors import ArgumentError, DataError
 
 _TILE, _BLOCK = 64, (32, 8)  # as in transpose.cu
 
 
-def copy(array: Array, dtype: DTypeLike | None, order: str) -> Array:
+def convert(
+    cls: type[A], values: Any, dtype: DTypeLike | None = None, order: str | None = None
+) -> A:
+    """`gl.asarray`, with a result of the class `cls`."""
+    if hasattr(values, "_as_array"):  # a GPUArray of the PyCUDA stand-in
+        values = values._as_array()
+    elif not isinstance(values, ArrayBase) and is_on_device(values):
+        values = exchange.from_cuda_array_interface(cls, values)
+    if isinstance(values, ArrayBase) and values.device == device():
+        array = values if isinstance(values, cls) else cls(values._gpulab_view, values.strides)
+        has_order = order is None or (array.T if is_fortran(order) else array).c_contiguous
+        if has_order and (dtype is None or array.dtype == dtype):
+            return array
+        return astype(array, array.dtype if dtype is None else dtype, order or "C")
+    host = host_array(values, dtype)
+    array = new_array(cls, host.shape, host.dtype, order or "C")
+    upload(array, host)
+    return array
+
+
+def is_on_device(values: object) -> bool:
+    return isinstance(values, ArrayBase) or hasattr(values, "__cuda_array_interface__")
+
+
+def host_array(values: Any, dtype: DTypeLike | None = None) -> np.ndarray:
+    """`np.asarray`, but no mask is dropped."""
+    refuse_masked(values)
+    try:
+        return np.asarray(download(values) if isinstance(values, ArrayBase) else values, dtype)
+    except (ValueError, OverflowError) as error:
+        raise DataError(f"These values do not make an array: {error}") from None
+
+
+def download(array: ArrayBase) -> np.ndarray:
+    """A copy on the host. Waits for the kernels that were launched before."""
+    if array.c_contiguous:
+        return array._gpulab_view.read()
+    return download(array.T).T if array.f_contiguous else download(copy(array))
+
+
+def upload(array: ArrayBase, values: ArrayLike) -> None:
+    """Overwrites the array, broadcasting and casting as `numpy.copyto` does."""
+    array._gpulab_view.buffer.check_writable()
+    if isinstance(values, ArrayBase) and np.can_cast(values.dtype, array.dtype, "same_kind"):
+        assign(array, values if values.device == array.device else download(values))
+        return
+    refuse_masked(values)
+    staged: Any = values
+    is_ready = isinstance(values, np.ndarray) and values.shape == array.shape
+    if not (is_ready and staged.dtype == array.dtype):
+        staged = np.empty(array.shape, array.dtype)
+        try:
+            np.copyto(staged, values)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ArgumentError(
+                f"Cannot set an array of {array.shape} {array.dtype}: {error}"
+            ) from None
+    if array.c_contiguous:
+        array._gpulab_view.write(staged)
+    elif array.f_contiguous:
+        upload(array.T, staged.T)
+    else:
+        assign(array, staged)
+
+
+def copy(array: A, order: str = "C") -> A:
+    """A new array with the same values, on the same device."""
+    return astype(array, array.dtype, order)
+
+
+def astype(array: A, dtype: DTypeLike, order: str = "C") -> A:
     with on_device_of(array):
-        twin = empty(array.shape, array.dtype if dtype is None else dtype, order)
-        assign(twin, array)
-    return twin
+        result = new_array(type(array), array.shape, dtype, order)
+        assign(result, array)
+    return result
 
 
-def assign(target: Array, values: Any) -> None:
+def reshape(array: A, *shape: Any, order: str = "C") -> A:
+    """A view if the strides allow it, and else a copy."""
+    sizes = sizes_in(shape[0] if len(shape) == 1 else shape, array.size)
+    if is_fortran(order):
+        return reshape(array.T, sizes[::-1]).T
+    layout = array._layout.reshape(sizes, array.itemsize)
+    return array._view(layout) if layout else reshape(copy(array), sizes)
+
+
+def assign(target: ArrayBase, values: Any) -> None:
     """`target[...] = values`. As in NumPy, any type is cast."""
+    target._gpulab_view.buffer.check_writable()
     with on_device_of(target, values):
-        is_on_host = not (isinstance(values, Array) or hasattr(values, "__cuda_array_interface__"))
-        if is_on_host and np.ndim(values) == 0 and target.dtype.kind in "biufc":
-            elementwise.launch("positive", target.dtype, [values], target)
-            return
-        source = asarray(values, target.dtype if is_on_host else None)
+        if not is_on_device(values):
+            values = host_array(values, target.dtype)
+            if values.ndim == 0 and target.dtype.kind in "biufc":
+                elementwise.launch("identity", target.dtype, [values[()]], target)
+                return
+        source = convert(ArrayBase, values)
         while source.ndim > target.ndim and len(source) == 1:
-            source = source[0]
-        if not elementwise.fits_into(source.shape, target.shape):
+            source = source[0, ...]
+        if not can_broadcast(source.shape, target.shape):
             raise DataError(f"Values of the shape {source.shape} cannot fill {target.shape}.")
-        if source.dtype == target.dtype:
-            _move(target, source._view(source._layout.broadcast(target.shape)))
+        if source.dtype != target.dtype:
+            elementwise.launch("identity", source.dtype, [source], target)
+        elif source.shape == target.shape:
+            _move(target, source)
         else:
-            elementwise.launch("positive", source.dtype, [source], target)
+            _move(target, source._view(source._layout.broadcast(target.shape)))
 
 
-def _move(target: Array, source: Array) -> None:
-    source_address, target_address = source.ptr, target.ptr  # a freed array is an error
-    if not target.size or (source_address, source.strides) == (target_address, target.strides):
+def _move(target: ArrayBase, source: ArrayBase) -> None:
+    """Copies in the fastest way that applies. Both have the same shape and type."""
+    if is_same_view(source, target) or not target.size:
         return
     if may_overlap(source, target):
-        source = source.copy()
+        source = copy(source)
     if source.c_contiguous and target.c_contiguous:
         target._gpulab_view.copy_from(source._gpulab_view)
         return
     target, source = as_words(target), as_words(source)
     if not _transpose(target, source):
-        elementwise.launch("positive", source.dtype, [source], target)
+        elementwise.launch("identity", source.dtype, [source], target)
 
 
-def as_words(array: Array) -> Array:
+def as_words(array: ArrayBase) -> ArrayBase:
     """Each element as a row of integers, so that one kernel can move any type, records included."""
     width = next(width for width in (8, 4, 2, 1) if array.dtype.alignment % width == 0)
     width = 8 if array.dtype == np.complex64 else width
@@ -63,13 +155,13 @@ def as_words(array: Array) -> Array:
     return array._view(layout, np.dtype(f"u{width}"))
 
 
-def _transpose(target: Array, source: Array) -> bool:
+def _transpose(target: ArrayBase, source: ArrayBase) -> bool:
     """Copies through tiles, if the arrays are stacks of matrices in opposite orders."""
     order = sorted(range(target.ndim), key=lambda axis: -abs(target.strides[axis]))
-    steps = [
+    strides = [
         tuple(each.strides[axis] // each.itemsize for axis in order) for each in (source, target)
     ]
-    shape, merged = merge_axes(tuple(target.shape[axis] for axis in order), steps)
+    shape, merged = merge_axes(tuple(target.shape[axis] for axis in order), strides)
     if len(shape) not in (2, 3):
         return False
     count, cols, rows = [1, *shape][-3:]

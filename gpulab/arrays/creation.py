@@ -1,21 +1,36 @@
 """Making arrays on the current device. As in NumPy, the default type is float64."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulab.arrays import exchange
-from gpulab.arrays.array import Array, is_fortran
-from gpulab.arrays.layout import sizes_in
+from gpulab.arrays.array import Array
+from gpulab.arrays.base import ArrayBase, new_array
+from gpulab.arrays.copying import convert, host_array
+from gpulab.arrays.layout import Shape
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
-from gpulab.core.buffer import View
-from gpulab.core.device import current_backend, device
 from gpulab.errors import ArgumentError, DataError
 
-Shape = SupportsIndex | Sequence[SupportsIndex]
+
+def array(
+    values: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = None,
+    ndmin: int = 0,
+) -> Array:
+    """A new array on the current device. `copy=None` copies only if it must, and False never."""
+    result = asarray(values, dtype, order)
+    is_shared = result is values or result._gpulab_view.buffer.is_borrowed
+    if copy and is_shared:
+        result = result.copy(order or "C")
+    elif copy is False and not is_shared:
+        raise DataError("These values cannot become such an array on this device without a copy.")
+    return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 
 def asarray(values: Any, dtype: DTypeLike | None = None, order: str | None = None) -> Array:
@@ -23,33 +38,23 @@ def asarray(values: Any, dtype: DTypeLike | None = None, order: str | None = Non
 
     Values from the host arrive in C order, unless `order` is "F".
     """
-    if hasattr(values, "_as_array"):  # a GPUArray of the PyCUDA stand-in
-        values = values._as_array()
-    elif not isinstance(values, Array) and hasattr(values, "__cuda_array_interface__"):
-        values = exchange.from_cuda_array_interface(values)
-    if isinstance(values, Array) and values.device == device():
-        has_order = order is None or (values.T if is_fortran(order) else values).c_contiguous
-        has_type = dtype is None or values.dtype == dtype
-        if has_order and has_type:
-            return values
-        return values.astype(values.dtype if dtype is None else dtype, order or "C")
-    try:
-        host = np.asarray(values, dtype)
-    except (ValueError, OverflowError) as error:
-        raise DataError(f"These values do not make an array: {error}") from None
-    array = empty(host.shape, host.dtype, order or "C")
-    array.set(host)
-    return array
+    return convert(Array, values, dtype, order)
+
+
+def from_dlpack(x: Any) -> Array:
+    """An array of another library, on the current device. On one GPU, both share the memory."""
+    if isinstance(x, Array):
+        return asarray(x)
+    if not hasattr(x, "__dlpack_device__"):
+        raise ArgumentError(f"A {type(x).__name__} does not support DLPack. Try gl.asarray.")
+    if tuple(x.__dlpack_device__()) == exchange.CUDA:
+        return asarray(exchange.from_dlpack(Array, x))
+    return asarray(x if isinstance(x, np.ndarray) else np.from_dlpack(x))  # DLPack drops a mask
 
 
 def empty(shape: Shape, dtype: DTypeLike = np.float64, order: str = "C") -> Array:
-    """An array that holds leftovers. On the emulator, floats are NaN, to make that plain."""
-    element = np.dtype(dtype).newbyteorder("=")
-    if element.hasobject or element.kind not in "biufcSV" or element.shape:
-        raise ArgumentError(f"A device array holds numbers or records of numbers, not {element}.")
-    if is_fortran(order):
-        return empty(sizes_in(shape)[::-1], element).T
-    return Array(View.empty(current_backend(), sizes_in(shape), element))
+    """An uninitialised array. On the emulator, floats are NaN, to make that plain."""
+    return new_array(Array, shape, dtype, order)
 
 
 def zeros(shape: Shape, dtype: DTypeLike = np.float64, order: str = "C") -> Array:
@@ -61,7 +66,9 @@ def zeros(shape: Shape, dtype: DTypeLike = np.float64, order: str = "C") -> Arra
 def full(
     shape: Shape, fill_value: ArrayLike, dtype: DTypeLike | None = None, order: str = "C"
 ) -> Array:
-    array = empty(shape, np.asarray(fill_value).dtype if dtype is None else dtype, order)
+    if dtype is None:
+        dtype = (fill_value if isinstance(fill_value, ArrayBase) else host_array(fill_value)).dtype
+    array = empty(shape, dtype, order)
     array[...] = fill_value
     return array
 
@@ -98,6 +105,6 @@ def arange(
     count = math.ceil((stop - start) / step) if exact.kind == "f" else -((start - stop) // step)
     array = empty(max(0, int(count)), exact)
     if array.size:
-        kernel = library("array/count")[f"count<{c_type(exact)}>"]
+        kernel = library("array/arange")[f"arange<{c_type(exact)}>"]
         kernel(array, array.size, start, step, grid=blocks(array.size, BLOCK), block=BLOCK)
     return asarray(array, dtype)

@@ -11,93 +11,125 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.arrays.array import Array
+from gpulab.arrays.base import A, ArrayBase
 from gpulab.arrays.layout import Layout, packed_strides
 from gpulab.core.buffer import Buffer, View
 from gpulab.core.device import backend_named
-from gpulab.errors import ArgumentError
+from gpulab.errors import DataError
 
-_CPU, _CUDA = 1, 2  # DLPack's device types
+CPU, CUDA = (1, 0), (2, 0)  # DLPack's devices: a type and a number
+_READ_ONLY_FLAG = 1
+_FOREIGN_READ_ONLY = "The library that owns this array marked it read-only. Write to a .copy()."
 
 
-def cuda_array_interface(array: Array) -> dict[str, Any]:
+class _Tensor(ctypes.Structure):
+    """The start of dlpack.h's DLTensor, which an unversioned capsule points to."""
+
+    _fields_ = [("data", ctypes.c_void_p), ("device_type", ctypes.c_int32)]
+
+
+class _VersionedTensor(ctypes.Structure):
+    """The start of its DLManagedTensorVersioned."""
+
+    _fields_ = [
+        ("version", ctypes.c_uint32 * 2),
+        ("manager_ctx", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("dl_tensor", _Tensor),
+    ]
+
+
+def cuda_array_interface(array: ArrayBase) -> dict[str, Any]:
     if array.device.emulated:
         raise AttributeError("An array on the emulator is not in a GPU's memory.")
-    return _description(array, array.ptr) | {"stream": 1}  # the default one waits for all of ours
+    # The default stream, 1, waits for all of ours.
+    return _description(array, array._gpulab_view.address) | {"stream": 1}
 
 
-def from_cuda_array_interface(owner: Any) -> Array:
+def from_cuda_array_interface(cls: type[A], owner: Any) -> A:
     interface = owner.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise DataError("This array has a mask, which kernels cannot see. Fill in its gaps first.")
     if interface.get("stream") not in (None, 1):
         backend_named("gpu").synchronize()
-    return _borrow(owner, interface)
+    return _borrow(cls, owner, interface, is_read_only=interface["data"][1])
 
 
-def dlpack_device(array: Array) -> tuple[int, int]:
-    return _CPU if array.device.emulated else _CUDA, 0
+def dlpack_device(array: ArrayBase) -> tuple[int, int]:
+    return CPU if array.device.emulated else CUDA
 
 
-def to_dlpack(
-    array: Array,
-    stream: int | None,
-    max_version: tuple[int, int] | None = None,
-    dl_device: tuple[int, int] | None = None,
-    copy: bool | None = None,
-) -> object:
-    if dl_device not in (None, dlpack_device(array)):
-        if copy is False or dl_device != (_CPU, 0):
-            raise BufferError(f"An array on {array.device.name} cannot be shared with {dl_device}.")
-        return array.get().__dlpack__()
-    array = array.copy() if copy else array
+def to_dlpack(array: ArrayBase, stream: int | None, max_version: tuple[int, int] | None) -> object:
     buffer = array._gpulab_view.buffer
     if stream not in (None, -1, 1):  # the other library's stream would not wait for ours
         buffer.backend.synchronize()
-    described = _description(array, buffer.backend.address_in_process(array.ptr))
-    holder = SimpleNamespace(__array_interface__=described, keeps=buffer.holder())
-    capsule = np.asarray(holder).__dlpack__()
-    _set_device(capsule, dlpack_device(array)[0])
+    described = _description(array, buffer.backend.address_in_process(array._gpulab_view.address))
+    holder = np.asarray(SimpleNamespace(__array_interface__=described, keeps=buffer.holder()))
+    # Only a versioned capsule can say "read-only". NumPy makes them from 2.1 on.
+    if max_version and max_version[0] >= 1 and np.lib.NumpyVersion(np.__version__) >= "2.1.0":
+        capsule = holder.__dlpack__(max_version=max_version)
+    elif buffer.why_read_only:
+        raise BufferError(
+            f"Before version 1, DLPack has no read-only arrays. {buffer.why_read_only}"
+        )
+    else:
+        capsule = holder.__dlpack__()
+    _tensor_in(capsule)[0].device_type = dlpack_device(array)[0]
     return capsule
 
 
-def from_dlpack(x: Any) -> Array:
-    """An array of another library, on the current device. On one GPU, both share the memory."""
-    from gpulab.arrays.creation import asarray
+def from_dlpack(cls: type[A], producer: Any) -> A:
+    """Shares the memory of an array on the GPU."""
+    flags = 0
 
-    if isinstance(x, Array):
-        return asarray(x)
-    if not hasattr(x, "__dlpack_device__"):
-        raise ArgumentError(f"A {type(x).__name__} does not support DLPack. Try gl.asarray.")
-    if tuple(x.__dlpack_device__()) != (_CUDA, 0):
-        return asarray(np.from_dlpack(x))
-    capsule = x.__dlpack__(stream=1)
-    _set_device(capsule, _CPU)
-    owner = np.from_dlpack(SimpleNamespace(__dlpack__=lambda **_: capsule))
-    return asarray(_borrow(owner, owner.__array_interface__))
+    def export(**options: Any) -> object:
+        """NumPy asks for the newest version that it reads, and after a TypeError for none."""
+        nonlocal flags
+        version = {"max_version": options["max_version"]} if "max_version" in options else {}
+        capsule = producer.__dlpack__(stream=1, **version)
+        tensor, flags = _tensor_in(capsule)
+        tensor.device_type = CPU[0]
+        return capsule
+
+    owner = np.from_dlpack(SimpleNamespace(__dlpack__=export))
+    return _borrow(cls, owner, owner.__array_interface__, bool(flags & _READ_ONLY_FLAG))
 
 
-def _description(array: Array, address: int) -> dict[str, Any]:
+def _description(array: ArrayBase, address: int) -> dict[str, Any]:
     return {
         "version": 3,
         "shape": array.shape,
         "typestr": array.dtype.str,
         "descr": array.dtype.descr,
         "strides": None if array.c_contiguous else array.strides,
-        "data": (address, False),
+        "data": (address, bool(array._gpulab_view.buffer.why_read_only)),
     }
 
 
-def _borrow(owner: object, interface: dict[str, Any]) -> Array:
+def _borrow(cls: type[A], owner: object, interface: dict[str, Any], is_read_only: bool) -> A:
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
     dtype = np.dtype(interface["descr"]) if dtype.kind == "V" and "descr" in interface else dtype
     layout = Layout(shape, tuple(interface.get("strides") or packed_strides(shape, dtype.itemsize)))
     buffer = Buffer.borrow(backend_named("gpu"), interface["data"][0], owner)
-    return Array(View(buffer, shape, dtype))._view(layout)
+    if is_read_only:
+        buffer.why_read_only = _FOREIGN_READ_ONLY
+    return cls(View(buffer, shape, dtype))._view(layout)
 
 
-def _set_device(capsule: object, device_type: int) -> None:
-    """In a DLTensor, the device's type comes right after the pointer to the data."""
-    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
-    tensor = pointer_in(capsule, b"dltensor")
-    ctypes.c_int32.from_address(tensor + ctypes.sizeof(ctypes.c_void_p)).value = device_type
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def _tensor_in(capsule: object) -> tuple[_Tensor, int]:
+    """The capsule's own tensor, not a copy, and its flags."""
+    name = _capsule_name(capsule)
+    address = _capsule_pointer(capsule, name)
+    if name == b"dltensor":
+        return _Tensor.from_address(address), 0
+    versioned = _VersionedTensor.from_address(address)
+    return versioned.dl_tensor, versioned.flags

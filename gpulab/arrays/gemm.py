@@ -5,8 +5,7 @@ import itertools
 from typing import NamedTuple
 
 from gpulab.arrays import tensor_cores
-from gpulab.arrays.array import Array
-from gpulab.arrays.creation import empty
+from gpulab.arrays.base import A, ArrayBase, new_array
 from gpulab.arrays.library import BLOCK, blocks, library, work_type
 from gpulab.arrays.operands import Operand, matrix, result
 from gpulab.backends.interface import Device
@@ -53,15 +52,15 @@ _TILINGS = [
 
 
 def gemm(
-    a: Array,
-    b: Array,
-    out: Array,
+    a: ArrayBase,
+    b: ArrayBase,
+    out: A,
     *,
     alpha: complex = 1,
     beta: complex = 0,
-    bias: Array | None = None,
+    bias: ArrayBase | None = None,
     activation: str = "Positive",
-) -> Array:
+) -> A:
     """out = activation(alpha a b + beta out + bias), on the current device.
 
     All have one type. `a` and `b` are any views. The rows of `out` are contiguous, and it overlaps
@@ -85,7 +84,7 @@ def _bulk_and_fringe(side: int) -> list[slice]:
     return [slice(bulk), slice(bulk, side)] if 0 < bulk < side <= bulk + 32 else [slice(side)]
 
 
-def gram(a: Array, out: Array, beta: complex = 0, alpha: complex = 1) -> Array:
+def gram(a: ArrayBase, out: A, beta: complex = 0, alpha: complex = 1) -> A:
     """out = alpha a.T a + beta out, in half the time of `gemm`."""
     columns = matrix(a.T, must_align=min(a.shape) >= _WORTH_ALIGNING)
     multiply(columns, columns, len(a), out, alpha, beta, is_symmetric=True)
@@ -96,10 +95,10 @@ def multiply(
     a: Operand,
     b: Operand,
     k: int,
-    out: Array,
+    out: ArrayBase,
     alpha: complex = 1,
     beta: complex = 0,
-    bias: Array | None = None,
+    bias: ArrayBase | None = None,
     activation: str = "Positive",
     file: str = "matmul/gemm",
     is_symmetric: bool = False,
@@ -119,7 +118,7 @@ def multiply(
     tiling, parts = _plan(out.device, rows, cols, k, work.itemsize, is_symmetric)
     part_length = max(1, blocks(k, parts * tiling.depth)) * tiling.depth
     parts = max(1, blocks(k, part_length))
-    partial = empty((parts, rows, cols), work) if parts > 1 else None
+    partial = new_array(ArrayBase, (parts, rows, cols), work) if parts > 1 else None
 
     module = library(file, **tiling.defines)
     structs = [each.type(min(4, tiling.thread_cols)) for each in (a, b, c)]

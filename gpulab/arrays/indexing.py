@@ -1,84 +1,117 @@
-"""`array[key]`: views for integers and slices, and a gathering kernel for a list of indices."""
+"""`array[key]`: a view for slices, a copy for one element, and a gather for a list of indices."""
 
 import math
-import numbers
+import operator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.arrays import copying
-from gpulab.arrays.array import Array, on_device_of
-from gpulab.arrays.creation import asarray, empty
-from gpulab.arrays.layout import axes_in
+from gpulab.arrays import arithmetic, reductions
+from gpulab.arrays.base import A, ArrayBase, as_scalar, new_array, on_device_of
+from gpulab.arrays.copying import (
+    as_words,
+    assign,
+    convert,
+    copy,
+    download,
+    host_array,
+    is_on_device,
+    reshape,
+)
+from gpulab.arrays.layout import axes_in, expand_key
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
-from gpulab.arrays.ufuncs import where
+from gpulab.core.host_arrays import refuse_masked
 from gpulab.errors import BadIndex
 
 
-def get_item(array: Array, key: Any) -> Array:
-    items = _spelled_out(array, key)
-    lists = [place for place, item in enumerate(items) if not _is_simple(item)]
-    if not lists:
-        return array._view(array._layout.indexed(items))
-    if len(lists) > 1 or any(isinstance(item, numbers.Integral) for item in items):
+def get_item(array: A, key: Any) -> A:
+    given = _items(key)
+    if all(map(_is_basic, given)):
+        view = array._view(array._layout.indexed(given))
+        return view if view.ndim or Ellipsis in given else _element(view, given)
+    items = expand_key(given, array.shape)
+    lists = [axis for axis, item in enumerate(items) if not _is_basic(item)]
+    if len(lists) > 1 or any(isinstance(item, int) for item in items):
         raise BadIndex("Beside a list of indices, the other axes can only have slices.")
     (axis,), indices = lists, items[lists[0]]
     items[axis] = slice(None)
-    return take(array._view(array._layout.indexed(items)), indices, axis)
+    return take(array._view(array._layout.indexed(tuple(items))), indices, axis)
 
 
-def set_item(array: Array, key: Any, values: Any) -> None:
+def set_item(array: ArrayBase, key: Any, values: Any) -> None:
     is_mask = getattr(key, "dtype", None) == np.bool_ and key.shape == array.shape
     if is_mask and np.ndim(values) == 0:
-        where(key, np.array(values, array.dtype), array, out=array)
+        with on_device_of(array, values):
+            if is_on_device(values):
+                number: Any = convert(ArrayBase, values, array.dtype)
+            else:
+                number = host_array(values, array.dtype)[()]
+            arithmetic.apply(ArrayBase, "where", (key, number, array), out=array)
         return
-    items = _spelled_out(array, key)
-    if not all(map(_is_simple, items)):
+    given = _items(key)
+    if not all(map(_is_basic, given)):
         raise BadIndex("Assign to slices, or one number to a mask of the array's shape.")
-    copying.assign(array._view(array._layout.indexed(items)), values)
+    assign(array._view(array._layout.indexed(given)), values)
 
 
-def take(array: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:
+def take(array: A, indices: ArrayLike, axis: int | None = None) -> A:
     """The entries at `indices` along `axis`, or of the flattened array."""
     with on_device_of(array, indices):
-        source = asarray(array, order="C")
-        source = source.reshape(-1) if axis is None else source
+        source = convert(ArrayBase, array, order="C")
+        source = reshape(source, -1) if axis is None else source
         (axis,) = axes_in(axis, source.shape)
         chosen = _checked(indices, source.shape[axis])
         before, (length, *after) = source.shape[:axis], source.shape[axis:]
-        out = empty((*before, *chosen.shape, *after), source.dtype)
+        out = new_array(type(array), (*before, *chosen.shape, *after), source.dtype)
         if out.size:
-            words, out_words = copying.as_words(source), copying.as_words(out)
+            words, out_words = as_words(source), as_words(out)
             sizes = out_words.size, length, chosen.size, math.prod(words.shape[axis + 1 :])
             kernel = library("array/take")[f"take<{c_type(words.dtype)}>"]
             kernel(words, chosen, out_words, *sizes, grid=blocks(sizes[0], BLOCK), block=BLOCK)
-    return out
+    return as_scalar(out)
 
 
-def _checked(indices: ArrayLike, length: int) -> Array:
+def _element(view: A, indices: tuple[int, ...]) -> A:
+    """A copy, which keeps its value. It is read-only, since a write would not reach the array."""
+    element = copy(view)
+    listed = ", ".join(map(str, indices))
+    element._gpulab_view.buffer.why_read_only = (
+        f"As in NumPy, an element such as x[{listed or '()'}] is a copy, so a write would not "
+        f"reach x. The view of it is x[{listed}{', ' * bool(listed)}...]."
+    )
+    return as_scalar(element)
+
+
+def _checked(indices: ArrayLike, length: int) -> ArrayBase:
     """A GPU would not notice an index that is out of bounds, so they are all looked at first."""
-    given = indices if isinstance(indices, Array) else np.asarray(indices)
+    given = convert(ArrayBase, indices) if is_on_device(indices) else host_array(indices)
     if given.size and given.dtype.kind not in "iu":
         advice = " To choose by a mask, use gl.where." * (given.dtype.kind == "b")
         raise BadIndex(f"Indices must be integers, not {given.dtype}.{advice}")
-    for index in (int(given.min()), int(given.max())) if given.size else ():
+    for index in _extremes(given) if given.size else ():
         if not -length <= index < length:
             raise BadIndex(f"Index {index} is out of bounds for an axis of length {length}.")
-    return asarray(given, np.int64, order="C")
+    return convert(ArrayBase, given, np.int64, order="C")
 
 
-def _is_simple(item: Any) -> bool:
-    return isinstance(item, numbers.Integral | slice | None) and not isinstance(item, bool)
+def _extremes(indices: ArrayBase | np.ndarray) -> tuple[int, int]:
+    if isinstance(indices, np.ndarray):
+        return int(indices.min()), int(indices.max())
+    return int(download(reductions.min(indices))), int(download(reductions.max(indices)))
 
 
-def _spelled_out(array: Array, key: Any) -> list[Any]:
-    """The key with a slice for each axis that `...` stands for, or that it leaves out."""
-    items = list(key) if isinstance(key, tuple) else [key]
-    dots = [place for place, item in enumerate(items) if item is Ellipsis]
-    missing = array.ndim - sum(item is not None for item in items) + len(dots)
-    if missing < 0 or len(dots) > 1:
-        raise BadIndex(f"{key!r} is too many indices for an array of the shape {array.shape}.")
-    place = dots[0] if dots else len(items)
-    items[place : place + 1] = [slice(None)] * missing
-    return items
+def _items(key: Any) -> tuple[Any, ...]:
+    """The parts of a key. Any one integer, such as an `argmax`, becomes Python's."""
+    items = key if isinstance(key, tuple) else (key,)
+    return tuple(_as_int(item) if hasattr(item, "dtype") else item for item in items)
+
+
+def _as_int(item: Any) -> Any:
+    refuse_masked(item)
+    is_integer = item.shape == () and getattr(item.dtype, "kind", None) in ("i", "u")
+    return operator.index(item) if is_integer else item
+
+
+def _is_basic(item: Any) -> bool:
+    return item is Ellipsis or (isinstance(item, int | slice | None) and not isinstance(item, bool))

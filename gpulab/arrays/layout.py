@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -12,6 +12,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from gpulab.errors import ArgumentError, BadIndex, DataError
 
 Ints = tuple[int, ...]
+Shape = SupportsIndex | Sequence[SupportsIndex]
+Axis = int | Ints | None
 
 
 class Layout(NamedTuple):
@@ -23,11 +25,11 @@ class Layout(NamedTuple):
 
     def is_packed(self, itemsize: int) -> bool:
         """Whether the elements lie in C order, without gaps."""
-        step = itemsize
+        packed = itemsize
         for length, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
-            if length > 1 and stride != step:
+            if length > 1 and stride != packed:
                 return 0 in self.shape
-            step *= length
+            packed *= length
         return True
 
     def span(self, itemsize: int) -> tuple[int, int]:
@@ -46,11 +48,11 @@ class Layout(NamedTuple):
         strides = (0 if n == 1 else s for n, s in zip(self.shape, self.strides, strict=True))
         return Layout(shape, (0,) * (len(shape) - len(self.shape)) + tuple(strides), self.offset)
 
-    def indexed(self, key: Sequence[Any]) -> "Layout":
-        """`key` holds integers, slices and None, with an entry for every axis."""
+    def indexed(self, key: Any) -> "Layout":
+        """NumPy's basic indexing: by integers, slices, None and `...`."""
         shape, strides, offset = [], [], self.offset
         axes = enumerate(zip(self.shape, self.strides, strict=True))
-        for item in key:
+        for item in expand_key(key, self.shape):
             axis, (length, stride) = (0, (1, 0)) if item is None else next(axes)
             if item is None or isinstance(item, slice):
                 chosen = range(length)[item or slice(None)]
@@ -67,16 +69,16 @@ class Layout(NamedTuple):
         """None if no strides can give this shape, so that it takes a copy."""
         if self.is_packed(itemsize):
             return Layout(shape, packed_strides(shape, itemsize), self.offset)
-        lengths, (steps,) = merge_axes(self.shape, [self.strides])
-        runs, strides = list(zip(lengths, steps, strict=True)), []
-        left, step = runs.pop()
-        for length in reversed(shape):  # each new axis must be cut from one evenly spaced run
-            if left == 1 and runs:
-                left, step = runs.pop()
+        lengths, (merged,) = merge_axes(self.shape, [self.strides])
+        axes, strides = list(zip(lengths, merged, strict=True)), []
+        left, stride = axes.pop()
+        for length in reversed(shape):  # each new axis must be cut from one merged axis
+            if left == 1 and axes:
+                left, stride = axes.pop()
             if left % length:
                 return None
-            strides.append(step)
-            left, step = left // length, step * length
+            strides.append(stride)
+            left, stride = left // length, stride * length
         return Layout(shape, tuple(reversed(strides)), self.offset)
 
 
@@ -88,19 +90,42 @@ def packed_strides(shape: Ints, itemsize: int) -> Ints:
 def merge_axes(shape: Ints, strides: Sequence[Ints]) -> tuple[list[int], list[list[int]]]:
     """Joins axes that are evenly spaced in every array, so that kernels do less arithmetic."""
     lengths: list[int] = []
-    steps: list[list[int]] = [[] for _ in strides]
+    results: list[list[int]] = [[] for _ in strides]
     for axis, length in enumerate(shape):
         if length == 1:
             continue
-        pairs = list(zip(steps, strides, strict=True))
+        pairs = list(zip(results, strides, strict=True))
         if lengths and all(merged[-1] == each[axis] * length for merged, each in pairs):
             length *= lengths.pop()
-            for merged in steps:
+            for merged in results:
                 merged.pop()
         lengths.append(length)
         for merged, each in pairs:
             merged.append(each[axis])
-    return (lengths, steps) if lengths else ([1], [[0] for _ in strides])
+    return (lengths, results) if lengths else ([1], [[0] for _ in strides])
+
+
+def can_broadcast(shape: Ints, larger: Ints) -> bool:
+    pairs = zip(reversed(shape), reversed(larger), strict=False)
+    return len(shape) <= len(larger) and all(ours in (1, theirs) for ours, theirs in pairs)
+
+
+def expand_key(key: Any, shape: Ints) -> list[Any]:
+    """An index with a slice for each axis that `...` stands for, or that it leaves out."""
+    items = list(key) if isinstance(key, tuple) else [key]
+    dots = [position for position, item in enumerate(items) if item is Ellipsis]
+    missing = len(shape) - sum(item is not None for item in items) + len(dots)
+    if missing < 0 or len(dots) > 1:
+        raise BadIndex(f"{key!r} is too many indices for an array of the shape {shape}.")
+    position = dots[0] if dots else len(items)
+    items[position : position + 1] = [slice(None)] * missing
+    return items
+
+
+def is_fortran(order: str) -> bool:
+    if order not in ("C", "F", "c", "f"):
+        raise ArgumentError(f'order must be "C" or "F", not {order!r}.')
+    return order.upper() == "F"
 
 
 def sizes_in(shape: Any, size: int | None = None) -> Ints:

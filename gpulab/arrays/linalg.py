@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpulab.arrays import reductions, ufuncs
-from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.array import Array
+from gpulab.arrays.base import as_scalar, on_device_of
 from gpulab.arrays.creation import asarray
-from gpulab.arrays.folding import adding
-from gpulab.arrays.layout import axes_in
+from gpulab.arrays.layout import Axis, axes_in
 from gpulab.arrays.library import work_type
-from gpulab.arrays.methods import Axis
+from gpulab.arrays.segmented import summation
 from gpulab.errors import ArgumentError
 
 __all__ = ["norm"]
@@ -27,7 +27,7 @@ def norm(
         dtype = np.finfo(np.result_type(array.dtype, 1.0)).dtype
         work = work_type(dtype)
         if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
-            squares = reductions.reduce(array, axes, adding(work, "AbsoluteSquare"), True)
+            squares = reductions.reduce(array, axes, summation(work, "AbsoluteSquare"), True)
             result = ufuncs.sqrt(squares, out=squares)
         elif len(axes) == 2 and ord in (1, math.inf):
             along, across = axes if ord == 1 else axes[::-1]
@@ -35,7 +35,7 @@ def norm(
         elif len(axes) != 1 or isinstance(ord, str):
             raise ArgumentError(f"There is no norm of order {ord!r} over {len(axes)} axes here.")
         elif ord == 1:
-            result = reductions.reduce(array, axes, adding(work, "Absolute"), True)
+            result = reductions.reduce(array, axes, summation(work, "Absolute"), True)
         elif ord == 0:
             result = (array != 0).sum(axes, keepdims=True)
         elif math.isinf(ord):
@@ -43,4 +43,4 @@ def norm(
         else:
             result = (asarray(abs(array), work) ** ord).sum(axes, keepdims=True) ** (1 / ord)
         kept = [length for each, length in enumerate(array.shape) if each not in axes]
-        return asarray(result if keepdims else result.reshape(kept), dtype)
+        return as_scalar(asarray(result if keepdims else result.reshape(kept), dtype))

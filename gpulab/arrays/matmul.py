@@ -3,23 +3,31 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.arrays.array import Array, first_element, may_overlap, on_device_of
-from gpulab.arrays.creation import asarray, empty
-from gpulab.arrays.elementwise import check_out
-from gpulab.arrays.folding import Reduction, adding, fold
+from gpulab.arrays.base import (
+    A,
+    ArrayBase,
+    as_scalar,
+    check_out,
+    first_element,
+    may_overlap,
+    new_array,
+    on_device_of,
+)
+from gpulab.arrays.copying import assign, convert, reshape
 from gpulab.arrays.gemm import gemm
 from gpulab.arrays.library import c_type, work_type
+from gpulab.arrays.segmented import Reduction, reduce_axes, summation
 from gpulab.errors import DataError
 
 
-def matmul(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+def matmul(cls: type[A], a: ArrayLike, b: ArrayLike, out: A | None = None) -> A:
     with on_device_of(a, b, out):
-        left, right = asarray(a), asarray(b)
+        left, right = convert(cls, a), convert(cls, b)
         shape = product_shape(left.shape, right.shape)
         dtype = np.result_type(left.dtype, right.dtype)
         if out is not None:
             check_out(out, shape, dtype)
-        left, right = asarray(left, dtype), asarray(right, dtype)
+        left, right = convert(cls, left, dtype), convert(cls, right, dtype)
         if 1 in (left.ndim, right.ndim):
             result = _times_vector(left, right)
         else:
@@ -29,11 +37,11 @@ def matmul(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
                 and out.itemsize in out.strides[-2:]
                 and not (may_overlap(out, left) or may_overlap(out, right))
             )
-            result = out if out is not None and is_usable else empty(shape, dtype)
+            result = out if out is not None and is_usable else new_array(cls, shape, dtype)
             _times_matrix(left, right, result)
         if out is None:
-            return asarray(result, dtype)
-        out[...] = result
+            return as_scalar(convert(cls, result, dtype))
+        assign(out, result)
         return out
 
 
@@ -50,26 +58,26 @@ def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
     return (*stack, *a[-2:-1], *b[-2:][1:])
 
 
-def _times_vector(a: Array, b: Array) -> Array:
+def _times_vector(a: A, b: A) -> A:
     """Each element is used once, so tiles would gain nothing. This is a reduction."""
-    lines, vector, axis = (a, b, a.ndim - 1) if b.ndim == 1 else (b, a, b.ndim - 2)
+    matrix, vector, axis = (a, b, a.ndim - 1) if b.ndim == 1 else (b, a, b.ndim - 2)
     work = work_type(a.dtype)
     weights = first_element(vector), vector.strides[0] // vector.itemsize
     struct = f"Dot<{c_type(work)}, {c_type(a.dtype)}>"
-    return fold(
-        lines, (axis,), Reduction(struct, work, (work.type(0), *weights), adding(work).struct)
+    return reduce_axes(
+        matrix, (axis,), Reduction(struct, work, (work.type(0), *weights), summation(work).struct)
     )
 
 
-def _times_matrix(a: Array, b: Array, out: Array) -> None:
+def _times_matrix(a: ArrayBase, b: ArrayBase, out: ArrayBase) -> None:
     if out.ndim > 2 and b.ndim == 2 and a.c_contiguous and out.c_contiguous and a.size:
-        a, out = a.reshape(-1, len(b)), out.reshape(a.size // len(b), b.shape[1])
+        a, out = reshape(a, -1, len(b)), reshape(out, a.size // len(b), b.shape[1])
     if out.ndim > 2:
         a, b = (x._view(x._layout.broadcast(out.shape[:-2] + x.shape[-2:])) for x in (a, b))
         for matrices in zip(a, b, out, strict=True):
             _times_matrix(*matrices)
     elif out.shape[1] == 1 or len(out) == 1:
-        out[...] = _times_vector(a, b[:, 0])[:, None] if len(out) != 1 else _times_vector(a[0], b)
+        assign(out, _times_vector(a, b[:, 0])[:, None] if len(out) != 1 else _times_vector(a[0], b))
     elif out.strides[1] == out.itemsize:
         gemm(a, b, out)
     else:

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from gpulab.arrays.array import Array, first_element
-from gpulab.arrays.creation import empty
+from gpulab.arrays.base import ArrayBase, first_element, new_array
+from gpulab.arrays.copying import copy
 from gpulab.arrays.library import BLOCK, blocks, c_type, library, work_type
 
 
@@ -13,7 +13,7 @@ class Operand(NamedTuple):
     struct: str  # its type, with {width} for the number of elements that move at once
     members: tuple[Any, ...]
     is_aligned: bool  # whether it can move in packs
-    stored: Array | None = None  # the matrix in C order, if it is one
+    stored: ArrayBase | None = None  # the matrix in C order, if it is one
     along_k: bool = True
 
     def type(self, width: int) -> str:
@@ -27,12 +27,12 @@ class Operand(NamedTuple):
         return self._replace(members=(first_element(stored), self.members[1], count), stored=stored)
 
 
-def matrix(lines: Array, must_align: bool = False) -> Operand:
+def matrix(lines: ArrayBase, must_align: bool = False) -> Operand:
     """An operand whose second axis is k. With `must_align`, it is copied if need be."""
     along_k = lines.strides[1] == lines.itemsize or lines.strides[0] != lines.itemsize
     stored = lines if along_k else lines.T
     if stored.strides[1] != stored.itemsize and stored.shape[1] > 1:
-        stored = stored.copy()
+        stored = copy(stored)
     aligned = is_aligned(stored)
     if must_align and not aligned:
         stored, aligned = _padded(stored), True
@@ -42,7 +42,7 @@ def matrix(lines: Array, must_align: bool = False) -> Operand:
 
 
 def result(
-    out: Array, alpha: complex, beta: complex, bias: Array | None, activation: str
+    out: ArrayBase, alpha: complex, beta: complex, bias: ArrayBase | None, activation: str
 ) -> Operand:
     work, stride = work_type(out.dtype), out.strides[0] // out.itemsize
     struct = f"Result<{c_type(out.dtype)}, {c_type(work)}, {{width}}, {activation}>"
@@ -50,20 +50,20 @@ def result(
     return Operand(struct, members, is_aligned(out) and (bias is None or bias.ptr % 16 == 0))
 
 
-def is_aligned(rows: Array) -> bool:
+def is_aligned(rows: ArrayBase) -> bool:
     pack, (stride, _) = pack_length(rows), rows.strides
     is_even = stride > 0 and stride % (pack * rows.itemsize) == 0
     return rows.ptr % 16 == 0 and is_even and rows.shape[1] % pack == 0
 
 
-def pack_length(array: Array) -> int:
+def pack_length(array: ArrayBase) -> int:
     return max(4, 16 // array.itemsize)
 
 
-def _padded(rows: Array) -> Array:
+def _padded(rows: ArrayBase) -> ArrayBase:
     """A copy with zeros after each row, so that the next one starts on a line of the cache."""
     (count, length), pack = rows.shape, pack_length(rows)
-    wider = empty((count, blocks(length, 8 * pack) * 8 * pack), rows.dtype)
+    wider = new_array(ArrayBase, (count, blocks(length, 8 * pack) * 8 * pack), rows.dtype)
     library("array/pad")[f"pad_rows<{c_type(rows.dtype)}, {pack}>"](
         first_element(rows), rows.strides[0] // rows.itemsize, length, wider, wider.shape[1],
         wider.size, grid=blocks(wider.size, BLOCK * pack), block=BLOCK,

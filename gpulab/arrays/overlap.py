@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gpulab.arrays.array import Array
+from gpulab.arrays.copying import host_array
 from gpulab.arrays.creation import asarray, empty
 from gpulab.core.device import current_backend
 
@@ -31,7 +32,7 @@ class StagingBuffer:
         if self._space is None:
             self._space = empty(batch.shape, self._dtype)
         held = self._space[: len(batch)]
-        held._gpulab_view.write(np.asarray(batch, self._dtype), after=self._is_free)
+        held._gpulab_view.write(host_array(batch, self._dtype), after=self._is_free)
         yield held
         self._is_free = current_backend().record()
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulab.arrays.array import Array
-from gpulab.arrays.creation import Shape, empty
+from gpulab.arrays.creation import empty
+from gpulab.arrays.layout import Shape
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.core.recording import refuse_in_a_graph
 from gpulab.errors import ArgumentError, DataError

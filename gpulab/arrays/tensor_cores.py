@@ -2,7 +2,7 @@
 
 import functools
 
-from gpulab.arrays.array import Array
+from gpulab.arrays.base import ArrayBase
 from gpulab.arrays.library import blocks, library
 from gpulab.arrays.operands import Operand
 from gpulab.backends.interface import Backend
@@ -11,7 +11,7 @@ from gpulab.core.device import current_backend
 _BOX, _HOPPER_THREADS, _HOPPER_SHARED = 64, 288, 4 * 49152 + 1024  # as in hopper.cu
 
 
-def can_take(a: Operand, b: Operand, k: int, out: Array) -> bool:
+def can_take(a: Operand, b: Operand, k: int, out: ArrayBase) -> bool:
     """They do not split k, so a long product with a small result is left to the plain kernel."""
     is_new_enough = out.device.compute_capability >= (8, 0)
     is_worth_it = k > 0 and (out.size >= 2**16 or k <= 256)
@@ -20,14 +20,14 @@ def can_take(a: Operand, b: Operand, k: int, out: Array) -> bool:
     )
 
 
-def multiply(a: Operand, b: Operand, c: Operand, k: int, out: Array) -> None:
+def multiply(a: Operand, b: Operand, c: Operand, k: int, out: ArrayBase) -> None:
     is_hopper = out.device.compute_capability == (9, 0)
     is_large = min(out.shape) >= 256 and out.size >= 2**21
     on_hopper = is_hopper and is_large and a.stored is not None and b.stored is not None
     (with_wgmma if on_hopper else with_mma)(a, b, c, k, out)
 
 
-def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: Array, pooled: int = 1) -> None:
+def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: ArrayBase, pooled: int = 1) -> None:
     """`pooled` lines of `a` go into each row of `out`."""
     rows, cols, depth, stages = _mma_tile(out, k)
     module = library("tensor_cores/mma", TILE_ROWS=rows, TILE_COLS=cols, DEPTH=depth, STAGES=stages)
@@ -39,7 +39,7 @@ def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: Array, pooled: int
     )
 
 
-def _mma_tile(out: Array, k: int) -> tuple[int, int, int, int]:
+def _mma_tile(out: ArrayBase, k: int) -> tuple[int, int, int, int]:
     """Its rows, columns and depth, and how many such tiles shared memory holds."""
     if out.shape[1] <= 64:
         return 256, 64, 32, 4
@@ -49,7 +49,7 @@ def _mma_tile(out: Array, k: int) -> tuple[int, int, int, int]:
     return (256, 128, 64, 3) if fits and min(*out.shape, k) >= 2048 else (128, 128, 32, 4)
 
 
-def with_wgmma(a: Operand, b: Operand, c: Operand, k: int, out: Array) -> None:
+def with_wgmma(a: Operand, b: Operand, c: Operand, k: int, out: ArrayBase) -> None:
     orders = ", ".join(str(each.along_k).lower() for each in (a, b))
     kernel = library("tensor_cores/hopper")[f"gemm<{orders}, {c.type(4)}>"]
     maps = [

@@ -1,14 +1,11 @@
-"""The elementwise functions by name, and the way there from operators and NumPy's own functions."""
+"""The elementwise functions by name, such as `gl.exp`."""
 
-from typing import Any
-
-import numpy as np
 from numpy.typing import ArrayLike
 
-from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.arithmetic import apply
+from gpulab.arrays.array import Array
+from gpulab.arrays.base import on_device_of
 from gpulab.arrays.creation import asarray
-from gpulab.arrays.elementwise import OPERATIONS, apply
-from gpulab.arrays.matmul import matmul
 from gpulab.errors import ArgumentError
 
 
@@ -23,7 +20,7 @@ class Function:
             raise ArgumentError(
                 f"{self.__name__} takes {self._inputs} operands and out=, but got {len(values)}."
             )
-        return apply(self.__name__, *values, out=out)
+        return apply(Array, self.__name__, values, out)
 
     def __repr__(self) -> str:
         return f"<gl.{self.__name__}>"
@@ -43,19 +40,4 @@ isnan, isfinite = Function("isnan", 1), Function("isfinite", 1)
 def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, *, out: Array | None = None) -> Array:
     """`x` where the condition holds, and `y` elsewhere."""
     with on_device_of(condition, x, y, out):
-        return apply("where", asarray(condition, bool), x, y, out=out)
-
-
-def call(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    name, (out, *_) = ufunc.__name__, options.pop("out", (None,))
-    if name == "matmul":
-        options.pop("axes", None)  # which `@=` passes
-    if method != "__call__" or options or name not in OPERATIONS | {"matmul"}:
-        full_name = name if method == "__call__" else f"{name}.{method}"
-        asked = "".join(f" with {option}=" for option in options)
-        raise ArgumentError(
-            f"gpulab has no kernel for numpy.{full_name}{asked}. For the host, call .get() first."
-        )
-    if name in ("equal", "not_equal") and any(isinstance(each, str | None) for each in inputs):
-        return name == "not_equal"
-    return matmul(*inputs, out=out) if name == "matmul" else apply(name, *inputs, out=out)
+        return apply(Array, "where", (asarray(condition, bool), x, y), out)

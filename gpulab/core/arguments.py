@@ -11,6 +11,7 @@ from gpulab.backends.compiler.types import Field, Pointer, Scalar
 from gpulab.backends.interface import Backend
 from gpulab.core.buffer import Buffer, View, as_bytes, view_of
 from gpulab.core.device import backend_named
+from gpulab.core.host_arrays import copy_changes, refuse_masked
 from gpulab.core.values import describe, holds, mismatch, write_value
 from gpulab.errors import ArgumentError
 
@@ -24,6 +25,7 @@ class _HostArray:
     is_written: bool = False
     offsets: list[int] = field(default_factory=list)  # of the pointers to it
     copy: View | None = None
+    uploaded: np.ndarray | None = None  # the values that the copy started from
 
 
 @dataclass
@@ -56,7 +58,8 @@ class Arguments:
     def upload(self) -> None:
         for host in self._host.values():
             host.copy = View.empty(self._backend, host.array.shape, host.array.dtype, host.name)
-            host.copy.write(host.array)
+            host.uploaded = host.array.copy() if host.is_written else host.array
+            host.copy.write(host.uploaded)
             self.buffers.append(host.copy.buffer)
             for offset in host.offsets:
                 self._point(offset, host.copy.address)
@@ -71,14 +74,18 @@ class Arguments:
                 )
 
     def download(self) -> None:
-        results = [(h, h.copy.read()) for h in self._host.values() if h.is_written and h.copy]
-        for host, result in results:
-            is_frozen = not host.array.flags.writeable
-            if is_frozen and not np.array_equal(as_bytes(result), as_bytes(host.array.copy())):
+        results = [
+            (host, host.uploaded, host.copy.read())
+            for host in self._host.values()
+            if host.is_written and host.copy and host.uploaded is not None
+        ]
+        for host, before, after in results:
+            is_read_only = not host.array.flags.writeable
+            if is_read_only and not np.array_equal(as_bytes(after), as_bytes(before)):
                 raise ArgumentError(f"The kernel changed {host.name}, but that array is read-only.")
-        for host, result in results:
+        for host, before, after in results:
             if host.array.flags.writeable:
-                host.array[...] = result
+                copy_changes(host.array, before, after)
 
     def use_scratch_copies(self) -> Callable[[], None]:
         """Points the kernel at copies of what it may write. Returns a function that fills them."""
@@ -126,12 +133,13 @@ class Arguments:
                 there, here = view.buffer.backend.device.name, self._backend.device.name
                 advice = f"This launch is on {here}: pass its .get(), or gl.asarray() of it."
                 raise mismatch(parameter, f"an array on {there}", advice)
-            _check_order(parameter, view)
+            _check_view(parameter, pointer, view)
             self.buffers.append(view.buffer)
             address, dtype, nbytes = view.address, view.dtype, view.nbytes
         elif isinstance(value, np.ndarray):
             _check_elements(parameter, pointer, value.dtype, value.nbytes)
-            self._add_host_array(parameter, pointer, value)
+            refuse_masked(value, parameter.name)
+            self._add_host_array(parameter, pointer, np.asarray(value))
             return
         else:
             address, dtype, nbytes = _foreign_array(parameter, pointer, value)
@@ -173,7 +181,7 @@ class CopiedArguments(Arguments):
     def _write_pointer(self, parameter: Field, pointer: Pointer, value: Any) -> None:
         view = view_of(value)
         if view and view.buffer.backend is not self._backend:
-            _check_order(parameter, view)
+            _check_view(parameter, pointer, view)
             copy = self._copy((view.buffer, view.offset), view.shape, view.dtype)
             if not view.buffer.is_untouched:
                 copy.write(view.read())
@@ -205,9 +213,11 @@ def _foreign_array(parameter: Field, pointer: Pointer, value: Any) -> tuple[int,
         dtype = np.dtype(interface["descr"])
     address, is_read_only = interface["data"]
     in_c_order = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    steps = zip(shape, interface.get("strides") or in_c_order, in_c_order, strict=True)
-    if 0 not in shape and any(length > 1 and given != dense for length, given, dense in steps):
+    strides = zip(shape, interface.get("strides") or in_c_order, in_c_order, strict=True)
+    if 0 not in shape and any(length > 1 and given != dense for length, given, dense in strides):
         raise mismatch(parameter, "a strided array", "Make it contiguous, in C order.")
+    if interface.get("mask") is not None:
+        raise mismatch(parameter, "an array with a mask", "Fill in its gaps first.")
     if is_read_only and not pointer.const:
         raise mismatch(parameter, "a read-only array", "Make the parameter const.")
     if interface.get("stream") not in (None, 1):  # 1 is the default stream, which is ours
@@ -215,7 +225,10 @@ def _foreign_array(parameter: Field, pointer: Pointer, value: Any) -> tuple[int,
     return address, dtype, math.prod(shape) * dtype.itemsize
 
 
-def _check_order(parameter: Field, view: View) -> None:
+def _check_view(parameter: Field, pointer: Pointer, view: View) -> None:
+    if view.buffer.why_read_only and not pointer.const:
+        advice = f"{view.buffer.why_read_only} If the kernel only reads it, make the pointer const."
+        raise mismatch(parameter, "a read-only array", advice)
     if not view.is_packed:
         advice = (
             "A kernel sees memory in C order: pass a .copy(), or the array that it is a view of."

@@ -68,6 +68,7 @@ class Buffer:
     allocation: object = None  # holds the memory
     is_borrowed = False  # from another library
     is_on_a_stream = False
+    why_read_only = ""  # a message for whoever tries to write it
     # What `check` knows of its contents:
     is_filled = False  # the host has written all of it
     is_untouched = True  # nobody has even asked for its address
@@ -100,6 +101,10 @@ class Buffer:
             raise ArgumentError("This array was freed, and cannot be used any more.")
         self.is_untouched = False
         return self._address
+
+    def check_writable(self) -> None:
+        if self.why_read_only:
+            raise ArgumentError(f"This array is read-only. {self.why_read_only}")
 
     def holder(self) -> object:
         """While this lives, the memory stays where it is, even after `free`."""

@@ -63,7 +63,7 @@ class FastPath:
             return _refuse
         if isinstance(type_, Pointer):
             self._format += self._gap_to(offset) + "Q"
-            return _pointer(self._backend, type_.target)
+            return _pointer(self._backend, type_)
         if isinstance(type_, Scalar) and type_.dtype.kind in "biuf" and type_.size <= 8:
             kind = type_.dtype.kind
             codes = {"b": "?", "i": "bhiq", "u": "BHIQ", "f": " efd"}[kind]
@@ -103,7 +103,8 @@ def _members(flatteners: list[Flattener]) -> Flattener:
     return flatten
 
 
-def _pointer(backend: Backend, target: CType) -> Flattener:
+def _pointer(backend: Backend, pointer: Pointer) -> Flattener:
+    target, may_write = pointer.target, not pointer.const
     # Whether any array of that type will do, however long it is.
     fits = functools.cache(lambda dtype: holds(dtype, dtype.itemsize, target))
 
@@ -115,7 +116,7 @@ def _pointer(backend: Backend, target: CType) -> Flattener:
             numbers.append(0)
             return
         buffer, _, dtype, offset, is_packed = view
-        if not (is_packed and buffer.backend is backend):
+        if not (is_packed and buffer.backend is backend) or (may_write and buffer.why_read_only):
             raise _Unusual
         if not (fits(dtype) or holds(dtype, view.nbytes, target)):
             raise _Unusual

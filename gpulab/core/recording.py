@@ -15,6 +15,7 @@ class Recording:
     backend: Backend
     steps: list[Step] = field(default_factory=list)
     kept: list[object] = field(default_factory=list)  # the memory that the steps point to
+    scalars: set[object] = field(default_factory=set)  # the buffers of those that the steps make
     needs_the_host: bool = False  # such as for printf, which no CUDA graph can wait for
 
     def add(self, backend: Backend, step: Step) -> None:

@@ -17,6 +17,7 @@ from gpulab.backends.compiler.types import (
     Struct,
     element_of,
 )
+from gpulab.core.host_arrays import refuse_masked
 from gpulab.errors import ArgumentError
 
 # Called for every pointer inside a value, to put an address at the field's offset.
@@ -28,9 +29,11 @@ def write_value(field: Field, value: Any, memory: bytearray, write_pointer: Poin
     if isinstance(type_, Pointer):
         write_pointer(field, type_, value)
         return
+    if isinstance(value, np.ndarray):
+        refuse_masked(value, field.name)
     if isinstance(type_, Scalar):
         data = _scalar(field, type_, value).tobytes()
-    elif isinstance(value, np.ndarray | np.void) and _is_exact_image(value, type_):
+    elif isinstance(value, np.ndarray | np.void) and _has_same_bytes(value, type_):
         data = value.tobytes()
     else:
         for member, item in _members(field, value):
@@ -66,8 +69,10 @@ def _scalar(field: Field, type_: Scalar, value: Any) -> np.generic:
         value = ord(value)
     dtype = type_.dtype
     if not isinstance(value, numbers.Real if type_.kind == "f" else numbers.Integral):
-        is_fraction = isinstance(value, numbers.Real)
-        raise mismatch(field, describe(value), "Divide with //, or use int()." * is_fraction)
+        hint = "Divide with //, or use int()." if isinstance(value, numbers.Real) else ""
+        if getattr(value, "shape", None) == () and not isinstance(value, np.generic):
+            hint = "Its value is on the device: pass its .item(), or make the parameter a pointer."
+        raise mismatch(field, describe(value), hint)
     number: Any = value.item() if isinstance(value, np.generic) else value
     low, high = _range_of(dtype)
     if (number < low or number > high) and abs(number) != math.inf:
@@ -120,7 +125,7 @@ def _members(field: Field, value: Any) -> Iterator[tuple[Field, Any]]:
     return zip(members, value, strict=True)
 
 
-def _is_exact_image(value: np.ndarray | np.void, type_: CType) -> bool:
+def _has_same_bytes(value: np.ndarray | np.void, type_: CType) -> bool:
     return value.nbytes == type_.size and _is_same_layout(value.dtype, type_)
 
 

@@ -74,3 +74,58 @@ def test_copies_made_by_python_are_independent():
     twins = [copy.copy(array), copy.deepcopy(array), pickle.loads(pickle.dumps(array))]
     array.free()
     assert [twin.get().tolist() for twin in twins] == [[1, 2]] * 3
+
+
+def test_array_copies_as_numpys_does():
+    x = gl.array([1, 2])
+    twin, same = gl.array(x), gl.array(x, copy=None)
+    x += 1
+    assert (twin.get().tolist(), same is x, x.dtype) == ([1, 2], True, np.int64)
+    assert gl.array([x[1], x.sum()], np.float32, ndmin=2).get().tolist() == [[3, 5]]
+    with pytest.raises(gl.DataError, match="without a copy"):
+        gl.array([1], copy=False)
+
+
+GAPPY = np.ma.masked_equal([1.0, -999.0, 3.0], -999.0)
+KERNELS = """
+__constant__ double table[3];
+struct Three { double at[3]; };
+__global__ void f(const double* x, double y, Three z) {}
+"""
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, k: gl.asarray(GAPPY),
+        lambda x, k: gl.array([[GAPPY, GAPPY]]),
+        lambda x, k: gl.array([1.0, np.ma.masked]),
+        lambda x, k: gl.array(np.ma.array([(1, 2.0)], "i4, f4", mask=[(False, True)])),
+        lambda x, k: gl.from_dlpack(GAPPY),
+        lambda x, k: gl.full(3, GAPPY),
+        lambda x, k: x.set(GAPPY),
+        lambda x, k: x.fill(np.ma.masked),
+        lambda x, k: x.__setitem__(slice(None), GAPPY),
+        lambda x, k: x.__setitem__(x == 0, np.ma.masked),
+        lambda x, k: x.__setitem__(GAPPY > 0, 1),
+        lambda x, k: x[np.ma.masked_equal([0, 1], 1)],
+        lambda x, k: x + GAPPY,
+        lambda x, k: x * np.ma.masked,
+        lambda x, k: x @ GAPPY,
+        lambda x, k: gl.mean(GAPPY),
+        lambda x, k: gl.linalg.norm(GAPPY),
+        lambda x, k: gl.where(GAPPY > 0, x, 1),
+        lambda x, k: k.f(GAPPY, 1, ([1, 2, 3],), grid=1, block=1),
+        lambda x, k: k.f(x, np.ma.masked, ([1, 2, 3],), grid=1, block=1),
+        lambda x, k: k.f(x, 1, GAPPY, grid=1, block=1),
+    ],
+)
+def test_a_masked_value_never_counts(use):
+    x = gl.zeros(3)
+    with pytest.raises(gl.DataError, match=r"masked values.*\.filled"):
+        use(x, gl.compile(KERNELS))
+    assert x.get().tolist() == [0, 0, 0]
+
+
+def test_a_mask_that_hides_nothing_is_no_obstacle():
+    assert float(gl.sum(np.ma.array([1, 2], mask=False))) == 3

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -40,10 +41,11 @@ def test_slices_are_views_that_can_be_assigned(shape, data):
     x = numbers(shape)
     array = gl.asarray(x, order=data.draw(st.sampled_from("CF")))
     np.testing.assert_array_equal(array[key].get(), x[key], strict=True)
-    view, x[key] = array[key], -x[key]
+    view, numpys_view = array[key], x[key]  # or both are copies of one element
+    x[key] = -numpys_view
     array[key] = -view
     np.testing.assert_array_equal(array.get(), x)
-    np.testing.assert_array_equal(view.get(), x[key])
+    np.testing.assert_array_equal(view.get(), numpys_view, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -224,3 +226,35 @@ def test_bad_input(function, message):
 def test_transposes_in_either_order_of_tiles(device, rng, shape):
     x = rng.normal(size=shape).astype(np.float32)
     np.testing.assert_array_equal(gl.asarray(x).swapaxes(1, 2).copy().get(), x.swapaxes(1, 2))
+
+
+COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.ge]
+
+
+@pytest.mark.parametrize("function", COMPARISONS)
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.uint64])
+def test_any_python_integer_can_be_compared(function, dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    for number in (-1, 4, low, low - 1, high, high + 1, 10**400, -(10**400)):
+        x = np.array([low, 4, high], dtype)
+        assert_alike(lambda x, n=number: function(x, n), x)
+        assert_alike(lambda x, n=number: function(n, x), x)
+
+
+@pytest.mark.parametrize("function", COMPARISONS)
+def test_signed_and_unsigned_integers_are_compared_exactly(function):
+    signed = np.array([-1, 0, 2**53 + 1, 2**63 - 1])
+    unsigned = np.array([[0], [2**53], [2**63], [2**64 - 1]], np.uint64)
+    assert_alike(function, signed, unsigned)
+    assert_alike(lambda x: function(x, np.int64(-1)), unsigned)
+
+
+@pytest.mark.parametrize("other", [None, "a", b"a", object(), Fraction(1, 2), [None, 0.5], {1: 2}])
+@pytest.mark.parametrize("function", [operator.eq, operator.ne])
+def test_equality_with_what_is_no_number(function, other):
+    assert_alike(lambda x: function(x, other), np.array([[0, 0.5]] * 3))
+
+
+def test_none_has_no_order():
+    with pytest.raises(gl.ArgumentError, match="cannot be compared"):
+        _ = gl.ones(2) < None

@@ -1,12 +1,15 @@
 """Arrays beside other libraries, on two devices, and at the limits of memory."""
 
 import gc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import gpulab as gl
 from gpulab.algorithms import dot
+from gpulab.arrays import exchange
+from gpulab.core.device import current_backend
 from tests.helpers import HAS_NVRTC, python
 
 
@@ -18,6 +21,75 @@ def test_dlpack_with_numpy(emulator):
     gc.collect()
     assert shared.tolist() == [[2, 3, 4], [10, 11, 12]]
     assert gl.from_dlpack(shared).get().tolist() == shared.tolist()
+
+
+def assert_read_only(array, values):
+    kernel = gl.compile("__global__ void put(double* x) { *x = 7; }").put
+    for write in (
+        lambda: array.fill(7),
+        lambda: array.set(7),
+        lambda: array.__iadd__(1),
+        lambda: gl.exp(array[:1], out=array[1:2]),
+        lambda: kernel(array, grid=1, block=1),
+        lambda: kernel.check(array, grid=1, block=1),
+    ):
+        with pytest.raises(gl.ArgumentError, match="marked it read-only"):
+            write()
+    twin = gl.array(array)
+    twin += array
+    assert (array.get().tolist(), twin.get().tolist()) == (values, [2 * each for each in values])
+
+
+@pytest.fixture
+def as_the_gpu(device, monkeypatch):
+    """Lets the emulator stand in for the GPU that foreign arrays are on."""
+    monkeypatch.setattr(exchange, "backend_named", lambda name: current_backend())
+
+
+def foreign(array, is_read_only, **more):
+    interface = {"shape": array.shape, "typestr": array.dtype.str, "version": 3}
+    interface |= {"data": (array.ptr, is_read_only), **more}
+    return SimpleNamespace(__cuda_array_interface__=interface, keeps=array)
+
+
+def test_the_read_only_flag_of_the_cuda_array_interface(as_the_gpu):
+    x = gl.arange(3.0)
+    gl.asarray(foreign(x, False))[0] = 5
+    assert_read_only(gl.asarray(foreign(x, True)), [5, 1, 2])
+    with pytest.raises(gl.DataError, match="has a mask"):
+        gl.asarray(foreign(x, False, mask=foreign(x > 1, False)))
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="needs DLPack 1")
+def test_the_read_only_flag_of_dlpack(as_the_gpu):
+    def producer(array, is_read_only):
+        def export(stream, **options):
+            described = foreign(array, is_read_only).__cuda_array_interface__
+            holder = np.asarray(SimpleNamespace(__array_interface__=described))
+            return holder.__dlpack__(**options)
+
+        return SimpleNamespace(__dlpack__=export, __dlpack_device__=lambda: exchange.CUDA)
+
+    x = gl.arange(3.0)
+    gl.from_dlpack(producer(x, False))[0] = 5
+    assert_read_only(gl.from_dlpack(producer(x, True)), [5, 1, 2])
+    before_version_1 = producer(x, False)
+    before_version_1.__dlpack__ = lambda stream: producer(x, False).__dlpack__(stream)
+    gl.from_dlpack(before_version_1)[1] = 6
+    assert x.get().tolist() == [5, 6, 2]
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.2.5", reason="needs DLPack 1")
+def test_dlpack_tells_others_what_is_read_only(emulator):
+    x = gl.arange(3.0)
+    assert [np.from_dlpack(each).flags.writeable for each in (x, x[1])] == [True, False]
+    with pytest.raises(BufferError, match=r"x\[1, \.\.\.\]"):
+        x[1].__dlpack__()
+
+
+def test_the_cuda_array_interface_tells_others_what_is_read_only(gpu):
+    x = gl.arange(3.0)
+    assert [each.__cuda_array_interface__["data"][1] for each in (x, x[1])] == [False, True]
 
 
 @pytest.mark.parametrize("by_dlpack", [False, True])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpulab as gl
-from gpulab.arrays.array import named
+from gpulab.arrays.base import named
 from tests.helpers import KERNELS, kernels
 
 pytestmark = pytest.mark.usefixtures("device")

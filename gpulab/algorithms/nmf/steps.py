@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.arrays.array import Array, first_element
+from gpulab.arrays.array import Array
+from gpulab.arrays.base import first_element
 from gpulab.arrays.creation import asarray, empty, zeros
 from gpulab.arrays.gemm import Operand, Tiling, matrix, multiply
 from gpulab.arrays.library import BLOCK, blocks, c_type, library

@@ -5,7 +5,8 @@ import math
 from numpy.typing import ArrayLike
 
 from gpulab.algorithms.inputs import first_non_finite, float_type, numbers_in
-from gpulab.arrays.array import Array, first_element
+from gpulab.arrays.array import Array
+from gpulab.arrays.base import first_element
 from gpulab.arrays.creation import asarray, empty_like
 from gpulab.arrays.library import blocks, c_type, library
 from gpulab.errors import DataError

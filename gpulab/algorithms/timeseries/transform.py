@@ -18,7 +18,7 @@ from gpulab.algorithms.timeseries.candidates import (
 )
 from gpulab.algorithms.timeseries.distances import shapelet_distances
 from gpulab.arrays.array import Array
-from gpulab.arrays.indexing import take
+from gpulab.arrays.functions import take
 from gpulab.arrays.library import blocks
 from gpulab.errors import DataError
 

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from gpulab.algorithms.vgg import files
 from gpulab.algorithms.vgg.network import Network, Timer
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, Weights
-from gpulab.arrays.array import Array, on_device_of
+from gpulab.arrays.array import Array
+from gpulab.arrays.base import on_device_of
 from gpulab.arrays.creation import empty
 from gpulab.arrays.overlap import StagingBuffer
 from gpulab.backends.interface import Device

@@ -9,7 +9,8 @@ import numpy as np
 from gpulab.algorithms.convolution import Geometry, multiply_and_pool, multiply_patches
 from gpulab.algorithms.layers import pool
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, GROUPS, Layer, Weights
-from gpulab.arrays.array import Array, named
+from gpulab.arrays.array import Array
+from gpulab.arrays.base import named
 from gpulab.arrays.creation import asarray, empty
 from gpulab.arrays.gemm import Operand, matrix, multiply
 from gpulab.arrays.library import BLOCK, blocks, c_type, library

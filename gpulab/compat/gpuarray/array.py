@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpulab.arrays.array import Array, is_fortran
-from gpulab.arrays.layout import Layout, packed_strides, sizes_in
+from gpulab.arrays.array import Array
+from gpulab.arrays.layout import Layout, is_fortran, packed_strides, sizes_in
 from gpulab.compat.copies import host_bytes
 from gpulab.compat.devices import emulator
 from gpulab.compat.elementwise import compare_orders
@@ -141,8 +141,8 @@ class GPUArray(Arithmetic):
             if not (isinstance(each, int | np.integer | slice | None) or each is ...):
                 kind = type(each).__name__
                 raise IndexError(f"A GPUArray takes integers and slices as indices, not a {kind}.")
-        view = self._as_array()[index]
-        return GPUArray(view.shape, self.dtype, self.allocator, self, view.ptr, view.strides)
+        shape, strides, offset = self._as_array()._layout.indexed(index)
+        return GPUArray(shape, self.dtype, self.allocator, self, self.ptr + offset, strides)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if np.isscalar(value):

@@ -4,18 +4,17 @@
 
 __device__ double warp_sum(double value) {
 #pragma unroll
-    for (int distance = 16; distance > 0; distance /= 2)
-        value += __shfl_xor_sync(~0u, value, distance);
+    for (int offset = 16; offset > 0; offset /= 2) value += __shfl_xor_sync(~0u, value, offset);
     return value;
 }
 
 __device__ double block_sum(double value) {
-    __shared__ double of_warp[32];
-    unsigned lane = threadIdx.x % 32;
+    __shared__ double warp_sums[32];
+    unsigned warp = threadIdx.x / 32, lane = threadIdx.x % 32, warps = blockDim.x / 32;
     value = warp_sum(value);
-    if (lane == 0) of_warp[threadIdx.x / 32] = value;
+    if (lane == 0) warp_sums[warp] = value;
     __syncthreads();  // every warp reads the sums of all
-    value = lane < blockDim.x / 32 ? of_warp[lane] : 0;
+    value = lane < warps ? warp_sums[lane] : 0;
     __syncthreads();  // the next call overwrites them
     return warp_sum(value);
 }

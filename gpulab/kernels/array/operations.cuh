@@ -40,7 +40,8 @@ struct FloorDivide { BINARY {
     }
 } };
 
-struct Positive { UNARY { return x; } };
+struct Identity { UNARY { return x; } };
+struct Positive : Identity {};
 struct Negative { UNARY { return T(-x); } };
 struct Square { UNARY { return T(x * x); } };
 struct Sign { UNARY { return x != x ? x : T((x > 0) - (x < 0)); } };

@@ -3,7 +3,7 @@ import numpy as np
 from tests.library_kernels.launches import Launch, floats, out
 
 GUARDS = (
-    r"\b(?:i(?: \+ 1)?|first) (?:<|>=) size|\b[xy] < (?:height|width)|line < lines\.count"
+    r"\b(?:i(?: \+ 1)?|first) (?:<|>=) size|\b[xy] < (?:height|width)|segment < segments\.count"
     r"|(?:row|col) >= c\.\w+|i < lines|k_of\(pass\) < length|col \+ n < length"
 )
 SMALL = {"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4}
@@ -20,7 +20,7 @@ def broadcast():
 
 
 LAUNCHES = [
-    Launch("array/count", "count<float>", lambda: (out(70), 70, 0, 1), 2, 64),
+    Launch("array/arange", "arange<float>", lambda: (out(70), 70, 0, 1), 2, 64),
     Launch("array/random", "draw_numbers<float>", lambda: (out(71), 71, (1, 2), 0, True), 1, 64),
     Launch(
         "array/elementwise", "elementwise<Add, float, 2, float, float, float>", broadcast, 1, 256
@@ -42,8 +42,8 @@ LAUNCHES = [
     ),
     Launch(
         "array/reduce",
-        "reduce<Fold<Add, float>, float>",
-        lambda: ((0,), floats(3, 300), (3, 1, 300, 0, 300, 1), out(3, 2), 1, 64, 2, 256),
+        "reduce<TransformReduce<Add, float>, float>",
+        lambda: ((0,), floats(3, 300), (3, 1, 300, 0, 300, 1), out(3, 2), (1, 64, 2, 256)),
         grid=2,
         block=256,
     ),

@@ -1,0 +1,158 @@
+"""Operations on each element, with NumPy's broadcasting and type promotion."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpulab.arrays import reductions
+from gpulab.arrays.base import A, ArrayBase, as_scalar, check_out, new_array, on_device_of
+from gpulab.arrays.copying import assign, convert, download, host_array, is_on_device
+from gpulab.arrays.elementwise import Operand, launch
+from gpulab.errors import ArgumentError, DataError
+
+# Each is a struct of that name in kernels/array/operations.cuh.
+_COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
+_FOR_COMPLEX_TOO = {
+    "add", "subtract", "multiply", "divide", "power", "equal", "not_equal", "positive", "negative",
+    "square", "conjugate", "absolute", "exp", "log", "isnan", "isfinite", "where",
+}  # fmt: skip
+OPERATIONS = _COMPARISONS | _FOR_COMPLEX_TOO | {
+    "floor_divide", "remainder", "minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor",
+    "invert", "sign", "sqrt", "log1p", "sin", "cos", "tanh", "sigmoid",
+}  # fmt: skip
+
+_BOOL, _UINT64, _FLOAT64 = np.dtype(bool), np.dtype(np.uint64), np.dtype(np.float64)
+_NUMBER = np.number | np.bool_ | int | float | complex
+
+
+def apply(cls: type[A], name: str, values: Sequence[Any], out: A | None = None) -> A:
+    """The operation that NumPy calls `name`."""
+    with on_device_of(*values, out):
+        operands = [_operand(each) for each in values]
+        shape = _broadcast_shape(operands)
+        if name in _COMPARISONS and any(isinstance(each, np.ndarray) for each in operands):
+            result = _result(cls, shape, _BOOL, out)
+            assign(result, _compare_objects(name, operands))
+            return result
+        operands = [convert(ArrayBase, x) if isinstance(x, np.ndarray) else x for x in operands]
+        work, dtype = _types(name, *map(_type_of, operands))
+        if name == "power":
+            name, operands = _simplify_power(work, *operands)
+        result = _result(cls, shape, dtype, out)
+        if name in _COMPARISONS:
+            _compare(name, work, operands, result)
+        else:
+            launch(name, work, operands, result)
+    return result
+
+
+def _operand(value: Any) -> Any:
+    """An array on the device, one number, or a NumPy array of what is no number."""
+    if isinstance(value, ArrayBase | _NUMBER):
+        return value
+    if is_on_device(value):
+        return convert(ArrayBase, value)
+    host = host_array(value)
+    if host.dtype.kind not in "biufc":
+        return host
+    return convert(ArrayBase, host) if host.ndim else host[()]
+
+
+def _broadcast_shape(operands: Sequence[Any]) -> tuple[int, ...]:
+    shapes = [each.shape for each in operands if isinstance(each, ArrayBase | np.ndarray)]
+    try:
+        return shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(map(str, shapes))
+        raise DataError(f"The shapes {listed} cannot be broadcast together.") from None
+
+
+def _result(cls: type[A], shape: tuple[int, ...], dtype: np.dtype, out: A | None) -> A:
+    if out is None:
+        return as_scalar(new_array(cls, shape, dtype))
+    check_out(out, shape, dtype, may_be_larger=True)
+    return out
+
+
+def _compare(name: str, work: np.dtype, operands: list[Operand], out: ArrayBase) -> None:
+    """Integers are compared by value, even where no integer type holds both."""
+    types = [_type_of(each) for each in operands]
+    python_ints = [each for each in operands if type(each) is int]
+    if work.kind in "iu" and python_ints:
+        number, limits = python_ints[0], np.iinfo(work)
+        if not limits.min <= number <= limits.max:  # then it is beyond every element
+            infinity = math.inf if number > 0 else -math.inf
+            work, operands = _FLOAT64, [infinity if x is number else x for x in operands]
+    kinds = [getattr(each, "kind", "") for each in types]
+    if work.kind != "f" or set(kinds) != {"i", "u"}:
+        launch(name, work, operands, out)
+        return
+    # A float64 would round both. The signed one fits a uint64 unless it is negative.
+    is_negative, as_unsigned = (new_array(ArrayBase, out.shape, _BOOL) for _ in range(2))
+    launch("less", np.dtype(np.int64), [operands[kinds.index("i")], 0], is_negative)
+    launch(name, _UINT64, operands, as_unsigned)
+    if_negative = getattr(np, name)(*(-1 if kind == "i" else 0 for kind in kinds))
+    launch("where", _BOOL, [is_negative, if_negative, as_unsigned], out)
+
+
+def _compare_objects(name: str, operands: Sequence[Any]) -> Any:
+    """No number equals None or a text. Other objects only Python can compare, on the host."""
+    others = (each for each in operands if isinstance(each, np.ndarray))
+    are_numbers = all(x.dtype.kind in "biufc" for x in operands if isinstance(x, ArrayBase))
+    is_never_equal = all(x.dtype.kind in "SU" or x[()] is None for x in others)
+    if name in ("equal", "not_equal") and are_numbers and is_never_equal:
+        return name == "not_equal"
+    first, second = (download(x) if isinstance(x, ArrayBase) else x for x in operands)
+    try:
+        if name in ("equal", "not_equal"):  # unlike the ufuncs, these take unrelated types
+            return first == second if name == "equal" else first != second
+        return getattr(np, name)(first, second)
+    except TypeError as error:
+        raise ArgumentError(f"These values cannot be compared: {error}") from None
+
+
+def _type_of(operand: Operand) -> np.dtype | type:
+    """Python's own numbers give way to the type of an array, so only their kind counts."""
+    if isinstance(operand, ArrayBase | np.generic):
+        return operand.dtype
+    if isinstance(operand, bool):
+        return _BOOL
+    return next(kind for kind in (int, float, complex) if isinstance(operand, kind))
+
+
+@functools.cache
+def _types(name: str, *given: Any) -> tuple[np.dtype, np.dtype]:
+    """The type to work in and that of the result."""
+    try:
+        if name == "where":
+            result = np.result_type(*(t() if isinstance(t, type) else t for t in given[1:]))
+            inputs = [result]
+        else:
+            ufunc = np.tanh if name == "sigmoid" else getattr(np, name)
+            *inputs, result = ufunc.resolve_dtypes((*given, None))
+        work = np.result_type(*inputs)
+    except TypeError:
+        work = None
+    if work is None or (work.kind == "c" and name not in _FOR_COMPLEX_TOO):
+        listed = " and ".join(getattr(each, "__name__", str(each)) for each in given)
+        raise ArgumentError(f"There is no {name} of {listed}. Convert with .astype() first.")
+    return work, result
+
+
+def _simplify_power(work: np.dtype, base: Operand, exponent: Any) -> tuple[str, list[Operand]]:
+    """pow() is slow, and not exact even for a square."""
+    is_array = isinstance(exponent, ArrayBase)
+    if work.kind == "i" and (not is_array or exponent.size):
+        least = download(reductions.min(exponent)) if is_array else exponent
+        if least < 0:
+            raise DataError(
+                "Integers have no negative powers. Convert with .astype(np.float32) first."
+            )
+    if not is_array and exponent == 2:
+        return "square", [base]
+    if not is_array and exponent == 0.5 and work.kind == "f":
+        return "sqrt", [base]
+    return "power", [base, exponent]

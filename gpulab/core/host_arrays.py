@@ -1,0 +1,37 @@
+"""NumPy arrays on their way to the device and back."""
+
+import numpy as np
+
+from gpulab.errors import DataError
+
+_MAX_DIMENSIONS = 64  # NumPy's
+
+
+def refuse_masked(values: object, name: str = "The input") -> None:
+    """The device has no masks, so it would compute with whatever lies under one."""
+    if _has_masked(values, _MAX_DIMENSIONS):
+        raise DataError(
+            f"{name} has masked values, and a kernel cannot see the mask. "
+            "Replace them with .filled(value), or drop them with .compressed()."
+        )
+
+
+def copy_changes(target: np.ndarray, before: np.ndarray, after: np.ndarray) -> None:
+    """Writes only what a kernel changed, so that another thread may write the rest meanwhile."""
+    if target.dtype.names:
+        for name in target.dtype.names:
+            copy_changes(target[name], before[name], after[name])
+        return
+    bits = np.dtype(f"{'u' if target.itemsize in (1, 2, 4, 8) else 'V'}{target.itemsize}")
+    is_changed = before.view(bits) != after.view(bits)  # as numbers, -0.0 would equal 0.0
+    np.copyto(target, after, where=True if is_changed.all() else is_changed)
+
+
+def _has_masked(values: object, depth: int) -> bool:
+    if isinstance(values, list | tuple):
+        may_hold_masks = (list, tuple, np.ma.MaskedArray)
+        if not (depth and any(issubclass(kind, may_hold_masks) for kind in set(map(type, values)))):
+            return False
+        return any(_has_masked(each, depth - 1) for each in values)
+    # The mask of a record has a byte for each field.
+    return isinstance(values, np.ma.MaskedArray) and 1 in np.ma.getmask(values).tobytes()
