@@ -86,7 +86,11 @@ sys.modules["gpulab.array.creation"] = creation
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
-    """`%load_ext gpulab` adds the `%%cuda` cell magic."""
-    from gpulab.workbook.magic import CudaMagics
+    """`%load_ext gpulab` adds the `%%cuda` cell magic, and shortens gpulab's tracebacks."""
+    from gpulab.workbook import extension
 
-    shell.register_magics(CudaMagics)
+    extension.load(shell)
+
+
+if (_ipython := sys.modules.get("IPython")) and (_shell := _ipython.get_ipython()):
+    load_ipython_extension(_shell)  # so that `import gpulab` is enough

@@ -8,10 +8,12 @@ from urllib.parse import quote
 
 from gpulab.errors import DataError
 
+DEFAULT_FOLDER = Path("gpulab-workbook")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folder", nargs="?", type=Path, default=Path("gpulab-workbook"), metavar="DIR",
+        "folder", nargs="?", type=Path, default=DEFAULT_FOLDER, metavar="DIR",
         help="where you work (default: %(default)s). Notebooks that are there stay as they are",
     )  # fmt: skip
     parser.add_argument(
@@ -26,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from gpulab.workbook import editions
+    from gpulab.workbook import editions, progress
 
     originals = editions.notebooks(options.source)
     root = options.folder.expanduser().resolve()
@@ -34,6 +36,7 @@ def run(options: argparse.Namespace) -> int:
     if folder == originals[0].parent.resolve():
         raise DataError(f"{folder} holds the solved originals. Choose another folder to work in.")
     added = editions.copy_into(folder, originals, solved=options.solved)
+    contents = None if options.solved else progress.write_contents(folder)
     kept = len(originals) - len(added)
     print(
         f"The workbook is in {folder} ({len(added)} added, {kept} kept as you left them).",
@@ -45,10 +48,10 @@ def run(options: argparse.Namespace) -> int:
     from jupyterlab.labapp import LabApp
 
     os.chdir(root)
-    first = folder / originals[0].name
+    first = contents or folder / originals[0].name
     url = f"/lab/tree/{quote(first.relative_to(root).as_posix())}"
-    opening = [f"--LabApp.default_url={url}"] if first in added or options.solved else []
+    opening = f"--LabApp.default_url={url}"
     # In this process, so that Ctrl-C reaches the server and its kernels use this Python.
-    sys.argv = ["jupyter-lab", f"--ServerApp.root_dir={root}", *opening, *options.jupyter_options]
+    sys.argv = ["jupyter-lab", f"--ServerApp.root_dir={root}", opening, *options.jupyter_options]
     LabApp.launch_instance()
     return 0

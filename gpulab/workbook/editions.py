@@ -5,13 +5,17 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import nbformat
-from nbformat import NotebookNode
+from typing import TYPE_CHECKING, Any
 
 from gpulab.errors import DataError
 from gpulab.files import atomic_write
+from gpulab.workbook import cells
+
+if TYPE_CHECKING:  # nbformat takes long to import, and most notebooks never need it
+    from nbformat import NotebookNode
+
+STUB_MARKER = "YOUR CODE HERE"
+STUB_FINGERPRINT = "gpulab_stub"  # metadata by which an answer is known to be untouched
 
 _HERE = Path(__file__).parent
 # These are nbgrader's markers. The comment sign before them tells the cell's language.
@@ -35,7 +39,13 @@ def notebooks(folder: Path | None = None) -> list[Path]:
     return found
 
 
-def read(path: Path) -> NotebookNode:
+def is_the_course(folder: Path) -> bool:
+    return folder.resolve() == notebooks()[0].parent.resolve()
+
+
+def read(path: Path) -> "NotebookNode":
+    import nbformat
+
     content = path.read_bytes()
     try:  # not `nbformat.reads`, whose remarks on harmless flaws would fill the screen
         notebook = nbformat.convert(nbformat.reader.reads(content.decode("utf-8-sig")), 4)
@@ -48,11 +58,11 @@ def read(path: Path) -> NotebookNode:
     return notebook
 
 
-def nbgrader_marks(cell: NotebookNode) -> dict[str, Any]:
+def nbgrader_marks(cell: "NotebookNode") -> dict[str, Any]:
     return cell.metadata.get("nbgrader") or {}
 
 
-def role(cell: NotebookNode) -> str | None:
+def role(cell: "NotebookNode") -> str | None:
     """By nbgrader's metadata, a code cell is an "answer", a "check", or "given" and locked."""
     marks = nbgrader_marks(cell) if cell.cell_type == "code" else {}
     roles = {"solution": "answer", "grade": "check", "locked": "given"}
@@ -76,7 +86,7 @@ def stubbed(source: str) -> str:
             return "YOUR ANSWER HERE"
         lines = filter(None, map(str.strip, match["body"].splitlines()))
         count = sum(not line.startswith(f"{sign} ") for line in lines)
-        text = f"{indent}{sign} YOUR CODE HERE (about {count} line{'s' * (count != 1)})"
+        text = f"{indent}{sign} {STUB_MARKER} (about {count} line{'s' * (count != 1)})"
         return text + f"\n{indent}raise NotImplementedError" * (sign == "#")
 
     return _SOLUTION.sub(stub, source)
@@ -86,16 +96,19 @@ def without_hidden_tests(source: str) -> str:
     return _HIDDEN_TESTS.sub("", source)
 
 
-def insert_stubs(notebook: NotebookNode, resources: Any = None) -> tuple[NotebookNode, Any]:
+def insert_stubs(notebook: "NotebookNode", resources: Any = None) -> tuple["NotebookNode", Any]:
     """Replaces each solution, in place. This is also a preprocessor for nbgrader."""
     for cell in notebook.cells:
         source = stubbed(cell.source)
         if source == cell.source and nbgrader_marks(cell).get("solution"):
             # As in nbgrader, an answer without markers is a solution from top to bottom.
-            magic, _, rest = source.partition("\n") if source.startswith("%%") else ("", "", source)
-            sign = "//" if magic.startswith("%%cuda") else "#" * (cell.cell_type == "code")
-            whole = stubbed(f"{sign} BEGIN SOLUTION\n{rest}\n{sign} END SOLUTION")
-            source = f"{magic}\n{whole}".lstrip()
+            head, rest = cells.split_magic(source)
+            sign = "//" if head else "#" * (cell.cell_type == "code")
+            if not head and source.startswith("%%"):  # some other cell magic
+                head, rest = source.partition("\n")[0] + "\n", source.partition("\n")[2]
+            source = head + stubbed(f"{sign} BEGIN SOLUTION\n{rest}\n{sign} END SOLUTION").lstrip()
+        if source != cell.source and cell.cell_type == "code":
+            cell.metadata[STUB_FINGERPRINT] = cells.fingerprint(source)
         cell.source = source
     for number, cell in enumerate(notebook.cells, start=1):
         marker = _MARKER.search(without_hidden_tests(cell.source))
@@ -104,7 +117,7 @@ def insert_stubs(notebook: NotebookNode, resources: Any = None) -> tuple[Noteboo
     return notebook, resources
 
 
-def student_edition(notebook: NotebookNode) -> NotebookNode:
+def student_edition(notebook: "NotebookNode") -> "NotebookNode":
     """Outputs go too, since profiles and reports quote the solutions."""
     edition, _ = insert_stubs(copy.deepcopy(notebook))
     edition.metadata.pop("widgets", None)
@@ -119,6 +132,8 @@ def student_edition(notebook: NotebookNode) -> NotebookNode:
 
 def copy_into(folder: Path, originals: Sequence[Path], *, solved: bool = False) -> list[Path]:
     """Adds the notebooks that `folder` lacks, and returns them. Nothing there is overwritten."""
+    import nbformat
+
     contents = {}
     for path in originals:
         notebook = read(path)

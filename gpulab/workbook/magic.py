@@ -11,7 +11,7 @@ from IPython.core.magic_arguments import MagicArgumentParser
 from gpulab.core.device import device
 from gpulab.core.module import Module, compile
 from gpulab.errors import Error
-from gpulab.workbook import outdated
+from gpulab.workbook import outdated, stubs
 
 _parser = MagicArgumentParser(prog="%%cuda")
 _parser.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE")
@@ -57,6 +57,8 @@ class CudaMagics(Magics):
             problem = "This cell has no kernel. A kernel is marked __global__."
             outdated.withdraw(self.shell.user_ns, cell, None, problem)
             print(problem, file=sys.stderr)
+        unwritten = stubs.stub_kernels(f"%%cuda {line}\n{cell}")
+        variables |= {name: stub for name, stub in unwritten.items() if name in variables}
         if options.module:
             variables[options.module] = module
         self.shell.user_ns.update(

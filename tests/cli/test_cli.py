@@ -86,5 +86,6 @@ def test_lab_serves_the_workbook(tmp_path):
         server.terminate()
         server.wait()
     assert sorted(each["name"] for each in listing["content"]) == [
-        each.name for each in notebooks()
+        *(each.name for each in notebooks()),
+        "contents.md",
     ]

@@ -221,7 +221,7 @@ def test_a_notebook_of_the_course(grade):
     next(cell for cell in student.cells if cell.id == "add").source = answer
     row = grade({"renamed.ipynb": student}, options=[])["renamed"]
     assert (row["notebook"], row["points"]) == ("01_first_kernel", "1")
-    assert row["failed"].split()[0] == "relu" and "relu fails for n=4" in row["feedback"]
+    assert row["failed"].split()[0] == "relu" and "relu is not started" in row["feedback"]
 
 
 def test_nbgrader_with_the_settings_of_the_guide(tmp_path):

@@ -1,7 +1,8 @@
 """Exercises that check themselves. docs/teaching.md shows how to write one."""
 
+from gpulab.workbook.errors import CheckFailed
 from gpulab.workbook.exercises.budgets import Budget
 from gpulab.workbook.exercises.cases import Call, Launch, Out
-from gpulab.workbook.exercises.exercise import CheckFailed, Exercise, exercise
+from gpulab.workbook.exercises.exercise import Exercise, exercise
 
 __all__ = ["Budget", "Call", "CheckFailed", "Exercise", "Launch", "Out", "exercise"]

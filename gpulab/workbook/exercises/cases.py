@@ -2,13 +2,14 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulab.arrays.creation import asarray
+from gpulab.backends.compiler.types import CType, Struct
 from gpulab.core.kernel import Kernel
 from gpulab.core.launch import Dimensions
 from gpulab.errors import ArgumentError
@@ -96,13 +97,35 @@ class Case(ABC):
             return str(error).strip() or "The result is not what the exercise asks for."
         return None
 
+    def _types(self, answers: Sequence[Any]) -> dict[str, CType]:
+        """Those of a kernel's parameters, by name."""
+        return {}
+
     def _describe(self, answers: Sequence[Any]) -> list[str]:
         inputs = zip(self._names(answers), self._given, self._before, strict=True)
         return [
-            show(f"  {name} = ", before)
+            show(f"  {member} = ", fetch(value))
             for name, given, before in inputs
             if not (isinstance(given, Out) and _is_poisoned(given.start))
+            for member, value in _members(name, before, self._types(answers).get(name))
         ]
+
+
+def _members(name: str, value: Any, type_: CType | None) -> Iterator[tuple[str, Any]]:
+    """A struct member by member, and a collection of arrays array by array."""
+    fields = type_.fields if isinstance(type_, Struct) else ()
+    if isinstance(value, Mapping):
+        types = {field.name: field.type for field in fields}
+        for key, item in value.items():
+            yield from _members(f"{name}{f'.{key}' if fields else [key]}", item, types.get(key))
+    elif isinstance(value, tuple | list) and fields and len(value) == len(fields):
+        for field, item in zip(fields, value, strict=True):
+            yield from _members(f"{name}.{field.name}", item, field.type)
+    elif isinstance(value, tuple | list) and not all(map(np.isscalar, value)):
+        for number, item in enumerate(value):
+            yield from _members(f"{name}[{number}]", item, None)
+    else:
+        yield name, value
 
 
 def _is_poisoned(array: np.ndarray) -> bool:
@@ -144,6 +167,10 @@ class Launch(Case):
         if not isinstance(kernel := answers[0], Kernel):
             return []
         return [each.name for each in kernel.signature.parameters]
+
+    def _types(self, answers: Sequence[Any]) -> dict[str, CType]:
+        parameters = answers[0].signature.parameters if isinstance(answers[0], Kernel) else ()
+        return {each.name: each.type for each in parameters}
 
     def _describe(self, answers: Sequence[Any]) -> list[str]:
         settings = ", ".join(f"{k}={v}" for k, v in {**self.launch, **self._defines}.items())

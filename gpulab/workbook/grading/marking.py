@@ -13,6 +13,8 @@ from gpulab.errors import DataError
 from gpulab.workbook import editions
 from gpulab.workbook.grading.session import Limits, Session
 
+_VERDICTS = ("CheckFailed", "NotStarted")
+
 
 class Original:
     """A solved notebook."""
@@ -83,7 +85,7 @@ def mark(submission: Path, originals: Sequence[Original], limits: Limits) -> Mar
         for cell, is_original in _merged(cells, original):
             if is_original and editions.role(cell) == "check":
                 if error := session.run(cell.source, is_needed_later=False):
-                    is_explained = error.startswith("CheckFailed") or earlier_error in (None, error)
+                    is_explained = error.startswith(_VERDICTS) or earlier_error in (None, error)
                     cause = "" if is_explained else f"\nBefore that: {earlier_error}"
                     marks.failures[_exercise_name(cell)] = error + cause
                 earlier_error = None

@@ -1,0 +1,70 @@
+"""What an answer prints for one input."""
+
+import contextlib
+import io
+import os
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from gpulab.core.kernel import Kernel, launch_listeners, listening
+from gpulab.errors import Error
+from gpulab.workbook.exercises.watching import HANG_SECONDS, Stop
+
+_HEAD, _TAIL, _WIDTH = 50, 15, 1000  # lines that are kept, and characters of each
+_HANG_VARIABLE = "GPULAB_HANG_SECONDS"
+
+
+class Transcript(io.TextIOBase):
+    """A stream that keeps only its first and last lines."""
+
+    def __init__(self) -> None:
+        self._head: list[str] = []
+        self._tail: deque[str] = deque(maxlen=_TAIL)
+        self._line, self._count = "", 0
+
+    def write(self, text: str) -> int:
+        *lines, unfinished = (self._line + text).split("\n")
+        for line in lines:
+            (self._head if len(self._head) < _HEAD else self._tail).append(line[:_WIDTH])
+        self._line, self._count = unfinished[:_WIDTH], self._count + len(lines)
+        return len(text)
+
+    def __str__(self) -> str:
+        dropped = self._count - len(self._head) - len(self._tail)
+        gap = [f"[{dropped:,} lines are left out.]"] * (dropped > 0)
+        return "\n".join([*self._head, *gap, *self._tail, self._line]).rstrip()
+
+
+@contextlib.contextmanager
+def printing_faulty_launch() -> Iterator[None]:
+    """The fault checker prints nothing, so a launch that it refuses is run for its printf alone."""
+    launches: deque[tuple[Kernel, Any, Any]] = deque(maxlen=1)
+
+    def listen(kernel: Kernel, *arguments: Any, **shape: Any) -> None:
+        launches.append((kernel, arguments, shape))
+
+    try:
+        with listening(launch_listeners, listen):
+            yield
+    except Stop:
+        for kernel, arguments, shape in launches:
+            seconds = os.environ.get(_HANG_VARIABLE, HANG_SECONDS)
+            if kernel.source.mentions("printf"):
+                with contextlib.suppress(Error), hang_budget(float(seconds)):
+                    kernel(*arguments, **shape)
+        raise
+
+
+@contextlib.contextmanager
+def hang_budget(seconds: float | None) -> Iterator[None]:
+    """Sets the budget of every launch on the emulator, also of those that an answer makes."""
+    before = os.environ.get(_HANG_VARIABLE)
+    if seconds is not None:
+        os.environ[_HANG_VARIABLE] = f"{seconds:f}"
+    try:
+        yield
+    finally:
+        os.environ.pop(_HANG_VARIABLE, None)
+        if before is not None:
+            os.environ[_HANG_VARIABLE] = before

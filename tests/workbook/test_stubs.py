@@ -1,0 +1,60 @@
+"""Skips each exercise of the course in turn. Only the cells that need it run, which is quick."""
+
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+
+from gpulab.workbook import cells, editions, history, stubs
+from gpulab.workbook.errors import NotStarted
+from tests.workbook.student import SOLVED
+from tests.workbook.test_course import pycuda_as_it_was
+
+
+@pytest.mark.parametrize("notebook", SOLVED)
+def test_whatever_needs_a_skipped_exercise_names_it(emulator, tmp_path, notebook):
+    shell = InteractiveShell.instance(ipython_dir=str(tmp_path))
+    shell.reset()
+    shell.run_line_magic("reload_ext", "gpulab")
+    by_id = {cell.id: cell for cell in SOLVED[notebook].cells if editions.role(cell)}
+    answers = [name for name, cell in by_id.items() if editions.role(cell) == "answer"]
+
+    def run(cell_id, source=None):
+        return shell.run_cell(source or by_id[cell_id].source, cell_id=cell_id).error_in_exec
+
+    with pycuda_as_it_was():
+        for cell_id, cell in by_id.items():
+            assert editions.role(cell) == "check" or run(cell_id) is None
+    for name in answers:
+        assert run(name, editions.stubbed(by_id[name].source)) is None
+        for other in answers:
+            if name in history.current.used_by([shell.user_ns[other]]):
+                error = run(f"check_{other}")
+                assert isinstance(error, NotStarted) and error.exercise == name, error
+        answer = shell.user_ns[name]
+        if cells.is_cuda(by_id[name].source) and "STUDENTS GET" not in by_id[name].source:
+            for use in (answer, answer.check, answer.profile, answer.trace, answer.time):
+                with pytest.raises(NotStarted, match=f"exercise {answers.index(name) + 1} .{name}"):
+                    use(grid=1, block=1)
+        assert run(name) is None
+    shell.reset()
+
+
+@pytest.mark.parametrize(
+    ("body", "is_stub"),
+    [
+        ("", True),
+        ("int i = threadIdx.x * 2; if (i >= n) return; __shared__ float s[4];", True),
+        ("y[0] = 1;", False),
+        ("*y = 1;", False),
+        ("if (n) *(y + 1) = 1;", False),
+        ("if (n) return; else *y = 1;", False),
+        ("atomicAdd(y, 1);", False),
+        ("fill<4>(y);", False),
+        ("p->x = 1;", False),
+        ("total = n;", False),
+        ("total++;", False),
+    ],
+)
+def test_an_unknown_cell_is_a_stub_only_if_it_can_have_no_effect(body, is_stub):
+    cell = "%%cuda\n__device__ int total;\n" * ("total" in body) or "%%cuda\n"
+    cell += f"__global__ void k(float* y, P* p, int n) {{\n// YOUR CODE HERE\n{body}\n}}"
+    assert bool(stubs.stub_kernels(cell)) == is_stub
