@@ -5,9 +5,8 @@ import io
 import os
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
 
-from gpulab.core.kernel import Kernel, launch_listeners, listening
+from gpulab.core.kernel import Kernel
 from gpulab.errors import Error
 from gpulab.workbook.exercises.watching import HANG_SECONDS, Stop
 
@@ -39,20 +38,14 @@ class Transcript(io.TextIOBase):
 @contextlib.contextmanager
 def printing_faulty_launch() -> Iterator[None]:
     """The fault checker prints nothing, so a launch that it refuses is run for its printf alone."""
-    launches: deque[tuple[Kernel, Any, Any]] = deque(maxlen=1)
-
-    def listen(kernel: Kernel, *arguments: Any, **shape: Any) -> None:
-        launches.append((kernel, arguments, shape))
-
     try:
-        with listening(launch_listeners, listen):
-            yield
-    except Stop:
-        for kernel, arguments, shape in launches:
-            seconds = os.environ.get(_HANG_VARIABLE, HANG_SECONDS)
-            if kernel.source.mentions("printf"):
-                with contextlib.suppress(Error), hang_budget(float(seconds)):
-                    kernel(*arguments, **shape)
+        yield
+    except Stop as stop:
+        kernel = stop.launch and stop.launch.func
+        if stop.launch and isinstance(kernel, Kernel) and kernel.source.mentions("printf"):
+            seconds = float(os.environ.get(_HANG_VARIABLE, HANG_SECONDS))
+            with contextlib.suppress(Error), hang_budget(seconds):
+                stop.launch()
         raise
 
 

@@ -5,6 +5,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ HANG_SECONDS = 2  # exercises are small
 class Stop(BaseException):
     """Ends an answer's run, with the reason. Its own `except Exception` lets this pass."""
 
+    def __init__(self, reason: str, launch: "partial[None] | None" = None) -> None:
+        super().__init__(reason)
+        self.launch = launch  # that was refused
+
 
 @contextlib.contextmanager
 def watched(counters: Collection[str]) -> Iterator[Usage]:
@@ -36,7 +41,8 @@ def watched(counters: Collection[str]) -> Iterator[Usage]:
         if not kernel.source.trusted:
             report = kernel.check(*arguments, **shape, budget=hang_seconds)
             if not report.ok:
-                raise Stop("\n\n".join(problem.message for problem in report.problems))
+                reason = "\n\n".join(problem.message for problem in report.problems)
+                raise Stop(reason, partial(kernel, *arguments, **shape))
         if set(counters) - {*OF_THE_RUN, PER_THREAD}:
             _add_counters(usage, kernel, arguments, shape)
         if PER_THREAD in counters:
