@@ -9,8 +9,9 @@ from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.races import RaceFinder
 from gpulab.analysis.report import Problem, Report, line_numbers, quote
 from gpulab.analysis.uninitialized import UninitializedFinder
+from gpulab.analysis.unset_variables import UndefinedAddress, UnsetVariableFinder
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.emulator.events import Access, Batch, Observer, lanes
+from gpulab.backends.emulator.events import Access, Batch, Observer, Region, UndefinedUse, lanes
 from gpulab.errors import KernelFault
 
 
@@ -29,9 +30,10 @@ def check(context: LaunchContext, filled: Collection[int], budget: float | None)
     uninitialized = [
         each for each in checker.uninitialized.problems() if racing_lines.isdisjoint(each.lines)
     ]
-    problems = [*checker.barrier_problems(), *races, *uninitialized, *([fault] if fault else [])]
+    problems = [*checker.unset.problems(), *checker.barrier_problems(), *races, *uninitialized]
+    problems += [fault] if fault else []
     problems = problems or shuffles.first_that_matters(context, checker.shuffles, budget)
-    return Report(context.kernel.name, tuple(problems), stopped_early=fault is not None)
+    return Report(context.kernel.name, tuple(problems), stopped_early=not checker.has_finished)
 
 
 def _run(context: LaunchContext, checker: "_Checker", budget: float | None) -> Problem | None:
@@ -41,13 +43,19 @@ def _run(context: LaunchContext, checker: "_Checker", budget: float | None) -> P
         assert fault.kind and fault.thread and fault.block
         lines = (fault.line,) if fault.line else ()
         return Problem(fault.kind, lines, fault.thread, fault.block, str(fault))
+    except UndefinedAddress:
+        pass  # its finder has the problem
     return None
 
 
 class _Checker(Observer):
+    needs_marks = True
+
     def __init__(self, filled: Collection[int], written: set[int]) -> None:
         self.races = RaceFinder(written)
         self.uninitialized = UninitializedFinder(filled)
+        self.unset = UnsetVariableFinder()
+        self.has_finished = False
         self.shuffles: dict[Location | None, Problem] = {}
         self._partial_barrier: Problem | None = None
         self._partial_barriers: dict[Location | None, None] = {}
@@ -62,6 +70,12 @@ class _Checker(Observer):
             if target.region.space in ("global", "shared"):
                 self.races.access(access, target)
                 self.uninitialized.access(access.site, target)
+
+    def undefined_use(self, use: UndefinedUse) -> None:
+        self.unset.add(self._batch, use)
+
+    def end(self, written: Collection[Region]) -> None:
+        self.has_finished = True
 
     def fence(self, mask: np.ndarray) -> None:
         self.races.ordering.fence(mask)

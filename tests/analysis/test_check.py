@@ -11,7 +11,7 @@ from tests.helpers import KERNELS, kernels, line_with
 
 CASES = [
     pytest.param(file, name, body, id=name)
-    for file in ("faults", "races")
+    for file in ("faults", "races", "variables")
     for name, body in re.findall(
         r"^KERNEL\((\w+)\) \{(.*?)^\}", (KERNELS / f"{file}.cu").read_text(), re.M | re.S
     )

@@ -19,7 +19,6 @@ from gpulab.files import atomic_write
 _COMPILER_FILES = [
     "compiler/**/*.py",
     "compiler/**/*.h",
-    "emulator/lowering.py",
     "emulator/lowering/**/*.py",
     "gpu/nvrtc.py",
 ]

@@ -6,7 +6,9 @@ Unlike the syntax tree, it has the size and offset of every struct member.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from gpulab.backends.compiler import ir
 from gpulab.backends.compiler.clang import INSTANCE_SYMBOL
 from gpulab.backends.compiler.types import (
     FUNCTION,
@@ -40,49 +42,43 @@ class Prototype:
 
 
 class DebugInfo:
-    def __init__(self, ir: str) -> None:
-        self._ir = ir
-        self._texts = dict(re.findall(r"^(!\d+) = (?:distinct )?!(?!DILocation)(.*)$", ir, re.M))
+    def __init__(self, text: str) -> None:
+        self.module = ir.parse(text)
 
     def kernels(self) -> dict[str, Prototype]:
         """Each kernel, by its symbol."""
-        definitions = re.findall(
-            r"^define [^\n]*ptx_kernel void @([\w$]+)\([^\n]* !dbg (!\d+) \{$(.*?)^\}",
-            self._ir,
-            re.M | re.S,
-        )
-        return {symbol: self._prototype(node, body) for symbol, node, body in definitions}
+        kernels = (each for each in self.module.functions if each.is_kernel and each.subprogram)
+        return {each.symbol: self._prototype(each) for each in kernels}
 
     def variables(self) -> dict[str, Variable]:
         """Each variable in global, shared or constant memory, by its symbol."""
         found = {}
-        for symbol, reference in re.findall(r"^@([\w$]+) = .* !dbg (!\d+)$", self._ir, re.M):
-            found[symbol] = self.variable(self._node(reference)["var"])
-        # Dynamic shared memory has no debug information, but the IR tells its name and element.
-        for symbol, element in re.findall(r"^@([\w$]+) = external .* \[0 x (.*)\]", self._ir, re.M):
-            name = element.rpartition(".")[2]
-            struct = re.search(
-                rf'^(!\d+) = .*_type, name: "{re.escape(name)}".* size:', self._ir, re.M
-            )
-            type_ = self._type(struct[1]) if struct else CType(name, _IR_SIZES.get(name, 1))
-            found[symbol] = Variable(symbol, array_of(type_, 0))
+        for symbol, each in self.module.globals.items():
+            if each.debug_info:
+                found[symbol] = self.variable(self._node(each.debug_info)["var"])
+            elif "external" in each.qualifiers and each.type.startswith("[0 x "):
+                # Dynamic shared memory has no debug information, but its IR type tells enough.
+                found[symbol] = Variable(symbol, self._ir_type(each.type))
         return found
 
     def settable_variables(self) -> dict[str, Variable]:
         """The `__constant__` and `__device__` variables that the host may read and write."""
         found = {}
-        pattern = r"^@([\w$]+) = [\w ]*addrspace\([14]\) .* !dbg (!\d+)$"
-        for symbol, reference in re.findall(pattern, self._ir, re.M):
-            variable = self._node(reference)["var"]
-            is_in_a_function = symbol.startswith("_ZZ")
-            is_const = self._is_const(self._node(variable)["type"])
-            if not (is_in_a_function or is_const or symbol == INSTANCE_SYMBOL):
-                found[symbol] = self.variable(variable)
+        for symbol, each in self.module.globals.items():
+            if each.debug_info and {"addrspace(1)", "addrspace(4)"} & set(each.qualifiers):
+                variable = self._node(each.debug_info)["var"]
+                is_in_a_function = symbol.startswith("_ZZ")
+                is_const = self._is_const(self._node(variable)["type"])
+                if not (is_in_a_function or is_const or symbol == INSTANCE_SYMBOL):
+                    found[symbol] = self.variable(variable)
         return found
 
     def variable(self, reference: str) -> Variable:
+        """A variable, or for a function its result."""
         node = self._node(reference)
         name, type_ = self._qualified_name(node), node["type"]
+        if node["class"] == "DISubprogram":
+            name, type_ = f"{name}()", [*self._list(self._node(type_)["types"]), "null"][0]
         if name.startswith(STORAGE_PREFIX):  # what the user declared is this union's one member
             (member,) = self._members(self._node(type_))
             name, type_ = name.removeprefix(STORAGE_PREFIX), member["baseType"]
@@ -90,14 +86,31 @@ class DebugInfo:
 
     def alignment_of_access(self, tag: str) -> int:
         """The `alignas` of the struct that a type-based alias tag names, or else 1."""
-        accessed = self._texts[self._list(tag)[1]]
-        name = re.search(r'!"(_ZTS\w+)"', accessed)
-        declared = name and re.search(rf'align: (\d+),[^\n]*identifier: "{name[1]}"', self._ir)
-        return int(declared[1]) // 8 if declared else 1
+        name = re.search(r'!"(_ZTS\w+)"', self.module.metadata[self._list(tag)[1]])
+        struct = self._structs.get(name[1], "") if name else ""
+        return int(self._node(struct).get("align", 8)) // 8
 
-    def _prototype(self, reference: str, body: str) -> Prototype:
-        function = self._node(reference)
-        declared = map(self._node, re.findall(r"#dbg_declare\([^!]*(!\d+)", body))
+    @cached_property
+    def _structs(self) -> dict[str, str]:
+        """Each struct that is defined, by its name and by its mangled name."""
+        found = {}
+        for reference, text in self.module.metadata.items():
+            if "!DICompositeType(" in text and "size" in (node := self._node(reference)):
+                found |= {node[key]: reference for key in ("name", "identifier") if key in node}
+        return found
+
+    def _ir_type(self, text: str) -> CType:
+        if array := re.fullmatch(r"\[(\d+) x (.*)\]", text):
+            return array_of(self._ir_type(array[2]), int(array[1]))
+        name = text.rpartition(".")[2]
+        if name in self._structs:
+            return self._type(self._structs[name])
+        return CType(name, _IR_SIZES.get(name, 1))
+
+    def _prototype(self, kernel: ir.Function) -> Prototype:
+        reference, function = kernel.subprogram, self._node(kernel.subprogram)
+        declarations = (each for each in kernel.body if "#dbg_declare" in each.text)
+        declared = (self._node(each.operands[1].value) for each in declarations)
         names = {
             int(node["arg"]): node.get("name")
             for node in declared
@@ -111,13 +124,13 @@ class DebugInfo:
         return Prototype(self._qualified_name(function), tuple(parameters))
 
     def _node(self, reference: str) -> Node:
-        text = self._texts.get(reference, "")
+        text = self.module.metadata.get(reference, "").removeprefix("distinct ").lstrip("!")
         pairs = re.findall(r'(\w+): ("[^"]*"|[^,()]*)', text)
         node = {key: value.strip('"').removeprefix("DW_TAG_") for key, value in pairs}
         return node | {"class": text.partition("(")[0]}
 
     def _list(self, reference: str | None) -> list[str]:
-        return re.findall(r"!\d+|null", self._texts.get(reference or "", ""))
+        return re.findall(r"!\d+|null", self.module.metadata.get(reference or "", ""))
 
     def _qualified_name(self, node: Node) -> str:
         scope = self._node(node.get("scope", ""))

@@ -28,6 +28,8 @@ _VARIABLE = re.compile(
 )
 _INSTRUCTION = re.compile(r"(?:@(?P<guard>!?[%\w$]+)\s+)?(?P<opcode>[\w.:]+)\s*(?P<rest>.*)", re.S)
 _OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|\[[^\]]*\]|[^,\s][^,]*")
+_WITHOUT_RESULT = {"st", "red", "bra", "call", "bar", "barrier", "nanosleep", "prefetch", "mark"}
+_WITH_EFFECT = {"ld", "ldu", "atom", "shfl", "vote", "match"}
 ADDRESS_VALUE = re.compile(
     r"(?:(?P<mask>0x\w+)\()?(?:generic\()?(?P<symbol>[A-Za-z_$][\w$]*)\)?(?P<offset>[+-]\d+)?\)?"
 )
@@ -108,6 +110,27 @@ def parameter_offsets(kernel: Function) -> tuple[list[int], int]:
         offsets.append(end + -end % parameter.alignment)
         end = offsets[-1] + parameter.size
     return offsets, end
+
+
+def useful_registers(function: Function) -> set[str]:
+    """Those whose values reach, directly or not, something other than a register."""
+    useful: list[str] = []
+    sources: dict[str, list[str]] = {}
+    for instruction in function.body:
+        if isinstance(instruction, str):
+            continue
+        names = [re.findall(r"[%\w$]+", text) for text in instruction.operands]
+        has_result = instruction.opcode not in _WITHOUT_RESULT and names
+        results = names.pop(0) if has_result else []
+        read = [name for operand in names for name in operand]
+        useful += [instruction.guard.lstrip("!")]
+        if not results or instruction.opcode in _WITH_EFFECT or "cc" in instruction.modifiers:
+            useful += read
+        for result in results:
+            sources.setdefault(result, []).extend(read)
+    for name in useful:  # which grows meanwhile
+        useful += sources.pop(name, [])
+    return set(useful)
 
 
 def symbols_in(variable: Variable) -> set[str]:

@@ -125,6 +125,28 @@ def element_layout(type_: CType) -> tuple[int, list[int]]:
     return type_.size or 1, lengths[1:]
 
 
+def subobjects(variable: Field, offset: int) -> Iterator[Field]:
+    """The variable, and then each row, element and member of it that holds the byte at `offset`.
+
+    Each is named as in C++. A pointer counts as the array that it points to.
+    """
+    if isinstance(variable.type, Pointer):
+        variable = Field(variable.name, array_of(variable.type.target, 0), variable.offset)
+    found: Field | None = variable
+    while found:
+        yield found
+        name, type_, start = found.name, found.type, found.offset
+        if isinstance(type_, FixedArray) and (size := type_.element.size):
+            index = (offset - start) // size
+            found = Field(f"{name}[{index}]", type_.element, start + index * size)
+        else:
+            members = type_.fields if isinstance(type_, Struct) else ()
+            inside = (m for m in members if 0 <= offset - start - m.offset < m.type.size)
+            found = next(
+                (Field(f"{name}.{m.name}", m.type, start + m.offset) for m in inside), None
+            )
+
+
 def parts(field: Field) -> Iterator[Field]:
     """`field` itself, or for a struct its members at any depth, named as in C++."""
     if not isinstance(field.type, Struct):

@@ -24,7 +24,7 @@ def store(frame: Frame, site: Site, values: list[np.ndarray]) -> None:
 
 def targets(frame: Frame, site: Site, values: list[np.ndarray] | None = None) -> list[Target]:
     """Where the active lanes point. Raises if one of them may not go there."""
-    found = _resolve(frame, site)
+    found = frame.targets = _resolve(frame, site)
     job = frame.batch.job
     if job.observer:
         for region, _, _ in found if site.verb != "read" else ():

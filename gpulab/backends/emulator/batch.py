@@ -9,11 +9,12 @@ import numpy as np
 from gpulab.backends.compiler.debug_info import Variable
 from gpulab.backends.compiler.types import FixedArray, Pointer, element_layout
 from gpulab.backends.emulator import lanes
-from gpulab.backends.emulator.events import BasicBlock, Observer, WorkMeter
+from gpulab.backends.emulator.events import BasicBlock, Observer, Target, WorkMeter
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.lanes import Lane
 from gpulab.backends.emulator.output import Output
 from gpulab.backends.emulator.regions import CopiedRegion, Region
+from gpulab.backends.emulator.shadows import Shadow
 from gpulab.backends.interface import Dim3, Launch
 
 SPACE_LABELS = {
@@ -38,6 +39,7 @@ class Job:
     budget: float  # estimated microseconds of work that may pass without progress
     describe: Callable[[Region], Variable | None]
     observer: Observer | None = None
+    progress: Callable[[float], None] = lambda blocks: None  # with 0, it only shows signs of life
     work: WorkMeter = field(default_factory=WorkMeter)
     output: Output = field(default_factory=Output)
     originals: dict[Region, np.ndarray] = field(default_factory=dict)  # to undo an observed launch
@@ -55,6 +57,7 @@ class Batch:
         self.symbols = dict(symbols)
         self.regions = {region.number: region for region in symbols.values()}
         self.variable_count = 0
+        self.local_bytes = 0  # of each thread, in the calls that are under way
         self.special = _special_registers(job.shape, block_numbers)
 
         # Work is estimated, not timed, so that a verdict of "never ends" is the same on every run.
@@ -129,6 +132,8 @@ class Frame:
     mask: np.ndarray  # the threads that run it
     variables: dict[str, Region] = field(default_factory=dict)
     depth: int = 0
+    targets: list[Target] = field(default_factory=list)  # of the latest access
+    shadows: dict[str, Shadow] = field(default_factory=dict)  # of the registers that have one
 
 
 Step = Callable[[Frame], None]

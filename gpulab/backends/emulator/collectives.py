@@ -27,6 +27,20 @@ def shuffle(
 ) -> list[np.ndarray]:
     """Another lane's value, and whether that lane was in range. If not, a lane keeps its own."""
     batch = frame.batch
+    source, in_range = source_lanes(mode, batch, operand, bounds)
+    # What comes from a lane that takes no part is undefined on a GPU. Here it is 0.
+    values = from_lanes(batch, (batch.offered * batch.offering).astype(np.uint32), source)
+    if observer := batch.job.observer:
+        readers = frame.mask & ~from_lanes(batch, batch.offering, source)
+        if readers.any():
+            values[readers] = observer.missing_lanes(location, readers)
+    return [values, in_range]
+
+
+def source_lanes(
+    mode: str, batch: Batch, operand: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The thread that each thread of a shuffle reads from, and whether it was in range."""
     thread = np.arange(batch.threads, dtype=np.int32)[:, None]
     lane, operand = thread % lanes.WARP, operand.view(np.int32) & 31
     segment_bits = bounds.view(np.int32) >> 8 & 31
@@ -39,18 +53,10 @@ def shuffle(
         "idx": first | operand & ~segment_bits,
     }[mode]
     in_range = source >= limit if mode == "up" else source <= limit
-    source = thread - lane + np.where(in_range, source, lane)
-
-    # What comes from a lane that takes no part is undefined on a GPU. Here it is 0.
-    values = _from_lanes(batch, (batch.offered * batch.offering).astype(np.uint32), source)
-    if observer := batch.job.observer:
-        readers = frame.mask & ~_from_lanes(batch, batch.offering, source)
-        if readers.any():
-            values[readers] = observer.missing_lanes(location, readers)
-    return [values, in_range]
+    return thread - lane + np.where(in_range, source, lane), in_range
 
 
-def _from_lanes(batch: Batch, values: np.ndarray, source: np.ndarray) -> np.ndarray:
+def from_lanes(batch: Batch, values: np.ndarray, source: np.ndarray) -> np.ndarray:
     padded = np.zeros((batch.threads + lanes.WARP, batch.blocks), values.dtype)
     padded[: batch.threads] = values
     if source.shape[1] == 1:

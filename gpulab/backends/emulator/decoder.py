@@ -32,13 +32,8 @@ class Decoder:
         self._operands = operands
         self._link = link
         self._location: Location | None = None
-        self._read_later = {
-            name
-            for item in function.body
-            if isinstance(item, ptx.Instruction)
-            for text in (item.operands[1:] if item.opcode in ("atom", "ld") else item.operands)
-            for name in re.findall(r"[%\w]+", text)
-        }
+        self._instruction = ptx.Instruction("", (), ())
+        self._read_later = ptx.useful_registers(function)
         self._handlers: dict[str, Callable[[ptx.Instruction], Iterator[Item]]] = {
             "ld": self._load, "ldu": self._load, "st": self._store, "atom": self._atomic,
             "red": self._atomic, "mov": self._move, "bar": self._barrier, "barrier": self._barrier,
@@ -55,6 +50,7 @@ class Decoder:
             if isinstance(instruction, str):
                 items += [instruction] if instruction in targets else []
                 continue
+            self._instruction = instruction
             self._location = locate(instruction.position) or self._location
             try:
                 items += self._guarded(instruction, f"after {len(items)}")
@@ -85,8 +81,8 @@ class Decoder:
     def _operation(
         self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand] = (), cost: int = 1
     ) -> Operation:
-        read, written = {each.name for each in reads}, {each.name for each in writes}
-        return Operation(step, read, written, self._location, cost)
+        opcode, modifiers = self._instruction.opcode, self._instruction.modifiers
+        return Operation(step, self._location, (*reads,), (*writes,), cost, 0, opcode, modifiers)
 
     def _producing(
         self,
@@ -174,6 +170,7 @@ class Decoder:
         results = self._operands.several(instruction.operands[0], site.dtype)
         site = replace(site, used=tuple(each.name in self._read_later for each in results))
         operation = self._producing(lambda frame, _: access.load(frame, site), results, [base], 6)
+        operation.site = site
         operation.polls = not {"volatile", "relaxed", "acquire"}.isdisjoint(instruction.modifiers)
         yield operation
 
@@ -185,7 +182,7 @@ class Decoder:
             [base, *sources],
             cost=10,
         )
-        operation.stores = True
+        operation.site = site
         yield operation
 
     def _atomic(self, instruction: ptx.Instruction) -> Iterator[Item]:
@@ -202,7 +199,7 @@ class Decoder:
             [base, *sources],
             cost=80,
         )
-        operation.polls = any(site.used)
+        operation.site, operation.polls = site, any(site.used)
         operation.flops = int(site.dtype.kind == "f")
         operation.expected = sources[0].name if name == "cas" else ""
         yield operation
@@ -289,7 +286,7 @@ class Decoder:
             if frame.batch.job.observer and instruction.opcode in ("membar", "fence"):
                 frame.batch.job.observer.fence(frame.mask)
 
-        yield Operation(pause, set(), set(), self._location, polls=True)
+        yield Operation(pause, self._location, polls=True)
 
 
 def _on_batch(function: Callable[..., list[np.ndarray]]) -> Callable[..., list[np.ndarray]]:

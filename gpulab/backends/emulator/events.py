@@ -10,7 +10,7 @@ Outside the emulator, only this module and `backend` may be imported.
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from gpulab.backends.interface import Dim3, Launch
 
 __all__ = [
     "POISON", "WARP", "Access", "BasicBlock", "Batch", "Instruction", "Lane", "Observer", "Region",
-    "Site", "Target", "WorkMeter", "lanes",
+    "Site", "Target", "UndefinedUse", "WorkMeter", "lanes",
 ]  # fmt: skip
 
 
@@ -125,8 +125,27 @@ class WorkMeter:
     has_run_out: bool = False
 
 
+Purpose = Literal["branch", "address", "printf", "result"]
+
+
+class UndefinedUse(NamedTuple):
+    """A value that comes from an unset per-thread variable is used where it matters."""
+
+    variable: Variable
+    name: str  # of the unset part, such as `sums[3].x`
+    declared: Location | None
+    first_use: Location | None
+    location: Location | None
+    purpose: Purpose
+    mask: np.ndarray
+
+
 class Observer:
     """Is told of each event just before it takes effect. `mask` has the threads in it."""
+
+    # The marked build also faults on a subscript past its row or member, and on a dangling pointer.
+    # It keeps unused reads and reports undefined values, so its instructions are not for counting.
+    needs_marks = False
 
     def begin(self, batch: Batch) -> None:
         """Another batch of blocks starts."""
@@ -152,6 +171,9 @@ class Observer:
     def missing_lanes(self, location: Location | None, mask: np.ndarray) -> int:
         """Threads shuffle from lanes that take no part. Returns the bits that they get."""
         return 0
+
+    def undefined_use(self, use: UndefinedUse) -> None:
+        """Only the marked build has this event."""
 
     def end(self, written: Collection[Region]) -> None:
         """The launch is over. What it has `written` in global memory is about to be undone."""

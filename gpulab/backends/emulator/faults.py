@@ -1,13 +1,16 @@
 """Says what went wrong in a running kernel: the place, the thread, the numbers, a hint."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.compiler.types import element_layout
+from gpulab.backends.compiler.types import Field, FixedArray, element_layout, subobjects
 from gpulab.backends.emulator import lanes
 from gpulab.backends.emulator.batch import SPACE_LABELS, Batch
+from gpulab.backends.emulator.events import Site
+from gpulab.backends.emulator.lowering.variables import UNSET_PREFIX
 from gpulab.backends.emulator.regions import Region
 from gpulab.errors import KernelFault
 
@@ -41,6 +44,10 @@ def bad_access(
     """An access that is misaligned, or not wholly inside its region."""
     variable = batch.variable(region)
     name, space = batch.region_name(region), SPACE_LABELS.get(region.space, "")
+    if region.symbol.startswith(UNSET_PREFIX):
+        what = f"Invalid {verb} through the uninitialized pointer {name}"
+        hint = f"{name} is declared without a value. Set it on every path that leads here."
+        return fault(batch, "uninitialized", culprits, location, what, hint)
     if 0 <= offset <= region.size - width:
         what = f"Misaligned {verb} of {width} bytes at byte {offset} of {name}{space}"
         hint = f"The address must be a multiple of {width}. Check the index before a pointer cast."
@@ -63,6 +70,56 @@ def bad_access(
     return fault(batch, "out-of-bounds", culprits, location, what, f"{extent} {hint}")
 
 
+class Subscript(NamedTuple):
+    start: int  # the offset of the row or member that is subscripted
+    offset: int  # where the index leads
+    position: int
+    length: int
+
+
+def bad_subscript(
+    batch: Batch,
+    culprits: np.ndarray,
+    location: Location | None,
+    verb: str,
+    region: Region,
+    subscript: Subscript,
+) -> KernelFault:
+    """An index past the end of a row or of a member, whether or not the variable goes on."""
+    start, offset, index, length = subscript
+    variable, space = batch.variable(region), SPACE_LABELS.get(region.space, "")
+    whole = Field(variable.name, variable.type, 0) if variable else None
+    names = [
+        each.name
+        for each in (subobjects(whole, start) if whole else ())
+        if isinstance(each.type, FixedArray)
+        and (each.offset, each.type.length) == (start, length)
+        and each.type.element.size * index == offset - start
+    ]
+    if whole and names:
+        what = f"{names[0]}[{index}]{space}"
+        extent = f"{names[0]} has {length} elements"
+        if 0 <= offset < region.size:
+            extent += f", so this lands on {[*subobjects(whole, offset)][-1].name}"
+    else:  # it is seen through a cast
+        what = f"element {index} of an array inside {batch.region_name(region)}{space}"
+        extent = f"That array has {length} elements"
+    hint = f"{extent}. Check the index, or guard the access."
+    return fault(
+        batch, "out-of-bounds", culprits, location, f"Out-of-bounds {verb} of {what}", hint
+    )
+
+
+def dangling_pointer(batch: Batch, culprits: np.ndarray, site: Site, region: Region) -> KernelFault:
+    name = batch.region_name(region)
+    what = f"Invalid {site.verb} through a dangling pointer to {name}"
+    hint = (
+        f"{name} is a local variable of a function that has returned. "
+        "Let the caller declare it and pass it in, or return it by value."
+    )
+    return fault(batch, "out-of-bounds", culprits, site.location, what, hint)
+
+
 def bad_pointer(
     batch: Batch, culprits: np.ndarray, location: Location | None, verb: str, address: int
 ) -> KernelFault:
@@ -70,7 +127,10 @@ def bad_pointer(
         what, hint = "a null pointer", "Pass an array, or set the pointer before it is used."
     else:
         what = f"the wild pointer {address % 2**64:#x}"
-        hint = "It points into no array. It may be unset, or its array may have been freed."
+        hint = (
+            "It points into no array. It may be unset, or its array may have been freed, "
+            "or have been local to a function that has returned."
+        )
     return fault(batch, "out-of-bounds", culprits, location, f"Invalid {verb} through {what}", hint)
 
 

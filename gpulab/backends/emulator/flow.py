@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator.batch import Step
+from gpulab.backends.emulator.events import Site
 from gpulab.backends.emulator.operands import Operand
 
 
@@ -18,15 +19,21 @@ class Operation:
     """One decoded instruction."""
 
     step: Step
-    reads: set[str]
-    writes: set[str]
     location: Location | None
+    sources: tuple[Operand, ...] = ()
+    results: tuple[Operand, ...] = ()
     cost: int = 1  # compared with an addition
     flops: int = 0
-    stores: bool = False
+    opcode: str = ""  # of its instruction, as are the `modifiers`
+    modifiers: tuple[str, ...] = ()
+    site: Site | None = None  # if it accesses memory
     polls: bool = False  # may see what another thread has done in the meantime
     expected: str = ""  # the register that a compare-and-swap compares with
     compared: tuple[Operand, ...] = ()  # the two sides of a comparison
+
+    def __post_init__(self) -> None:
+        self.reads = {each.name for each in self.sources}
+        self.writes = {each.name for each in self.results}
 
 
 @dataclass
@@ -74,7 +81,7 @@ class Block:
 
     @property
     def is_spin_wait(self) -> bool:
-        return self.can_leave_its_loop and not any(each.stores for each in self.operations)
+        return self.can_leave_its_loop and not any(each.opcode == "st" for each in self.operations)
 
 
 @dataclass(eq=False)

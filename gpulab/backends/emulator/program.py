@@ -4,27 +4,28 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from gpulab.backends.compiler import ptx
+from gpulab.backends.compiler import clang, ptx
+from gpulab.backends.compiler.cache import cached
 from gpulab.backends.compiler.debug_info import DebugInfo, Variable
-from gpulab.backends.compiler.source import Location, Source
+from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import Pointer, parts
 from gpulab.backends.emulator import lanes, lowering
-from gpulab.backends.emulator.arithmetic import DTYPES
 from gpulab.backends.emulator.batch import Batch, Job
+from gpulab.backends.emulator.definedness import Tracker
 from gpulab.backends.emulator.events import Observer, WorkMeter
+from gpulab.backends.emulator.executable import Executable, Plan
 from gpulab.backends.emulator.faults import BUDGET_VARIABLE
 from gpulab.backends.emulator.heap import Heap
-from gpulab.backends.emulator.operands import literal
+from gpulab.backends.emulator.lowering.variables import node_of
+from gpulab.backends.emulator.marks import MarkedDecoder
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
-from gpulab.backends.emulator.routines import MAX_CALL_DEPTH, Routine, Routines
 from gpulab.backends.emulator.watchdog import OutOfWork
 from gpulab.backends.interface import (
-    MAX_STATIC_SHARED,
     Launch,
     Program,
     Resources,
@@ -32,24 +33,13 @@ from gpulab.backends.interface import (
     by_name,
     signature,
 )
-from gpulab.errors import CompileError, Error
+from gpulab.errors import Error
+from gpulab.progress import progress_bar
 
 BATCH_THREADS = 2**16
 _BATCH_BYTES = 2**28
 # When threads retry a compare-and-swap on one address, each round lets one through.
 _RETRYING_THREADS = 2**11
-# The most bytes of each kind of variable. All but the last are a GPU's limits.
-_LIMITS = {"shared": MAX_STATIC_SHARED, "const": 64 * 1024, "local": 512 * 1024, "global": 2**31}
-
-
-@dataclass
-class _Plan:
-    """What a kernel needs to run."""
-
-    routine: Routine
-    shared: list[ptx.Variable]
-    bytes_per_thread: int
-    retries: bool
 
 
 class EmulatedProgram(Program):
@@ -59,29 +49,28 @@ class EmulatedProgram(Program):
         """`instance` gives the name that was asked for, by the symbol of a template's instance."""
         self._heap = heap
         self._source = source
+        self._ir = ir
         self._info = DebugInfo(ir)
-        self._module = ptx.parse(assembly)
-        self._routines = Routines(self._module, self._locate)
-        self._regions = self._allocate_symbols()
+        self._plain = Executable(heap, source, assembly)
 
         prototypes = {
             symbol: replace(prototype, name=instance.get(symbol, prototype.name))
             for symbol, prototype in self._info.kernels().items()
         }
-        self.kernels = by_name(
-            signature(prototypes[s], self._module.functions[s]) for s in prototypes
-        )
-        self._plans = {symbol: self._plan(symbol, prototypes[symbol].name) for symbol in prototypes}
+        functions = self._plain.module.functions
+        self.kernels = by_name(signature(prototypes[s], functions[s]) for s in prototypes)
+        for kernel in self.kernels.values():  # so that what cannot run is refused at once
+            self._plan(kernel)
         self._known = self._info.variables()
         settable = self._info.settable_variables()
         self._symbol_of = {variable.name: symbol for symbol, variable in settable.items()}
         self.variables = {variable.name: variable.type for variable in settable.values()}
 
     def address_of(self, variable: str) -> int:
-        return int(self._regions[self._symbol_of[variable]])
+        return int(self._plain.regions[self._symbol_of[variable]])
 
     def resources(self, kernel: Signature) -> Resources:
-        return Resources(static_shared=sum(each.size for each in self._plans[kernel.symbol].shared))
+        return Resources(static_shared=sum(each.size for each in self._plan(kernel).shared))
 
     def launch(self, kernel: Signature, arguments: bytes, shape: Launch, stream: object) -> None:
         self._run(kernel, arguments, self._job(kernel, arguments, shape))
@@ -124,7 +113,8 @@ class EmulatedProgram(Program):
         self, kernel: Signature, arguments: bytes, job: Job, blocks: Sequence[int] | None = None
     ) -> None:
         shape = job.shape
-        plan = self._plans[kernel.symbol]
+        executable = self._marked if job.observer and job.observer.needs_marks else self._plain
+        plan = executable.plan(kernel.symbol, kernel.name)
         parameters = []
         for field, declared in zip(
             kernel.parameters, plan.routine.function.parameters, strict=True
@@ -136,68 +126,49 @@ class EmulatedProgram(Program):
         threads = math.prod(shape.block)
         shared = self.resources(kernel).static_shared + shape.shared
         most_threads = _RETRYING_THREADS if plan.retries else BATCH_THREADS
-        most_blocks = _BATCH_BYTES // (threads * plan.bytes_per_thread + shared)
+        per_thread = plan.local_bytes + plan.register_bytes
+        most_blocks = _BATCH_BYTES // (threads * per_thread + shared)
         at_once = max(1, min(most_threads // threads, most_blocks))
         blocks = range(math.prod(shape.grid)) if blocks is None else blocks
-        with job.output, np.errstate(all="ignore"):  # a GPU overflows and divides by 0 in silence
+        label = f"{'Analysing' if job.observer else 'Running'} {kernel.name}"
+        with (
+            job.output,
+            progress_bar(label, len(blocks), "blocks") as bar,
+            np.errstate(all="ignore"),  # a GPU overflows and divides by 0 in silence
+        ):
+            job.progress = bar.update
             for first in range(0, len(blocks), at_once):
                 if job.work.seconds > job.work.limit:
                     raise OutOfWork
-                batch = Batch(job, np.array(blocks[first : first + at_once]), self._regions)
+                batch = Batch(job, np.array(blocks[first : first + at_once]), executable.regions)
                 _allocate_shared_memory(batch, plan.shared)
                 if job.observer:
                     job.observer.begin(batch)
                 plan.routine.run(batch, lanes.ALL, parameters)
                 job.work.seconds += batch.clock / 1e6
+                bar.update(batch.blocks)
 
     def may_wait_for_other_blocks(self, kernel: Signature) -> bool:
-        blocks = self._plans[kernel.symbol].routine.flow.blocks
+        blocks = self._plan(kernel).routine.flow.blocks
         waits = (block for block in blocks if block.is_spin_wait)
         return any(operation.polls for block in waits for operation in block.operations)
 
-    def _locate(self, position: tuple[int, int]) -> Location | None:
-        file, line = position
-        return self._source.locate(self._module.files.get(file, ""), line)
+    def _plan(self, kernel: Signature) -> Plan:
+        return self._plain.plan(kernel.symbol, kernel.name)
 
-    def _allocate_symbols(self) -> dict[str, Region]:
-        variables = [v for v in self._module.variables.values() if v.space in ("global", "const")]
-        _check_size("const", sum(v.size for v in variables if v.space == "const"), "This source")
-        _check_size("global", sum(v.size for v in variables), "This source")
-        if undefined := [v.name for v in variables if v.is_extern]:
-            raise CompileError(f"{undefined[0]} is declared extern, but never defined.")
-        regions = {v.name: self._heap.allocate(v.size, v.space, v.name) for v in variables}
-        # A function has no bytes, but a pointer to it needs an address.
-        regions |= {name: self._heap.allocate(0, "const", name) for name in self._module.functions}
-        for variable in variables:
-            dtype = DTYPES[variable.type]
-            elements = regions[variable.name].bytes.view(dtype)
-            elements[:] = 0
-            for index, text in enumerate(variable.values):
-                elements[index] = literal(_with_addresses(text, regions), dtype)[0, 0]
-        return regions
-
-    def _plan(self, symbol: str, name: str) -> _Plan:
-        routines = self._routines.reached_from(symbol)
-        shared: dict[str, ptx.Variable] = {}
-        sizes = []
-        for routine in routines:
-            variables = self._module.variables | routine.function.variables
-            used = (variables[each] for each in sorted(routine.symbols) if each in variables)
-            shared |= {each.name: each for each in used if each.space == "shared"}
-            local = sum(each.size for each in routine.own_variables)
-            _check_size("local", local, name)
-            sizes.append(local + 8 * (routine.flow.most_registers + len(routine.own_variables) + 1))
-        _check_size("shared", sum(each.size for each in shared.values()), name)
-        loops = [block.repeats for each in routines for block in each.flow.blocks if block.repeats]
-        bytes_per_thread = sizes[0] + MAX_CALL_DEPTH * max(sizes[1:], default=0)
-        return _Plan(
-            routines[0], [*shared.values()], bytes_per_thread, any(loop.retries for loop in loops)
-        )
+    @cached_property
+    def _marked(self) -> Executable:
+        """The build that `check` runs. Other launches do not pay for its marks."""
+        key = ["marked", clang.version(), self._ir]
+        assembly = cached(key, lambda: {"ptx": lowering.to_marked_ptx(self._ir)})["ptx"]
+        decoder = partial(MarkedDecoder, self._info, Tracker())
+        return Executable(self._heap, self._source, assembly, decoder, self._plain.regions)
 
     def _describe(self, kernel: Signature, arguments: bytes, region: Region) -> Variable | None:
         """The name and type under which the kernel knows a region."""
         if region.symbol:
-            return self._known.get(region.symbol) or lowering.local_array(region.symbol, self._info)
+            node = node_of(region.symbol)
+            return self._info.variable(node) if node else self._known.get(region.symbol)
         for part in (part for parameter in kernel.parameters for part in parts(parameter)):
             address = int.from_bytes(arguments[part.offset : part.offset + 8], "little")
             if isinstance(part.type, Pointer) and address >> NUMBER_SHIFT == region.number:
@@ -213,30 +184,6 @@ def _allocate_shared_memory(batch: Batch, variables: list[ptx.Variable]) -> None
             batch.symbols[variable.name] = dynamic
         else:
             batch.symbols[variable.name] = batch.allocate("shared", variable.size, variable.name)
-
-
-def _with_addresses(text: str, regions: dict[str, Region]) -> str:
-    """An initial value as a number. It may be `generic(name)+8`, or its byte `0xFF00(...)`."""
-    match = ptx.ADDRESS_VALUE.fullmatch(text)
-    if not match:
-        return text
-    address = (
-        int(regions[match["symbol"]]) + int(match["offset"] or 0)
-        if match["symbol"] in regions
-        else 0
-    )
-    mask = int(match["mask"] or "-1", 0)
-    return str((address & mask) // (mask & -mask))
-
-
-def _check_size(space: str, size: int, owner: str) -> None:
-    if size > _LIMITS[space]:
-        kind = {"shared": "static shared", "const": "constant", "local": "per-thread"}.get(
-            space, space
-        )
-        raise CompileError(
-            f"{owner} declares {size:,} bytes of {kind} memory. The limit is {_LIMITS[space]:,}."
-        )
 
 
 def _budget() -> float:

@@ -22,14 +22,20 @@ class Region:
     """Bytes that all threads see alike: global and constant memory, and a kernel's parameters."""
 
     def __init__(
-        self, number: int, space: str, size: int, symbol: str = "", copies: int = 1
+        self,
+        number: int,
+        space: str,
+        size: int,
+        symbol: str = "",
+        copies: int = 1,
+        initial: int = POISON,
     ) -> None:
         self.number = number
         self.space = space
         self.size = size
         self.symbol = symbol  # empty for an array that the host allocated
         self.read_only = space in ("const", "param")
-        self.bytes = np.full(copies * ((size + 7) // 8) * 2, POISON, np.uint32).view(np.uint8)
+        self.bytes = np.full(copies * ((size + 7) // 8) * 2, initial, np.uint32).view(np.uint8)
 
     def __int__(self) -> int:
         return base_address(self.number)
@@ -62,8 +68,16 @@ class CopiedRegion(Region):
     the usual case, the answer is one contiguous row.
     """
 
-    def __init__(self, number: int, space: str, size: int, symbol: str, owners: np.ndarray) -> None:
-        super().__init__(number, space, size, symbol, copies=owners.size)
+    def __init__(
+        self,
+        number: int,
+        space: str,
+        size: int,
+        symbol: str,
+        owners: np.ndarray,
+        initial: int = POISON,
+    ) -> None:
+        super().__init__(number, space, size, symbol, owners.size, initial)
         self.owners = owners  # for each lane, the copy that it sees
         self._word = 4
 
@@ -103,6 +117,14 @@ class CopiedRegion(Region):
     def clear_in_every_copy(self, chosen: np.ndarray) -> None:
         rows, places = np.divmod(np.flatnonzero(chosen), self._word)
         self.bytes.reshape(-1, self.owners.size, self._word)[rows, :, places] = 0
+
+    def fill(self, content: np.ndarray, mask: np.ndarray) -> None:
+        """Gives the copies of the threads in `mask` the same bytes."""
+        rows = self._rows(np.dtype(f"u{self._word}"))
+        words = np.zeros(len(rows), rows.dtype)
+        words.view(np.uint8)[: len(content)] = content
+        chosen = mask is lanes.ALL or np.broadcast_to(mask, self.owners.shape).ravel()
+        np.copyto(rows, words[:, None], where=chosen)
 
     def _same_for_all_owners(self, offsets: np.ndarray) -> bool:
         return offsets.shape[1] == 1 if self.space == "shared" else offsets.size == 1

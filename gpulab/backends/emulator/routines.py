@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,13 +10,15 @@ from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import faults, flow, lanes, printing
 from gpulab.backends.emulator.batch import SPECIAL_REGISTERS, Batch, Frame, Step
-from gpulab.backends.emulator.decoder import Decoder
+from gpulab.backends.emulator.decoder import Decoder, Linker
 from gpulab.backends.emulator.operands import Operands
 from gpulab.backends.emulator.regions import Region
 from gpulab.backends.emulator.scheduler import Scheduler
 from gpulab.backends.emulator.unsupported import refuse_call
 
 MAX_CALL_DEPTH = 100
+MAX_LOCAL_BYTES = 512 * 1024  # per thread, as on a GPU
+DecoderFactory = Callable[[ptx.Function, Operands, Linker], Decoder]
 _BUILT_IN: dict[str, Callable[..., None]] = {
     "vprintf": printing.printf,
     "gpulab_assertion_failed": printing.assertion_failed,
@@ -32,6 +34,10 @@ class Routine:
     own_variables: list[ptx.Variable]  # each call gets new ones
     callees: set[str] = field(default_factory=set)
 
+    @cached_property
+    def local_bytes(self) -> int:
+        return sum(each.size for each in self.own_variables)
+
     def run(self, batch: Batch, mask: np.ndarray, passed: list[Region], depth: int = 0) -> None:
         """`passed` are the variables that hold the results and then the parameters."""
         names = (each.name for each in (*self.function.results, *self.function.parameters))
@@ -44,8 +50,10 @@ class Routine:
             registers[name] = lanes.uniform(
                 int(variables.get(name) or batch.symbols[name]), np.uint64
             )
+        batch.local_bytes += self.local_bytes
         entry = self.flow.blocks[0]
         Scheduler(Frame(batch, registers, entry, mask, variables, depth), entry).run()
+        batch.local_bytes -= self.local_bytes
         batch.free(len(self.own_variables))
 
 
@@ -53,8 +61,12 @@ class Routines:
     """All functions of a module. Clang inlines every call but recursive and indirect ones."""
 
     def __init__(
-        self, module: ptx.Module, locate: Callable[[tuple[int, int]], Location | None]
+        self,
+        module: ptx.Module,
+        locate: Callable[[tuple[int, int]], Location | None],
+        decoder: DecoderFactory,
     ) -> None:
+        self._decoder = decoder
         self._module = module
         self._locate = locate
         self._routines: dict[str, Routine] = {}
@@ -80,9 +92,9 @@ class Routines:
         variables = self._module.variables | function.variables
         operands = Operands(function.register_types, {*passed, *variables, *self._module.functions})
         callees: set[str] = set()
-        items = Decoder(function, operands, partial(self._link, callees)).decode(self._locate)
+        items = self._decoder(function, operands, partial(self._link, callees)).decode(self._locate)
         graph = flow.build(items, {*SPECIAL_REGISTERS, *operands.constants, *operands.symbols})
-        # A variable that is read before it is set has no defined value. Here it is 0.
+        # A register that is read before it is set has no defined value. Here it is 0.
         unset = {
             name: lanes.uniform(0, operands.registers.get(name, bool))
             for name in graph.blocks[0].live
@@ -115,8 +127,14 @@ class Routines:
         mask: np.ndarray,
     ) -> None:
         batch = frame.batch
-        if frame.depth >= MAX_CALL_DEPTH:
-            what = f"Recursion more than {MAX_CALL_DEPTH} calls deep"
+        routine = self._routines[callee]
+        is_too_large = batch.local_bytes + routine.local_bytes > MAX_LOCAL_BYTES
+        if is_too_large or frame.depth >= MAX_CALL_DEPTH:
+            what = (
+                f"Stack overflow (over {MAX_LOCAL_BYTES // 1024} KiB at depth {frame.depth + 1})"
+                if is_too_large
+                else f"Recursion more than {MAX_CALL_DEPTH} calls deep"
+            )
             hint = "Check the base case. A GPU's stack is small too, so prefer a loop."
             raise faults.fault(batch, "hang", mask, location, what, hint)
         if frame.depth == 0:  # the kernel's own loops are the watchdog's business
@@ -124,7 +142,8 @@ class Routines:
         if batch.clock - max(batch.last_progress, batch.call_start) > batch.job.budget:
             raise faults.hang(batch, mask, location, "series of calls")
         passed = [frame.variables[name] for name in names]
-        self._routines[callee].run(batch, mask, passed, frame.depth + 1)
+        batch.job.progress(0)
+        routine.run(batch, mask, passed, frame.depth + 1)
 
     def _call_through_pointer(
         self, register: str, names: list[str], location: Location | None, frame: Frame

@@ -71,6 +71,7 @@ class Watchdog:
         """Raises if the loop is not to be waited for."""
         batch, run = self._batch, self._run_of(loop)
         run.rounds += 1
+        batch.job.progress(0)
         work = batch.job.work
         if work.seconds + batch.last_progress / 1e6 > work.limit:
             raise OutOfWork

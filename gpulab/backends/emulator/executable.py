@@ -1,0 +1,132 @@
+"""PTX that is ready to run: its variables have memory, and its kernels are decoded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gpulab.backends.compiler import ptx
+from gpulab.backends.compiler.source import Location, Source
+from gpulab.backends.emulator.arithmetic import DTYPES
+from gpulab.backends.emulator.decoder import Decoder
+from gpulab.backends.emulator.heap import Heap
+from gpulab.backends.emulator.lowering.variables import UNSET_PREFIX
+from gpulab.backends.emulator.operands import literal
+from gpulab.backends.emulator.regions import Region
+from gpulab.backends.emulator.routines import (
+    MAX_CALL_DEPTH,
+    MAX_LOCAL_BYTES,
+    DecoderFactory,
+    Routine,
+    Routines,
+)
+from gpulab.backends.interface import MAX_STATIC_SHARED
+from gpulab.errors import CompileError
+
+# The most bytes of each kind of variable. All but the last are a GPU's limits.
+_LIMITS = {
+    "shared": MAX_STATIC_SHARED,
+    "const": 64 * 1024,
+    "local": MAX_LOCAL_BYTES,
+    "global": 2**31,
+}
+
+
+@dataclass
+class Plan:
+    """What a kernel needs to run."""
+
+    routine: Routine
+    shared: list[ptx.Variable]
+    local_bytes: int  # per thread, at the deepest call, as is `register_bytes`
+    register_bytes: int
+    retries: bool
+
+
+class Executable:
+    def __init__(
+        self,
+        heap: Heap,
+        source: Source,
+        assembly: str,
+        decoder: DecoderFactory = Decoder,
+        existing: Mapping[str, Region] = {},
+    ) -> None:
+        """`existing` are the variables of another build of the source, which this one shares."""
+        self._heap = heap
+        self._source = source
+        self.module = ptx.parse(assembly)
+        self._routines = Routines(self.module, self._locate, decoder)
+        self.regions = self._allocate_symbols(existing)
+        self._plans: dict[str, Plan] = {}
+
+    def plan(self, symbol: str, name: str) -> Plan:
+        if symbol not in self._plans:
+            self._plans[symbol] = self._new_plan(symbol, name)
+        return self._plans[symbol]
+
+    def _locate(self, position: tuple[int, int]) -> Location | None:
+        file, line = position
+        return self._source.locate(self.module.files.get(file, ""), line)
+
+    def _allocate_symbols(self, existing: Mapping[str, Region]) -> dict[str, Region]:
+        variables = [v for v in self.module.variables.values() if v.space in ("global", "const")]
+        _check_size("const", sum(v.size for v in variables if v.space == "const"), "This source")
+        _check_size("global", sum(v.size for v in variables), "This source")
+        if undefined := [v.name for v in variables if v.is_extern]:
+            raise CompileError(f"{undefined[0]} is declared extern, but never defined.")
+        new = [each for each in variables if each.name not in existing]
+        # A function has no bytes, but a pointer to it needs an address.
+        regions = {name: self._heap.allocate(0, "const", name) for name in self.module.functions}
+        for each in new:
+            size = 0 if each.name.startswith(UNSET_PREFIX) else each.size
+            regions[each.name] = self._heap.allocate(size, each.space, each.name)
+        regions |= existing
+        for variable in new:
+            dtype = DTYPES[variable.type]
+            elements = regions[variable.name].bytes.view(dtype)
+            elements[:] = 0
+            for index, text in enumerate(variable.values):
+                elements[index] = literal(_with_addresses(text, regions), dtype)[0, 0]
+        return regions
+
+    def _new_plan(self, symbol: str, name: str) -> Plan:
+        routines = self._routines.reached_from(symbol)
+        shared: dict[str, ptx.Variable] = {}
+        for routine in routines:
+            variables = self.module.variables | routine.function.variables
+            used = (variables[each] for each in sorted(routine.symbols) if each in variables)
+            shared |= {each.name: each for each in used if each.space == "shared"}
+            _check_size("local", routine.local_bytes, name)
+        _check_size("shared", sum(each.size for each in shared.values()), name)
+
+        def at_deepest_call(sizes: list[int]) -> int:
+            return sizes[0] + MAX_CALL_DEPTH * max(sizes[1:], default=0)
+
+        local = min(at_deepest_call([each.local_bytes for each in routines]), MAX_LOCAL_BYTES)
+        registers = [each.flow.most_registers + len(each.own_variables) + 1 for each in routines]
+        loops = [block.repeats for each in routines for block in each.flow.blocks if block.repeats]
+        retries = any(loop.retries for loop in loops)
+        return Plan(routines[0], [*shared.values()], local, 8 * at_deepest_call(registers), retries)
+
+
+def _with_addresses(text: str, regions: dict[str, Region]) -> str:
+    """An initial value as a number. It may be `generic(name)+8`, or its byte `0xFF00(...)`."""
+    match = ptx.ADDRESS_VALUE.fullmatch(text)
+    if not match:
+        return text
+    address = (
+        int(regions[match["symbol"]]) + int(match["offset"] or 0)
+        if match["symbol"] in regions
+        else 0
+    )
+    mask = int(match["mask"] or "-1", 0)
+    return str((address & mask) // (mask & -mask))
+
+
+def _check_size(space: str, size: int, owner: str) -> None:
+    if size > _LIMITS[space]:
+        kind = {"shared": "static shared", "const": "constant", "local": "per-thread"}.get(
+            space, space
+        )
+        raise CompileError(
+            f"{owner} declares {size:,} bytes of {kind} memory. The limit is {_LIMITS[space]:,}."
+        )

@@ -1,0 +1,101 @@
+"""From clang's LLVM IR to PTX, in three ways: as written, with marks for `check`, or optimised."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from gpulab.backends.compiler import clang, ir
+from gpulab.backends.compiler.debug_info import DebugInfo
+from gpulab.backends.emulator.lowering import marks, variables
+
+_BACK_END = ["--target=nvptx64-nvidia-cuda", f"-march={clang.ARCHITECTURE}", "-x", "ir", "-S"]
+_AS_WRITTEN = [
+    *["-O1", "-Xclang", "-disable-llvm-passes"],
+    *["-mllvm", "-disable-machine-sink", "-mllvm", "-disable-nvptx-load-store-vectorizer"],
+]
+_OPTIMISED = ["-O2", "-fno-vectorize", "-fno-slp-vectorize"]
+
+
+def to_ptx(text: str, optimise: bool) -> str:
+    info = DebugInfo(text)
+    for function in info.module.functions:
+        _prepare(function, info)
+        if not optimise:
+            variables.point_unset_pointers_nowhere(function, info.module, info)
+            variables.separate(function, info.module, variables.arrays(function, info))
+    return _generate(info.module, optimise)
+
+
+def to_marked_ptx(text: str) -> str:
+    info = DebugInfo(text)
+    for function in info.module.functions:
+        marks.mark_subscripts(function, info.module)
+        _prepare(function, info)
+        marks.keep_reads(function)
+        marks.mark_variables(function, info.module, info)
+    return _generate(info.module, optimise=False)
+
+
+def _prepare(function: ir.Function, info: DebugInfo) -> None:
+    function.rewrite(partial(_copy_vector_whole, function, info))
+    function.rewrite(_inline_warp_size)
+    function.rewrite(_without_aliasing_rules)
+
+
+def _generate(module: ir.Module, optimise: bool) -> str:
+    _adjust_globals(module)
+    module.attributes = [_inline_always(each) for each in module.attributes]
+
+    text = str(module)
+    if not optimise:
+        text, _ = clang.run([*_BACK_END, "-O0", "-emit-llvm"], text)  # only inlines
+    text = text.replace("emissionKind: FullDebug", "emissionKind: DebugDirectivesOnly")
+    return clang.run([*_BACK_END, *(_OPTIMISED if optimise else _AS_WRITTEN)], text)[0]
+
+
+def _copy_vector_whole(
+    function: ir.Function, info: DebugInfo, copy: ir.Instruction
+) -> Iterator[ir.Instruction | str]:
+    """Clang copies a float4 with memcpy, which would be split. A GPU moves it whole."""
+    if copy.callee == "llvm.memcpy.p0.p0.i64":
+        target, source, size, is_volatile = copy.operands
+        alignment = min(target.alignment, source.alignment)
+        # After a cast like (float4*)&tile[i], clang trusts the array's alignment, not the type's.
+        if tag := copy.metadata.get("tbaa"):
+            alignment = max(alignment, info.alignment_of_access(tag))
+        is_whole = size.value in ("8", "16") and alignment >= int(size.value)
+        if is_whole and is_volatile.value == "false":
+            vector, value = f"<{int(size.value) // 4} x i32>", function.new_name()
+            rest = f"align {size.value}{copy.location}"
+            yield f"{value} = load {vector}, ptr {source.value}, {rest}"
+            yield f"store {vector} {value}, ptr {target.value}, {rest}"
+            return
+    yield copy
+
+
+def _inline_warp_size(instruction: ir.Instruction) -> list[ir.Instruction | str]:
+    if "@warpSize" in instruction.uses and instruction.opcode == "load":
+        return [f"{instruction.result} = add i32 32, 0{instruction.location}"]
+    return [instruction]
+
+
+def _without_aliasing_rules(instruction: ir.Instruction) -> list[ir.Instruction]:
+    """Kernels do reinterpret memory, and may."""
+    return [instruction.without("tbaa", "tbaa.struct")]
+
+
+def _adjust_globals(module: ir.Module) -> None:
+    for symbol, variable in module.globals.items():
+        if symbol == "warpSize":
+            module.define(symbol, "addrspace(4) constant i32 32")
+        elif variable.qualifiers == ["internal", "addrspace(4)"]:
+            # The host may change even a static __constant__, so its value must not be folded in.
+            variable.text = variable.text.replace(
+                ") constant", ") externally_initialized constant", 1
+            )
+
+
+def _inline_always(attributes: str) -> str:
+    if '"target-cpu"' not in attributes:  # those of a call or an intrinsic
+        return attributes
+    return re.sub(" (no|always)inline", "", attributes).replace("{", "{ alwaysinline", 1)
