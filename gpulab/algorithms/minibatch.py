@@ -1,4 +1,4 @@
-"""Gradient descent over minibatches, as the neural networks do it. Each step is one graph.
+"""Stochastic gradient descent over minibatches, for the neural networks. Each step is one graph.
 
 A layer's units are followed by one that is always 1, whose weights are the biases. Then one matrix
 product applies weights and biases, and one gives the gradients of both.
@@ -39,7 +39,7 @@ class Weights:
         self.gradient = zeros(values.shape, values.dtype)
 
 
-class Descent:
+class SGD:
     """The settings that both networks have, and the loop over epochs."""
 
     def __init__(self, estimator: Estimator, data: Array | np.ndarray) -> None:
@@ -53,7 +53,8 @@ class Descent:
         self.shuffle = one_of("shuffle", estimator.shuffle, (True, False, np.True_, np.False_))
 
         self.steps_per_epoch = blocks(len(data), self.batch_size)
-        self.fade = self.rate / (self.epochs * self.steps_per_epoch) * (schedule == "linear")
+        steps = self.epochs * self.steps_per_epoch
+        self.rate_drop = self.rate / steps if schedule == "linear" else 0.0
         self.data, self.order = asarray(data, order="C"), arange(len(data))
         self.step = zeros(1, np.int64)
 
@@ -69,25 +70,25 @@ class Descent:
         grid = blocks(rows * cols, BLOCK)
         kernel(self.data, self.batch, out, rows, cols, out.shape[1], grid=grid, block=BLOCK)
 
-    def descend(self, weights: Weights, rows: int) -> None:
+    def update(self, weights: Weights, rows: int) -> None:
         """Follows the gradient of a batch of that many rows."""
         values = weights.values
-        library("learning/descend")[f"descend<{c_type(values.dtype)}>"](
+        library("learning/sgd")[f"sgd_step<{c_type(values.dtype)}>"](
             values, weights.velocities, weights.gradient, *values.shape, weights.shape[::-1],
-            self.alpha / rows, self.momentum, self.rate, self.fade, self.step,
+            self.alpha / rows, self.momentum, self.rate, self.rate_drop, self.step,
             grid=blocks(values.size, BLOCK), block=BLOCK,
         )  # fmt: skip
 
     def run(
-        self, learn: Callable[[int], None], losses: Array, rng: np.random.Generator
+        self, train_step: Callable[[int], None], losses: Array, rng: np.random.Generator
     ) -> list[float]:
-        """The mean loss of a row in each epoch. `learn(rows)` does a step, and adds to `losses`."""
+        """The mean loss of a row in each epoch. `train_step(rows)` adds to `losses`."""
         count = len(self.data)
         sizes = [min(self.batch_size, count - at) for at in range(0, count, self.batch_size)]
         graphs = {rows: Graph() for rows in set(sizes)}
         for rows, graph in graphs.items():
             with graph:
-                learn(rows)
+                train_step(rows)
                 self.step += 1
 
         curve = []
@@ -112,7 +113,5 @@ class Descent:
     def _require_finite(self, value: float, epoch: int) -> None:
         if not math.isfinite(value):
             raise DataError(
-                f"The fit diverged in epoch {epoch}. X has values of up to "
-                f"{float(abs(self.data).max()):g}: scale them to about 1, or lower "
-                f"learning_rate_init from {self.rate:g}."
+                f"The fit diverged in epoch {epoch}. Lower learning_rate_init from {self.rate:g}."
             )

@@ -10,7 +10,8 @@ from sklearn.base import ClassifierMixin
 
 from gpulab.algorithms.estimator import Estimator, fitting, one_of, seed_from
 from gpulab.algorithms.inputs import algorithm, packed, whole_number
-from gpulab.algorithms.minibatch import Descent, Weights, layer, padded
+from gpulab.algorithms.minibatch import SGD, Weights, layer, padded
+from gpulab.algorithms.scaling import Standardisation
 from gpulab.arrays.array import Array
 from gpulab.arrays.creation import asarray, empty, zeros
 from gpulab.arrays.gemm import gemm
@@ -18,7 +19,9 @@ from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.arrays.ufuncs import exp
 
 _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "sigmoid": "Sigmoid", "logistic": "Sigmoid"}
-_ROWS_AT_ONCE = 2**14  # in a prediction, so that the hidden layers' memory has a bound
+_PREDICTION_BATCH = 2**14  # in a prediction, so that the hidden layers' memory has a bound
+# Of the standardised features together. A gradient step's effect on the first layer grows with it.
+_TOTAL_VARIANCE = 32
 
 
 class MLPClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
@@ -26,7 +29,7 @@ class MLPClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     The parameters mean what they do in scikit-learn, with these differences. A fit always takes
     `max_iter` epochs. `learning_rate` is "linear", which falls to 0 over the fit, or "constant".
-    The defaults suit features of a size of about 1.
+    The features are standardised for the fit, and the first layer is then converted to their units.
 
     A fit sets `classes_`, `coefs_`, `intercepts_`, `n_iter_` and `loss_curve_` (the mean
     cross-entropy in each epoch).
@@ -74,13 +77,18 @@ class MLPClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         )
         widths = [data.shape[1], *hidden, len(self.classes_)]
 
-        descent = Descent(self, data)
-        network = _Network(descent, asarray(labels), widths, activation, rng)
-        self.loss_curve_ = descent.run(network.learn, network.losses, rng)
-        learnt = list(zip(map(descent.result, network.weights), widths, strict=False))
+        data = packed(data, data.dtype)
+        scaling = Standardisation.of(data, _TOTAL_VARIANCE, batch_size=len(data))
+        data = scaling.applied_to(data)
+        sgd = SGD(self, data)
+        network = _Network(sgd, asarray(labels), widths, activation, rng)
+        self.loss_curve_ = sgd.run(network.train_step, network.losses, rng)
+        learnt = list(zip(map(sgd.result, network.weights), widths, strict=False))
         self.coefs_ = [values[:inputs] for values, inputs in learnt]
         self.intercepts_ = [values[inputs] for values, inputs in learnt]
-        self.n_iter_, self._activation = descent.epochs, activation
+        first_layer = scaling.folded_into(self.coefs_[0], self.intercepts_[0])
+        self.coefs_[0], self.intercepts_[0] = (each.get() for each in first_layer)
+        self.n_iter_, self._activation = sgd.epochs, activation
         return self
 
     @algorithm
@@ -91,24 +99,25 @@ class MLPClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Any:
         """The probability of each of `classes_`, for each row."""
         logits = self._logits(X)
-        odds = exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        exponentials = exp(logits - logits.max(axis=1, keepdims=True))
+        return exponentials / exponentials.sum(axis=1, keepdims=True)
 
     def _logits(self, X: Any) -> Array:
         data = self._features(X, reset=False)
+        dtype = np.result_type(data.dtype, self.coefs_[0].dtype)
         *hidden, (last, last_bias) = (
-            (packed(weights, data.dtype), packed(bias, data.dtype))
+            (packed(weights, dtype), packed(bias, dtype))
             for weights, bias in zip(self.coefs_, self.intercepts_, strict=True)
         )
-        logits = empty((len(data), len(last_bias)), data.dtype)
-        for start in range(0, len(data), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            units = packed(data[rows], data.dtype)
+        logits = empty((len(data), len(last_bias)), dtype)
+        for start in range(0, len(data), _PREDICTION_BATCH):
+            rows = slice(start, start + _PREDICTION_BATCH)
+            units = packed(data[rows], dtype)
             for weights, bias in hidden:
-                out = empty((len(units), len(bias)), data.dtype)
+                out = empty((len(units), len(bias)), dtype)
                 units = gemm(units, weights, out, bias=bias, activation=self._activation)
             gemm(units, last, logits[rows], bias=last_bias)
-        return logits
+        return asarray(logits, data.dtype)
 
 
 class _Network:
@@ -116,30 +125,30 @@ class _Network:
 
     def __init__(
         self,
-        descent: Descent,
+        sgd: SGD,
         labels: Array,
         widths: list[int],
         activation: str,
         rng: np.random.Generator,
     ) -> None:
-        self.descent, self.labels, self.activation = descent, labels, activation
-        rows, dtype = descent.batch_size, descent.data.dtype
+        self.sgd, self.labels, self.activation = sgd, labels, activation
+        rows, dtype = sgd.batch_size, sgd.data.dtype
         self.weights = [_glorot(*shape, dtype, rng) for shape in itertools.pairwise(widths)]
         self.inputs = [layer(rows, width, dtype) for width in widths[:-1]]
         # The gradient of the loss with respect to each layer's sums, before the activation.
         self.deltas = [empty((rows, width), dtype) for width in widths[1:]]
         self.losses = zeros(rows, np.float64)
 
-    def learn(self, rows: int) -> None:
+    def train_step(self, rows: int) -> None:
         inputs, deltas = ([each[:rows] for each in kind] for kind in (self.inputs, self.deltas))
         logits, element = deltas[-1], c_type(inputs[0].dtype)
 
-        self.descent.gather(inputs[0])
+        self.sgd.gather(inputs[0])
         for below, weights, above in zip(inputs, self.weights, inputs[1:], strict=False):
             gemm(below, weights.values, above[:, : weights.shape[1]], activation=self.activation)
         gemm(inputs[-1], self.weights[-1].values, logits)
         library("learning/cross_entropy")[f"cross_entropy<{element}>"](
-            logits, self.labels, self.descent.batch, self.losses, *logits.shape,
+            logits, self.labels, self.sgd.batch, self.losses, *logits.shape,
             grid=blocks(32 * rows, BLOCK), block=BLOCK,
         )  # fmt: skip
 
@@ -147,11 +156,12 @@ class _Network:
             gemm(inputs[at].T, deltas[at], weights.gradient, alpha=1 / rows)
             if at:
                 below = gemm(deltas[at], weights.values[: weights.shape[0]].T, deltas[at - 1])
-                library("learning/slope")[f"times_slope<{self.activation}, {element}>"](
+                module = library("learning/activation_gradient")
+                module[f"activation_gradient<{self.activation}, {element}>"](
                     below, inputs[at], *below.shape, inputs[at].shape[1],
                     grid=blocks(below.size, BLOCK), block=BLOCK,
                 )  # fmt: skip
-            self.descent.descend(weights, rows)  # only now: the line above needs the old weights
+            self.sgd.update(weights, rows)  # only now: the line above needs the old weights
 
 
 def _glorot(inputs: int, outputs: int, dtype: np.dtype, rng: np.random.Generator) -> Weights:

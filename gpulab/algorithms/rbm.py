@@ -1,6 +1,5 @@
 """A restricted Boltzmann machine, trained by contrastive divergence."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gpulab.algorithms.estimator import Estimator, Table, fitting, seed_from, table
 from gpulab.algorithms.inputs import algorithm, packed, whole_number
-from gpulab.algorithms.minibatch import Descent, Weights, layer, padded
+from gpulab.algorithms.minibatch import SGD, Weights, layer, padded
+from gpulab.algorithms.scaling import ColumnStatistics
 from gpulab.arrays.array import Array
 from gpulab.arrays.creation import asarray, empty, zeros
 from gpulab.arrays.gemm import gemm
@@ -19,14 +19,19 @@ from gpulab.errors import DataError
 
 
 class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
-    """Binary visible and hidden units. X holds values from 0 to 1, which count as probabilities.
+    """Binary visible and hidden units. Values from 0 to 1 count as probabilities.
 
+    Data in other units is mapped to that range, and visible units are mapped back.
     The gradient compares each batch with where `gibbs_steps` of sampling take it (Hinton, 2002).
     The other parameters are those of `MLPClassifier`.
 
     A fit sets `components_` (hidden by visible), `intercept_hidden_`, `intercept_visible_`,
-    `n_iter_` and `loss_curve_` (the mean squared distance of a row from its reconstruction).
+    `n_iter_`, `loss_curve_` (the mean squared distance of a row from its reconstruction), and
+    `data_min_` and `data_range_`: a value x stands for (x - data_min_) / data_range_.
     """
+
+    data_min_: np.ndarray | float = 0.0
+    data_range_: np.ndarray | float = 1.0
 
     def __init__(
         self,
@@ -60,74 +65,73 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
         hidden = whole_number("n_components", self.n_components)
         gibbs_steps = whole_number("gibbs_steps", self.gibbs_steps)
         data = self._features(X, reset=True)
-        least, most = float(data.min()), float(data.max())
-        if least < -1e-6 or most > 1 + 1e-6:  # scaling to 0..1 can overshoot by a rounding
-            advice = f"An RBM models values from 0 to 1, but X has {least:g} to {most:g}. Scale it."
-            warnings.warn(advice, stacklevel=4)
-        descent, rng = Descent(self, data), np.random.default_rng(seed_from(self.random_state))
+        data = packed(data, data.dtype)
+        self.data_min_, self.data_range_ = _range_of(ColumnStatistics.of(data, len(data)))
+        data = self._as_probabilities(data)
+        sgd, rng = SGD(self, data), np.random.default_rng(seed_from(self.random_state))
 
         # With biases that explain how often each unit is on, the weights can learn the rest.
-        visible, often = data.shape[1], descent.data.mean(axis=0).get().clip(0.01, 0.99)
+        visible, frequency = data.shape[1], sgd.data.mean(axis=0).get().clip(0.01, 0.99)
         start = (
             rng.normal(0, 0.01, (hidden, visible)),
             np.zeros(hidden),
-            np.log(often / (1 - often)),
+            np.log(frequency / (1 - frequency)),
         )
-        weights = Weights(_joined(*start, data.dtype), (visible, hidden))
-        chain = Chain(weights.values, weights.shape, descent.batch_size, descent.step, rng)
-        first, first_hidden = (layer(descent.batch_size, n, data.dtype) for n in weights.shape)
-        errors = zeros(first.shape, data.dtype)
+        weights = Weights(_as_one_matrix(*start, data.dtype), (visible, hidden))
+        chain = Chain(weights.values, weights.shape, sgd.batch_size, sgd.step, rng)
+        batch, data_hidden = (layer(sgd.batch_size, n, data.dtype) for n in weights.shape)
+        errors = zeros(batch.shape, data.dtype)
 
-        def learn(rows: int) -> None:
-            descent.gather(first[:rows])
-            chances = chain.hidden_given(first[:rows], first_hidden[:rows])
+        def train_step(rows: int) -> None:
+            sgd.gather(batch[:rows])
+            probs = chain.hidden_given(batch[:rows], data_hidden[:rows])
             for step in range(gibbs_steps):
-                states = chain.visible_from(chances, step)
+                states = chain.visible_from(probs, step)
                 if step == 0:
-                    miss = first[:rows] - chain.visible_chances[:rows]
-                    errors[:rows] += miss * miss
-                chances = chain.hidden_given(states, chain.hidden_chances[:rows])
-            gemm(states.T, chances, weights.gradient, alpha=1 / rows)
-            gemm(first[:rows].T, first_hidden[:rows], weights.gradient, alpha=-1 / rows, beta=1)
-            descent.descend(weights, rows)
+                    residual = batch[:rows] - chain.visible_probs[:rows]
+                    errors[:rows] += residual * residual
+                probs = chain.hidden_given(states, chain.hidden_probs[:rows])
+            gemm(states.T, probs, weights.gradient, alpha=1 / rows)
+            gemm(batch[:rows].T, data_hidden[:rows], weights.gradient, alpha=-1 / rows, beta=1)
+            sgd.update(weights, rows)
 
-        self.loss_curve_ = descent.run(learn, errors, rng)
-        values = descent.result(weights)
+        self.loss_curve_ = sgd.run(train_step, errors, rng)
+        values = sgd.result(weights)
         self.components_: np.ndarray = values[:visible, :hidden].T.copy()
         self.intercept_hidden_: np.ndarray = values[visible, :hidden].copy()
         self.intercept_visible_: np.ndarray = values[:visible, hidden].copy()
-        self.n_iter_ = descent.epochs
+        self.n_iter_ = sgd.epochs
         return self
 
     @algorithm
     def transform(self, X: Any) -> Any:
         """The probability that each hidden unit is on."""
-        data = self._features(X, reset=False)
+        data = self._as_probabilities(self._features(X, reset=False))
         return _dense(data, self.components_.T, self.intercept_hidden_, "Sigmoid")
 
     @algorithm
     def inverse_transform(self, X: Any) -> Any:
-        """The probability that each visible unit is on, given the hidden units X."""
+        """The expected visible units, given the hidden units X."""
         self._check_fitted()
         hidden = table("X", X)
         if hidden.shape[1] != self._n_features_out:
             raise DataError(f"X has {hidden.shape[1]} hidden units, not {self._n_features_out}.")
-        return _dense(hidden, self.components_, self.intercept_visible_, "Sigmoid")
+        visible = _dense(hidden, self.components_, self.intercept_visible_, "Sigmoid")
+        return self._in_data_units(visible)
 
     @algorithm
     def free_energy(self, X: Any) -> Any:
         """Minus the log-probability of each row, but for a constant: the lower, the likelier."""
-        data = self._features(X, reset=False)
-        x = packed(data, data.dtype)
+        x = self._as_probabilities(self._features(X, reset=False))
         sums = _dense(x, self.components_.T, self.intercept_hidden_)
         softplus = maximum(sums, 0) + log1p(exp(-abs(sums)))
         return -(x @ packed(self.intercept_visible_, x.dtype)) - softplus.sum(axis=1)
 
     @algorithm
     def gibbs(self, X: Any, steps: int = 1, random_state: Any = None) -> Any:
-        """Visible units of 0 or 1, after `steps` rounds of Gibbs sampling from each row of X."""
-        data = self._features(X, reset=False)
-        return self._walk(packed(data, data.dtype), steps, random_state)
+        """Visible units, off or on, after `steps` rounds of Gibbs sampling from each row of X."""
+        start = self._as_probabilities(self._features(X, reset=False))
+        return self._run_chains(start, steps, random_state)
 
     @algorithm
     def sample(self, n_samples: int = 1, steps: int = 100, random_state: Any = None) -> Any:
@@ -136,21 +140,31 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
         shape = whole_number("n_samples", n_samples), len(self.intercept_visible_)
         start = empty(shape, self.components_.dtype)
         start[...] = sigmoid(asarray(self.intercept_visible_))
-        return self._walk(start, steps, random_state)
+        return self._run_chains(start, steps, random_state)
 
-    def _walk(self, start: Array, steps: int, random_state: Any) -> Array:
+    def _run_chains(self, start: Array, steps: int, random_state: Any) -> Array:
         steps, rng = whole_number("steps", steps), np.random.default_rng(seed_from(random_state))
         parts = self.components_, self.intercept_hidden_, self.intercept_visible_
-        values, clock = asarray(_joined(*parts, start.dtype)), zeros(1, np.int64)
-        chain = Chain(values, (start.shape[1], self._n_features_out), len(start), clock, rng)
+        values, counter = asarray(_as_one_matrix(*parts, start.dtype)), zeros(1, np.int64)
+        chain = Chain(values, (start.shape[1], self._n_features_out), len(start), counter, rng)
         states = chain.visible_states[:, : start.shape[1]]
         states[...] = start
         with Graph() as step:
-            chain.visible_from(chain.hidden_given(chain.visible_states, chain.hidden_chances), 0)
-            clock += 1
+            chain.visible_from(chain.hidden_given(chain.visible_states, chain.hidden_probs), 0)
+            counter += 1
         for _ in range(steps):
             step()
-        return states.copy()
+        return self._in_data_units(states)
+
+    def _as_probabilities(self, data: Table) -> Array:
+        low, span = (asarray(each, data.dtype) for each in (self.data_min_, self.data_range_))
+        result = packed(data, data.dtype) - low
+        result /= span
+        return result
+
+    def _in_data_units(self, visible: Array) -> Array:
+        low, span = (asarray(each, visible.dtype) for each in (self.data_min_, self.data_range_))
+        return visible * span + low
 
     @property
     def _n_features_out(self) -> int:
@@ -163,19 +177,19 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
 
 
 class Chain:
-    """Gibbs sampling for a batch of rows. Its random numbers change whenever `clock` does."""
+    """Gibbs sampling for a batch of rows. Its random numbers change whenever `counter` does."""
 
     def __init__(
         self,
         values: Array,
         shape: tuple[int, int],
         rows: int,
-        clock: Array,
+        counter: Array,
         rng: np.random.Generator,
     ) -> None:
-        self.values, (self.visible, self.hidden), self.clock = values, shape, clock
+        self.values, (self.visible, self.hidden), self.counter = values, shape, counter
         self.key = rng.integers(2**32, size=2).tolist()
-        self.visible_chances, self.visible_states, self.hidden_chances, self.hidden_states = (
+        self.visible_probs, self.visible_states, self.hidden_probs, self.hidden_states = (
             layer(rows, units, values.dtype) for units in shape for _ in range(2)
         )
 
@@ -183,25 +197,40 @@ class Chain:
         gemm(visible, self.values[:, : self.hidden], out[:, : self.hidden], activation="Sigmoid")
         return out
 
-    def visible_from(self, hidden_chances: Array, step: int) -> Array:
+    def visible_from(self, hidden_probs: Array, step: int) -> Array:
         """Samples the hidden units, and from those the visible ones."""
-        rows = len(hidden_chances)
-        hidden = self._flip(hidden_chances, self.hidden_states[:rows], self.hidden, 2 * step)
-        chances = self.visible_chances[:rows]
+        rows = len(hidden_probs)
+        hidden = self._bernoulli(hidden_probs, self.hidden_states[:rows], self.hidden, 2 * step)
+        probs = self.visible_probs[:rows]
         weights = self.values[: self.visible].T
-        gemm(hidden, weights, chances[:, : self.visible], activation="Sigmoid")
-        return self._flip(chances, self.visible_states[:rows], self.visible, 2 * step + 1)
+        gemm(hidden, weights, probs[:, : self.visible], activation="Sigmoid")
+        return self._bernoulli(probs, self.visible_states[:rows], self.visible, 2 * step + 1)
 
-    def _flip(self, chances: Array, states: Array, units: int, draw: int) -> Array:
+    def _bernoulli(self, probs: Array, states: Array, units: int, draw: int) -> Array:
         rows, stride = states.shape
-        library("learning/flip")[f"flip<{c_type(states.dtype)}>"](
-            chances, states, rows, units, stride, self.key, self.clock, draw,
+        library("learning/bernoulli")[f"bernoulli<{c_type(states.dtype)}>"](
+            probs, states, rows, units, stride, self.key, self.counter, draw,
             grid=blocks(rows * units, BLOCK), block=BLOCK,
         )  # fmt: skip
         return states
 
 
-def _joined(
+def _range_of(columns: ColumnStatistics) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the value that means "off", and how far above it "on" is."""
+    lowest, highest = columns.lowest, columns.highest
+    low, high, spans = lowest.min(), highest.max(), highest - lowest
+    varies = spans > 0
+    # Scaling to 0..1 can overshoot by a rounding. Values that never get near 1 have other units.
+    if low > -1e-6 and high < 1 + 1e-6 and (not varies.any() or np.median(highest[varies]) > 1 / 8):
+        return np.zeros_like(spans), np.ones_like(spans)
+    # Columns in one unit, such as pixels, share one range. Else a dim corner would count as bright.
+    shares = spans[varies] / (high - low)
+    if varies.any() and np.median(shares) > 1 / 2 and shares.min() > 1 / 2048:
+        return np.full_like(spans, low), np.full_like(spans, high - low)
+    return lowest, np.where(varies, spans, spans.max() or 1)
+
+
+def _as_one_matrix(
     components: np.ndarray, hidden_bias: np.ndarray, visible_bias: np.ndarray, dtype: np.dtype
 ) -> np.ndarray:
     """All parameters as one matrix: a layer's biases are its weights from the other layer's 1."""
@@ -212,6 +241,6 @@ def _joined(
     return values
 
 
-def _dense(x: Table, weights: np.ndarray, bias: np.ndarray, activation: str = "Positive") -> Array:
+def _dense(x: Table, weights: np.ndarray, bias: np.ndarray, activation: str = "Identity") -> Array:
     a, b, out = packed(x, x.dtype), packed(weights, x.dtype), empty((len(x), len(bias)), x.dtype)
     return gemm(a, b, out, bias=packed(bias, x.dtype), activation=activation)

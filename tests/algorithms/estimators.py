@@ -29,6 +29,28 @@ def failed_sklearn_checks(estimator):
     return {each["check_name"] for each in results if each["status"] == "failed"}
 
 
+CHANGES_OF_UNITS = {
+    "tiny": lambda X: X * 1e-6,
+    "huge": lambda X: X * 1e6,
+    "mixed": lambda X: X * [1e-6, 1e6, 1, 1e3],
+    "offset": lambda X: 8 * X + [1e6, -1e6, 0, 1e4],
+}
+each_change_of_units = pytest.mark.parametrize(
+    "change", CHANGES_OF_UNITS.values(), ids=CHANGES_OF_UNITS
+)
+
+
+def assert_ignores_units(estimator, method, change):
+    X = np.random.default_rng(0).integers(0, 9, (60, 4)) / 8  # which an offset does not round
+    y = (X[:, 0] > X[:, 2]).astype(int) + (X[:, 1] > 0.5)
+    expected, found = (
+        getattr(clone(estimator).fit(each, y), method)(each)
+        for each in (np.float32(X), np.float32(change(X)))
+    )
+    assert expected.std(axis=0).min() > 0.002  # or else any two would agree
+    np.testing.assert_allclose(found, expected, atol=2e-4, strict=True)
+
+
 def assert_takes_data_frames(estimator):
     """scikit-learn's checks of column names, which are not among its usual ones."""
     pytest.importorskip("pandas")

@@ -17,8 +17,10 @@ import gpulab as gl
 from gpulab import datasets
 from gpulab.algorithms import ELMClassifier, ELMRegressor
 from tests.algorithms.estimators import (
+    assert_ignores_units,
     assert_keeps_to_the_device_rules,
     assert_takes_data_frames,
+    each_change_of_units,
     each_sklearn_check,
 )
 
@@ -127,12 +129,25 @@ def test_a_smooth_curve_in_float32_without_a_ridge(device):
 
 
 def test_large_numbers_are_fitted_or_refused(device, rng):
-    x, model = rng.normal(size=(30, 3)), ELMRegressor(5, "linear", random_state=0)
+    x, model = rng.normal(size=(30, 3)), ELMRegressor(5, "linear", alpha=0, random_state=0)
     huge = np.float32(1e25 * x)
     np.testing.assert_allclose(model.fit(huge, x[:, 0]).predict(huge), x[:, 0], atol=1e-5)
     with pytest.raises(gl.DataError, match="overflow"):
         model.fit(1e200 * x, x[:, 0])
     np.testing.assert_allclose(model.predict(huge), x[:, 0], atol=1e-5)  # the last fit is kept
+
+
+@each_estimator
+@each_change_of_units
+def test_the_units_of_x_do_not_matter(device, estimator, change):
+    method = "predict" if isinstance(estimator, ELMRegressor) else "decision_function"
+    assert_ignores_units(clone(estimator).set_params(batch_size=25), method, change)
+
+
+def test_a_column_that_was_constant_in_the_fit_has_no_effect(device, rng):
+    x = np.column_stack([rng.normal(size=20), np.full(20, 1e6)])
+    model = ELMRegressor(4, random_state=0).fit(x, x[:, 0])
+    np.testing.assert_array_equal(model.predict(x * [1, 2]), model.predict(x))
 
 
 def test_memory_does_not_grow_with_the_rows(device, rng):
@@ -185,7 +200,8 @@ def test_a_grid_search_over_a_pipeline(device):
     assert search.best_score_ > 0.85
 
 
-def test_progress_counts_the_rows(rng, capsys):
+def test_progress_counts_the_rows(rng, capsys, monkeypatch):
+    monkeypatch.setattr("gpulab.progress._INTERVAL", 0)
     x = rng.normal(size=(50, 3))
     ELMRegressor(4, batch_size=20, verbose=True).fit(x, x)
     assert "50/50" in capsys.readouterr().err

@@ -15,8 +15,10 @@ import gpulab as gl
 from gpulab import datasets, progress
 from gpulab.algorithms import MLPClassifier, mlp
 from tests.algorithms.estimators import (
+    assert_ignores_units,
     assert_keeps_to_the_device_rules,
     assert_takes_data_frames,
+    each_change_of_units,
     each_sklearn_check,
     failed_sklearn_checks,
 )
@@ -25,8 +27,10 @@ FUNCTIONS = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "sigmoid": exp
 
 
 def problem(rows, cols, classes, dtype=np.float64):
+    """X is standardised already, so the weights that a fit learns are those that it reports."""
     rng = np.random.default_rng(0)
-    return rng.normal(size=(rows, cols)).astype(dtype), rng.permutation(rows) % classes
+    X = StandardScaler().fit_transform(rng.normal(size=(rows, cols)))
+    return X.astype(dtype), rng.permutation(rows) % classes
 
 
 def start_of(model, X, y):
@@ -72,15 +76,15 @@ def test_the_gradient_matches_finite_differences(device, cols, hidden, classes, 
 
     assert_allclose(model.loss_curve_, [cross_entropy()], rtol=1e-12)
     for old, new in zip(before, after, strict=True):
-        slopes = np.empty_like(old)
+        gradient = np.empty_like(old)
         for place in np.ndindex(old.shape):
             value, sides = old[place], []
             for old[place] in (value + 1e-6, value - 1e-6):
                 sides.append(objective())
-            old[place], slopes[place] = value, (sides[0] - sides[1]) / 2e-6
+            old[place], gradient[place] = value, (sides[0] - sides[1]) / 2e-6
         # With no input left, a ReLU sits on its kink, where a bias has no derivative.
         if activation != "relu" or old.ndim == 2 or old is before[-1] or len(hidden) < 2:
-            assert_allclose(old - new, slopes, rtol=1e-5, atol=1e-8)
+            assert_allclose(old - new, gradient, rtol=1e-5, atol=1e-8)
 
 
 @pytest.mark.parametrize(("dtype", "error"), [(np.float32, 2e-5), (np.float64, 1e-12)])
@@ -119,11 +123,19 @@ def test_each_epoch_sees_every_row_once(device):
 
 
 def test_predictions_are_made_in_parts_and_do_not_overflow(device, monkeypatch):
-    monkeypatch.setattr(mlp, "_ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(mlp, "_PREDICTION_BATCH", 3)
     X, y = problem(7, 3, 3)
-    X, names = X * 1e4, np.array(["ant", "bee", "cat"])
+    names, glorot = np.array(["ant", "bee", "cat"]), mlp._glorot
+
+    def huge(*arguments):
+        weights = glorot(*arguments)
+        weights.values *= 100
+        return weights
+
+    monkeypatch.setattr(mlp, "_glorot", huge)
     model = MLPClassifier(4, learning_rate_init=0, max_iter=1, random_state=0).fit(X, names[y])
     expected = log_probabilities(parameters(model), "relu", X)
+    assert expected.min() < -1000
     assert_allclose(model.loss_curve_, -expected[np.arange(7), y].mean())
     assert_allclose(model.predict_proba(X), np.exp(expected), atol=1e-12)
     assert_array_equal(model.predict(gl.asarray(X)), names[expected.argmax(axis=1)])
@@ -133,6 +145,18 @@ def test_the_defaults_learn_clothes(gpu):
     x_train, y_train, x_test, y_test = datasets.fashion_mnist_sample()
     train, test = (x.reshape(-1, 784) / np.float32(255) for x in (x_train, x_test))
     assert MLPClassifier(random_state=0).fit(train, y_train).score(test, y_test) > 0.8
+
+
+@each_change_of_units
+def test_the_units_of_x_do_not_matter(device, change):
+    model = MLPClassifier(8, learning_rate_init=0.5, max_iter=4, random_state=0)
+    assert_ignores_units(model, "predict_proba", change)
+
+
+def test_it_learns_raw_pixels(device):
+    x, y, x_test, y_test = datasets.fashion_mnist_sample()
+    x, x_test = (each[:, ::2, ::2].reshape(-1, 196) for each in (x, x_test))
+    assert MLPClassifier(32, max_iter=1, random_state=0).fit(x, y).score(x_test, y_test) > 0.6
 
 
 def test_divergence_is_an_error(device):

@@ -60,11 +60,11 @@ def test_float64_stays_float64(device):
 
 
 def test_the_tiles_for_large_matrices(device, monkeypatch):
-    monkeypatch.setattr(steps, "_FEW", 0)
+    monkeypatch.setattr(steps, "_SMALL", 0)
     X, W, H = problem(131, 70, 5)
     assert_matches_sklearn(X, W, H, 2)
     assert_matches_sklearn(W @ H, W, H + np.float32(0.01), 2)
-    assert_matches_sklearn(*problem(131, 68, 20), 2)  # loads of four, and a loss in three shares
+    assert_matches_sklearn(*problem(131, 68, 20), 2)  # loads of four, and a loss in three blocks
 
 
 @pytest.mark.parametrize("shape", [(20_000, 784, 32), (400, 4096, 16), (3001, 2999, 67)])
@@ -72,10 +72,10 @@ def test_real_sizes(gpu, shape):
     assert_matches_sklearn(*problem(*shape), 5)
 
 
-@pytest.mark.parametrize("between_looks", [1, 7, 32])
-def test_it_stops_at_the_first_small_change(device, monkeypatch, between_looks):
+@pytest.mark.parametrize("per_poll", [1, 7, 32])
+def test_it_stops_at_the_first_small_change(device, monkeypatch, per_poll):
     """Steps that were queued after the last one must change nothing."""
-    monkeypatch.setattr(steps, "_steps_between_looks", lambda _: between_looks)
+    monkeypatch.setattr(steps, "_steps_per_poll", lambda _: per_poll)
     X, W, H = problem(20, 15, 3, np.float64)
     model = NMF(tol=0.015, max_iter=14)
     found = model.fit_transform(X, W=W, H=H)
@@ -83,7 +83,7 @@ def test_it_stops_at_the_first_small_change(device, monkeypatch, between_looks):
     curve = np.array(
         [loss(X, W, H)] + [loss(X, *sklearn_factors(X, W, H, n)) for n in range(1, 15)]
     )
-    last = 1 + np.argmax(np.abs(np.diff(curve)) <= 0.015 * (curve[:-1] + 1))
+    last = 1 + np.argmax(np.abs(np.diff(curve)) <= 0.015 * curve[:-1])
     assert 7 < model.n_iter_ == last < 14
     assert_allclose(model.loss_curve_, curve[1 : last + 1], rtol=1e-10)
     assert_allclose(found, sklearn_factors(X, W, H, last)[0], rtol=1e-10)
@@ -91,7 +91,7 @@ def test_it_stops_at_the_first_small_change(device, monkeypatch, between_looks):
 
 
 def test_a_long_curve_is_kept_whole(device, monkeypatch):
-    monkeypatch.setattr(steps, "_steps_between_looks", lambda _: 32)
+    monkeypatch.setattr(steps, "_steps_per_poll", lambda _: 32)
     X, W, H = problem(12, 9, 3, np.float64)
     curve = NMF(tol=0, max_iter=35).fit(X, W=W, H=H).loss_curve_
     assert_allclose(curve, [loss(X, *sklearn_factors(X, W, H, n + 1)) for n in range(35)], 1e-10)
@@ -174,9 +174,20 @@ def test_bad_settings_are_named(emulator, options, starts, words):
         NMF(**options).fit(np.ones((6, 5)), **starts)
 
 
-def test_overflow_is_an_error(device):
-    with pytest.raises(gl.DataError, match=r"overflows float32.*1e\+30"):
-        NMF(1).fit(np.full((3, 3), 1e30, np.float32))
+@pytest.mark.parametrize("scale", [1e-30, 1e-6, 1e-3, 1e6, 1e30])
+def test_the_units_of_x_do_not_matter(device, scale):
+    X, *_ = problem(12, 9, 3)
+    plain, model = (NMF(3, tol=0.03, max_iter=12, random_state=0) for _ in range(2))
+    expected = plain.inverse_transform(plain.fit_transform(X))
+    assert_allclose(model.inverse_transform(model.fit_transform(X * scale)) / scale, expected, 1e-4)
+    assert 2 < model.n_iter_ == plain.n_iter_ < 12
+    assert_allclose(model.reconstruction_err_ / scale, plain.reconstruction_err_, rtol=1e-4)
+    assert_allclose(model.transform(X * scale) / scale**0.5, plain.transform(X), rtol=1e-4)
+
+
+def test_a_start_that_overflows_is_an_error(device):
+    with pytest.raises(gl.DataError, match=r"overflows float32.*as large as X"):
+        NMF(1).fit(np.ones((3, 3), np.float32), W=np.full((3, 1), 1e30, np.float32))
 
 
 def test_the_device_rules(device):

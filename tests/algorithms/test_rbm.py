@@ -14,8 +14,10 @@ from sklearn.pipeline import make_pipeline
 import gpulab as gl
 from gpulab.algorithms import RBM, rbm
 from tests.algorithms.estimators import (
+    assert_ignores_units,
     assert_keeps_to_the_device_rules,
     assert_takes_data_frames,
+    each_change_of_units,
     each_sklearn_check,
     failed_sklearn_checks,
 )
@@ -54,22 +56,24 @@ def test_a_step_follows_the_contrastive_divergence(device, rows, visible, hidden
     with pytest.MonkeyPatch.context() as patch:  # to see which states were drawn
         patch.setattr(rbm, "Chain", lambda *given: chains.append(make(*given)) or chains[0])
         model.fit(X)
-    h, chances, v = (
+    h, probs, v = (
         getattr(chains[0], name).get()[:, :units]
         for name, units in [
-            ("hidden_states", hidden), ("visible_chances", visible), ("visible_states", visible)
+            ("hidden_states", hidden), ("visible_probs", visible), ("visible_states", visible)
         ]
     )  # fmt: skip
 
     w, b, a = start.components_, start.intercept_hidden_, start.intercept_visible_
     assert {*h.flat, *v.flat} <= {0, 1}
-    assert_allclose(chances, expit(h @ w + a), rtol=1e-12)
-    seen, dreamt = expit(X @ w.T + b), expit(v @ w.T + b)
-    assert_allclose(model.components_, w + (seen.T @ X - dreamt.T @ v - 0.5 * w) / rows, atol=1e-12)
-    assert_allclose(model.intercept_hidden_, b + (seen - dreamt).mean(axis=0), atol=1e-12)
+    assert_allclose(probs, expit(h @ w + a), rtol=1e-12)
+    seen, sampled = expit(X @ w.T + b), expit(v @ w.T + b)
+    assert_allclose(
+        model.components_, w + (seen.T @ X - sampled.T @ v - 0.5 * w) / rows, atol=1e-12
+    )
+    assert_allclose(model.intercept_hidden_, b + (seen - sampled).mean(axis=0), atol=1e-12)
     assert_allclose(model.intercept_visible_, a + (X - v).mean(axis=0), atol=1e-12)
     if gibbs_steps == 1:
-        assert_allclose(model.loss_curve_, [((X - chances) ** 2).sum() / rows])
+        assert_allclose(model.loss_curve_, [((X - probs) ** 2).sum() / rows])
 
 
 def test_probabilities_and_free_energy_follow_their_definitions(device, rng):
@@ -99,15 +103,28 @@ def test_gibbs_sampling_is_seeded(device, rng):
 def test_it_learns_the_distribution(device):
     X, _ = two_patterns(50)
     model = RBM(4, batch_size=32, learning_rate_init=2, max_iter=15, random_state=0).fit(X)
-    chances = softmax(-exact_free_energy(model, all_states(6)))
-    assert chances[0b111000] + chances[0b000111] > 0.6  # it starts from 2 / 64
+    probs = softmax(-exact_free_energy(model, all_states(6)))
+    assert probs[0b111000] + probs[0b000111] > 0.6  # it starts from 2 / 64
     assert model.loss_curve_[-1] < model.loss_curve_[0] / 3
+
+
+@each_change_of_units
+def test_the_units_of_x_do_not_matter(device, change):
+    model = RBM(3, learning_rate_init=2, max_iter=2, random_state=0)
+    assert_ignores_units(model, "transform", change)
+
+
+def test_visible_units_come_back_in_the_units_of_x(device, rng):
+    pixels = np.uint8([[0, 0, 0], [255, 200, 9], [128, 255, 3]])  # with a dim corner
+    raw, plain = (RBM(2, max_iter=1, random_state=0).fit(X) for X in (pixels, pixels / 255))
+    hidden = rng.random((4, 2))
+    assert_allclose(raw.free_energy(pixels), plain.free_energy(pixels / 255), rtol=1e-5)
+    assert_allclose(raw.inverse_transform(hidden), 255 * plain.inverse_transform(hidden), 1e-5)
+    assert {*raw.gibbs(pixels, 1, 0).flat, *raw.sample(9, 1, 0).flat} == {0, 255}
 
 
 def test_bad_input_is_named(emulator, rng):
     model = random_machine(rng, 5, 3)
-    with pytest.warns(UserWarning, match="X has 0 to 255"):
-        RBM(2, max_iter=1).fit(np.uint8([[0, 255]]))
     with pytest.raises(gl.DataError, match="5 hidden units, not 3"):
         model.inverse_transform(np.ones((2, 5)))
     with pytest.raises(gl.DataError, match=r"steps must be .* not 0"):
@@ -129,20 +146,14 @@ def test_a_grid_search_over_a_pipeline():
     assert search.fit(*two_patterns(20)).best_score_ == 1
 
 
-outside_0_to_1 = pytest.mark.filterwarnings("ignore:An RBM models values from 0 to 1")
-
-
-@outside_0_to_1
 def test_data_frames():
     assert_takes_data_frames(RBM(2, batch_size=300, max_iter=1))
 
 
-@outside_0_to_1
 def test_the_defaults_pass_sklearns_checks(gpu):
     assert not failed_sklearn_checks(RBM())
 
 
-@outside_0_to_1
 @each_sklearn_check(RBM(2, batch_size=300, max_iter=1))
 def test_sklearn_check(estimator, check):
     check(estimator)

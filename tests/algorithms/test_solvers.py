@@ -1,6 +1,7 @@
 """lstsq and cholesky_solve, against SciPy in float64."""
 
 import gc
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -61,9 +62,78 @@ def test_lstsq_solves_what_the_normal_equations_cannot(device, rng):
 
 def test_rcond_decides_what_is_dependent(device):
     a, b = np.diag([1e-3, 1, 1e-20, 0]), np.ones(4)
-    np.testing.assert_allclose(lstsq(a, b), [1e3, 1, 0, 0])
+    np.testing.assert_allclose(lstsq(a, b), [1e3, 1, 1e20, 0])
+    np.testing.assert_allclose(lstsq(a, b, rcond=1e-10), [1e3, 1, 0, 0])
     np.testing.assert_allclose(lstsq(a, b, rcond=0.01), [0, 1, 0, 0])
     np.testing.assert_allclose(lstsq(a, b, rcond=0), [1e3, 1, 1e20, 0])
+
+
+def shortest_solution(left, right, b):
+    """For the matrix `left @ right`, whose factors have full rank, in exact arithmetic."""
+
+    def solve(a, b):
+        both = np.column_stack([a, b])
+        for k in range(len(a)):
+            both[k] /= both[k, k]
+            both -= np.outer(both[:, k] * (np.arange(len(a)) != k), both[k])
+        return both[:, -1]
+
+    left, right, b = (np.vectorize(Fraction)(each.astype(float)) for each in (left, right, b))
+    return (right.T @ solve(right @ right.T, solve(left.T @ left, left.T @ b))).astype(float)
+
+
+@each_type
+def test_lstsq_of_prices_and_fractions(device, rng, dtype):
+    a = np.column_stack([np.ones(200), rng.uniform(1e5, 1e6, 200), rng.random(200)])
+    found = lstsq(a.astype(dtype), (a @ [5, 1e-5, 3]).astype(dtype))
+    np.testing.assert_allclose(found, [5, 1e-5, 3], rtol=100 * np.finfo(dtype).eps)
+
+
+@each_type
+@given(st.integers(1, 9), SEEDS)
+def test_lstsq_takes_each_column_in_its_own_units(device, dtype, cols, seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(30, cols)), rng.normal(size=(30, 2))
+    units, b_units = 10 ** rng.uniform(-12, 12, cols), np.array([1e-20, 1e20])
+    found = lstsq((a * units).astype(dtype), (b * b_units).astype(dtype))
+    expected = np.linalg.lstsq(a, b)[0]
+    assert_solution((found * units[:, None] / b_units).astype(dtype), expected, dtype)
+
+
+@each_type
+@given(st.sampled_from([4, 30]), SEEDS)
+def test_dependent_columns_in_mixed_units_give_the_shortest_solution(device, dtype, rows, seed):
+    rng = np.random.default_rng(seed)
+    left = rng.integers(-9, 10, (rows, 4)) + 40 * np.eye(rows, 4)
+    # Besides four independent columns: a multiple of one, a sum of two, and zeros.
+    right = np.column_stack([np.eye(4), [3, 0, 0, 0], [0, 1, 1, 0], np.zeros(4)])
+    right = (right * 2.0 ** rng.integers(-20, 21, 7))[:, rng.permutation(7)]
+    a, b = (left @ right).astype(dtype), (left @ rng.uniform(1, 2, 4)).astype(dtype)
+    found, expected = lstsq(a, b), shortest_solution(left, right, b)
+    assert_solution(found, expected, dtype)
+    assert_solution((a @ found.astype(float)).astype(dtype), b, dtype)
+
+
+@each_type
+def test_a_small_difference_of_large_columns_depends_on_them(device, rng, dtype):
+    left = np.column_stack([rng.integers(10**4, 10**5, 40), rng.integers(1, 9, 40)])
+    right, b = np.array([[1, 1, 0], [0, 1, 1]]), rng.normal(size=40).astype(dtype)
+    found = lstsq((left @ right).astype(dtype), b)
+    assert_solution(found, shortest_solution(left, right, b), dtype, condition=1e4)
+
+
+@each_type
+@pytest.mark.parametrize("shape", [(5, 5), (4, 7), (7, 6)])
+def test_lstsq_takes_each_equation_in_its_own_units(device, rng, dtype, shape):
+    a = with_singular_values(rng, *shape, np.geomspace(1, 0.3, min(shape)))
+    x, units = a.T @ rng.normal(size=len(a)), rng.permutation(np.geomspace(1e-9, 1e9, len(a)))
+    found = lstsq((a * units[:, None]).astype(dtype), (a @ x * units).astype(dtype))
+    assert_solution(found, x, dtype)
+
+
+def test_a_small_corner_must_be_symmetric_too(device):
+    with pytest.raises(gl.DataError, match=r"symmetric, but a\[1, 2\] is 1 and a\[2, 1\] is 0"):
+        cholesky_solve([[1e12, 0, 0], [0, 2, 1], [0, 0, 2]], [1, 1, 1])
 
 
 @each_solver

@@ -18,6 +18,7 @@ from gpulab.algorithms.estimator import (
     seed_from,
 )
 from gpulab.algorithms.inputs import algorithm, whole_number
+from gpulab.algorithms.scaling import Standardisation
 from gpulab.arrays.array import Array
 from gpulab.arrays.creation import asarray, empty
 from gpulab.arrays.gemm import gemm
@@ -38,8 +39,8 @@ class _ELM(Estimator):
     ) -> None:
         """`activation` is "linear", "tanh" or "sigmoid". `alpha` is the ridge, and may be 0.
 
-        Hidden weights are normal, with a deviation of `weight_scale` / √features. That suits
-        features of about 1. `batch_size` rows are on the device at a time.
+        Hidden weights are normal, with a deviation of `weight_scale` / √features, and apply to
+        standardised features. `batch_size` rows are on the device at a time.
         """
         self.n_neurons = n_neurons
         self.activation = activation
@@ -57,10 +58,13 @@ class _ELM(Estimator):
         scale = real_number("weight_scale", self.weight_scale)
         activation = one_of("activation", self.activation, ACTIVATIONS)
         seed = seed_from(self.random_state)
-        layer = HiddenLayer.random(X.shape[1], neurons, scale, activation, seed)
+        scaling = Standardisation.of(X, _total_variance(X.shape[1]), batch_size)
+        weights, bias, _ = HiddenLayer.random(X.shape[1], neurons, scale, activation, seed)
+        layer = HiddenLayer(*scaling.folded_into(weights, bias), activation)
+        del weights, bias
         downloads = [to_get_later(asarray(each)) for each in (layer.weights, layer.bias)]
 
-        def add_up(dtype: np.dtype) -> RidgeSums:
+        def accumulate(dtype: np.dtype) -> RidgeSums:
             sums = RidgeSums(neurons, len(mean), dtype)
             with progress(self, len(X), "rows") as bar:
                 for rows, h in layer.batches(X, batch_size, dtype):
@@ -69,11 +73,11 @@ class _ELM(Estimator):
             return sums
 
         with np.errstate(over="ignore", invalid="ignore"):  # an overflow shows in the solution
-            sums = add_up(X.dtype)
+            sums = accumulate(scaling.dtype)
             hidden = [get() for get in downloads]  # while the device is at its last batches
             solution: Any = sums.solve(alpha)
             del sums  # before the larger ones are made
-            solution = solution or add_up(np.dtype(np.float64)).solve(alpha)
+            solution = solution or accumulate(np.dtype(np.float64)).solve(alpha)
         weights, mean_h, self.alpha_ = solution
         self.coef_ = weights.T.copy()
         self.intercept_ = (mean - mean_h @ weights).astype(weights.dtype)
@@ -92,6 +96,14 @@ class _ELM(Estimator):
         for rows, h in layer.batches(X, batch_size, dtype):
             gemm(h, weights, out[rows], bias=intercept)
         return asarray(out, X.dtype)
+
+
+def _total_variance(features: int) -> float:
+    """A few features need neurons that curve strongly, while many do better with milder ones.
+
+    So a few get a variance of 1 each, and many get 1/12, as if they were uniform from 0 to 1.
+    """
+    return max(8, features / 12)
 
 
 class ELMRegressor(MultiOutputMixin, RegressorMixin, _ELM):  # type: ignore[misc]

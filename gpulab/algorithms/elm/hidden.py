@@ -13,7 +13,7 @@ from gpulab.arrays.gemm import gemm
 from gpulab.arrays.overlap import StagingBuffer
 from gpulab.arrays.random import default_rng
 
-ACTIVATIONS = {"linear": "Positive", "tanh": "Tanh", "sigmoid": "Sigmoid"}  # in operations.cuh
+ACTIVATIONS = {"linear": "Identity", "tanh": "Tanh", "sigmoid": "Sigmoid"}  # in operations.cuh
 
 
 class HiddenLayer(NamedTuple):

@@ -1,6 +1,6 @@
 """Ridge regression from sums over batches: (HᵀH + alpha I) β = HᵀT, with H and T centred.
 
-HᵀH squares the condition number of H, and its small eigenvalues may drown in rounding. A solution
+HᵀH squares the condition number of H, and its small eigenvalues may be lost in rounding. A solution
 then looks like any other, so each solve also tests how the smallest eigenvalue compares to that.
 """
 
@@ -30,12 +30,12 @@ class RidgeSums:
     """All that a ridge regression needs to know of the rows, however many there are."""
 
     def __init__(self, neurons: int, outputs: int, dtype: np.dtype) -> None:
-        self._squares = zeros((neurons, neurons), dtype)
+        self._gram = zeros((neurons, neurons), dtype)
         self._products = zeros((neurons, outputs + 1), dtype)  # the last column is the sum of H
         self._targets, self._rows = StagingBuffer(dtype), 0
 
     def add(self, h: Array, targets: np.ndarray) -> None:
-        """Uses h up. The targets of all batches together must have a mean of 0."""
+        """Overwrites h. The targets of all batches together must have a mean of 0."""
         # A saturated neuron varies only in its last digits, which a sum of squares would lose.
         # Any point near the mean will do to measure from.
         if not self._rows:
@@ -45,48 +45,48 @@ class RidgeSums:
         with_ones[:, :-1] = targets
         with self._targets.holding(with_ones) as t:
             gemm(h.T, t, self._products, beta=1)
-        gram(h, self._squares, beta=1)  # last, so that the host prepares the next batch meanwhile
+        gram(h, self._gram, beta=1)  # last, so that the host prepares the next batch meanwhile
         self._rows += len(h)
 
     def solve(self, alpha: float) -> Solution | None:
-        """Uses the sums up. Float32 gives None if it is too coarse; float64 enlarges alpha."""
-        origin, sides = self._origin.get().astype(np.float64), self._products.get()
+        """Overwrites the sums. Float32 gives None if it is too coarse; float64 enlarges alpha."""
+        origin, rhs = self._origin.get().astype(np.float64), self._products.get()
         noise = self._noise(origin)
 
         # Centring T has centred HᵀT too. HᵀH has yet to move from the origin to the true mean.
-        offset = sides[:, -1] / self._rows
-        gram(asarray(offset[None]), self._squares, beta=1, alpha=-self._rows)
+        offset = rhs[:, -1] / self._rows
+        gram(asarray(offset[None]), self._gram, beta=1, alpha=-self._rows)
 
-        if sides.dtype == np.float32:
-            weights = self._tested_weights(sides, alpha, noise)
+        if rhs.dtype == np.float32:
+            weights = self._tested_weights(rhs, alpha, noise)
             return None if weights is None else Solution(weights, origin + offset, alpha)
         # So small a ridge leaves the rest alone, and gives no weight to what the data does not fix.
         for ridge in (max(alpha, float(noise.max()) * factor) for factor in (1, 1e2, 1e4)):
-            if (weights := self._weights(sides[:, :-1], ridge)) is not None:
+            if (weights := self._weights(rhs[:, :-1], ridge)) is not None:
                 return Solution(weights, origin + offset, ridge)
         raise DataError("X or y is so large that sums of squares overflow. Scale them down.")
 
     def _noise(self, origin: np.ndarray) -> np.ndarray:
         """For each neuron, a generous bound on the rounding in HᵀH, with what comes from H."""
-        squares = diagonal(self._squares).get()
+        squares = diagonal(self._gram).get()
         step = _MARGIN[squares.dtype.name] * float(np.finfo(squares.dtype).eps)
         return step * math.sqrt(len(origin)) * squares + self._rows * (10 * step * origin) ** 2
 
     def _tested_weights(
-        self, sides: np.ndarray, alpha: float, noise: np.ndarray
+        self, rhs: np.ndarray, alpha: float, noise: np.ndarray
     ) -> np.ndarray | None:
-        """The solution for a random side leans to the weakest eigenvector, and so measures it."""
-        sides[:, -1] = np.sqrt(noise) * np.random.default_rng(0).standard_normal(len(noise))
-        if (solved := self._weights(sides, alpha)) is None:
+        """One step of inverse iteration from a random vector estimates the least eigenvalue."""
+        rhs[:, -1] = np.sqrt(noise) * np.random.default_rng(0).standard_normal(len(noise))
+        if (solved := self._weights(rhs, alpha)) is None:
             return None
-        probe, answer = sides[:, -1], solved[:, -1].astype(np.float64)
+        probe, answer = rhs[:, -1], solved[:, -1].astype(np.float64)
         return solved[:, :-1] if probe @ answer >= noise @ answer**2 else None
 
-    def _weights(self, sides: np.ndarray, alpha: float) -> np.ndarray | None:
-        if alpha > float(np.finfo(sides.dtype).max):
+    def _weights(self, rhs: np.ndarray, alpha: float) -> np.ndarray | None:
+        if alpha > float(np.finfo(rhs.dtype).max):
             return None
         try:
-            solved = solve_with_ridge(self._squares, asarray(sides), alpha).get()
+            solved = solve_with_ridge(self._gram, asarray(rhs), alpha).get()
         except NotPositiveDefinite:
             return None
         return solved if np.isfinite(solved).all() else None

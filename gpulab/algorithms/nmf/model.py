@@ -28,7 +28,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
     """Finds W and H without negative values for which L = |X - W H|^2 is small.
 
     Each step makes Lee and Seung's multiplicative update of W, and then of H. The fit stops when
-    |L_new - L| <= tol (L + 1), or after `max_iter` steps. Without `n_components`, the rank is that
+    |L_new - L| <= tol L, or after `max_iter` steps. Without `n_components`, the rank is that
     of a given start, or else the number of features.
 
     A fit sets `components_` (H), `n_components_`, `n_iter_`, `loss_curve_` (L after each step) and
@@ -67,8 +67,9 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
         data = _non_negative("X", self._features(X, reset=False))
         steps = whole_number("max_iter", self.max_iter)
         w = ones((len(data), self.n_components_), data.dtype)
-        x, h = packed(data, data.dtype), packed(self.components_, data.dtype)
-        return Factorisation(x, w, h).fit_w(steps)
+        x, x_unit = _in_safe_range(packed(data, data.dtype))
+        h, h_unit = _in_safe_range(packed(self.components_, data.dtype))
+        return _times(Factorisation(x, w, h).fit_w(steps), x_unit / h_unit)
 
     @algorithm
     def inverse_transform(self, X: Any) -> Any:
@@ -95,22 +96,26 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
                 if not given.max():
                     raise DataError(f"{name} is all zeros, which no multiplication can change.")
 
-        x, rng = packed(data, data.dtype), default_rng(seed_from(self.random_state))
+        x, x_unit = _in_safe_range(packed(data, data.dtype))
+        rng, factor_unit = default_rng(seed_from(self.random_state)), math.sqrt(x_unit)
         # Uniform numbers up to this size give W H the mean of X.
         size = (
             2 * math.sqrt(float(x.mean(dtype=np.float64)) / rank) if w is None or h is None else 0
         )
         w, h = (
-            rng.uniform(0, size, shape, x.dtype) if given is None else own_copy(given, x.dtype)
+            rng.uniform(0, size, shape, x.dtype)
+            if given is None
+            else _times(own_copy(given, x.dtype), 1 / factor_unit)
             for _, given, shape in starts
         )
         with progress(self, max_iter, "steps") as bar:
-            w, h, self.loss_curve_ = Factorisation(x, w, h).fit(max_iter, tol, bar.update)
-        self.components_: np.ndarray = h.get()
+            w, h, losses = Factorisation(x, w, h).fit(max_iter, tol, bar.update)
+        self.loss_curve_ = [loss * x_unit * x_unit for loss in losses]
+        self.components_: np.ndarray = _times(h, factor_unit).get()
         self.n_components_: int = rank
         self.n_iter_ = len(self.loss_curve_)
-        self.reconstruction_err_ = math.sqrt(self.loss_curve_[-1])
-        return w
+        self.reconstruction_err_ = math.sqrt(losses[-1]) * x_unit
+        return _times(w, factor_unit)
 
     @property
     def _n_features_out(self) -> int:
@@ -121,6 +126,17 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
         tags.input_tags.positive_only = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _in_safe_range(values: Array) -> tuple[Array, float]:
+    """`values` over a unit in which their squares neither overflow nor vanish, and that unit."""
+    exponent = math.frexp(float(values.max()))[1]
+    unit = 1.0 if abs(exponent) < 32 else 4.0 ** ((exponent - 1) // 2)  # with an exact square root
+    return (values if unit == 1 else values / unit), unit
+
+
+def _times(values: Array, factor: float) -> Array:
+    return values if factor == 1 else values * factor
 
 
 def _non_negative(name: str, values: Table) -> Table:

@@ -17,13 +17,13 @@ from gpulab.core.graph import Graph
 from gpulab.errors import DataError
 
 # As in progress.cuh.
-_REMEMBERED, _SHARES = 32, 16
+_HISTORY, _LOSS_BLOCKS = 32, 16
 PROGRESS = np.dtype(
     [
-        ("recent", np.float64, _REMEMBERED),
-        ("shares", np.float64, _SHARES),
+        ("recent", np.float64, _HISTORY),
+        ("partial_sums", np.float64, _LOSS_BLOCKS),
         ("x_squared", np.float64),
-        ("least", np.float64),
+        ("min_estimate", np.float64),
         ("steps", np.int64),
         ("is_done", np.int64),
     ]
@@ -34,7 +34,9 @@ _FINE, _MEDIUM, _COARSE = (
     Tiling(32, 32, 16, 4, 4, speed=0),
     Tiling(64, 64, 16, 4, 4, speed=0),
 )
-_FEW = 2**17  # elements: up to here a thread for each is best, as a GPU would not be full otherwise
+_SMALL = (
+    2**17
+)  # elements: up to here a thread for each is best, as a GPU would not be full otherwise
 _LOSS_PRECISION = 1e-5  # relative, unless the tolerance asks for more
 
 
@@ -46,12 +48,12 @@ class Factorisation:
         # An update cannot work in place, so even steps write to [1] and odd ones back to [0].
         self.w, self.h = (w, empty(w.shape, w.dtype)), (h, empty(h.shape, h.dtype))
         rows, cols = x.shape
-        self.by_h = empty((rows + self.rank, self.rank), x.dtype)  # X H' above H H'
-        self.by_w = empty((self.rank, cols + self.rank), x.dtype)  # W'X beside W'W
-        self.xht, self.hht = self.by_h[:rows], self.by_h[rows:]
-        self.wtx, self.wtw = self.by_w[:, :cols], self.by_w[:, cols:]
+        self.products_with_h = empty((rows + self.rank, self.rank), x.dtype)  # X H' above H H'
+        self.products_with_w = empty((self.rank, cols + self.rank), x.dtype)  # W'X beside W'W
+        self.xht, self.hht = self.products_with_h[:rows], self.products_with_h[rows:]
+        self.wtx, self.wtw = self.products_with_w[:, :cols], self.products_with_w[:, cols:]
         self.progress = zeros(1, PROGRESS)
-        self.tiling = _FINE if x.size <= _FEW else _COARSE
+        self.tiling = _FINE if x.size <= _SMALL else _COARSE
         most_blocks = 256 if x.device.emulated else 4 * x.device.multiprocessors
         self.sums = empty(min(_tiles(x, self.tiling), most_blocks), np.float64)
 
@@ -64,20 +66,20 @@ class Factorisation:
         start["recent"][0, 0] = self._measured_loss(self.rank)
         # The estimate of the loss is off by a few roundings of |X|^2.
         precision = min(_LOSS_PRECISION, tol / 10) if tol else _LOSS_PRECISION
-        start["least"] = 4 * float(np.finfo(self.x.dtype).eps) * x_squared / precision
+        start["min_estimate"] = 4 * float(np.finfo(self.x.dtype).eps) * x_squared / precision
         start["x_squared"] = x_squared
         self.progress.set(start)
 
         self._multiply_by_h(self.h[0])
         graphs = [self._record_step(old, tol) for old in range(min(2, max_iter))]
-        between_looks = _steps_between_looks(self.x.device)
+        per_poll = _steps_per_poll(self.x.device)
         losses: list[float] = []
         while (done := len(losses)) < max_iter:
-            for step in range(done, min(done + between_looks, max_iter)):
+            for step in range(done, min(done + per_poll, max_iter)):
                 graphs[step % 2]()
             (seen,) = self.progress.get()
             new = np.arange(done, seen["steps"]) + 1
-            losses += seen["recent"][new % _REMEMBERED].tolist()
+            losses += seen["recent"][new % _HISTORY].tolist()
             advance(len(new))
             if seen["is_done"]:
                 break
@@ -103,24 +105,26 @@ class Factorisation:
         with Graph() as step:
             self._update_w(old)
             self._multiply_by_w(w)
-            self._rescale(self.wtw, self.h[old], self.h[old], self.wtx, out=h)
+            self._update(self.wtw, self.h[old], self.h[old], self.wtx, out=h)
             self._multiply_by_h(h)  # for the next step, and for the loss of this one
             losses[f"estimate_loss<{self.type}>"](
-                _table(factor), _table(numerator), *factor.shape, _table(self.wtw),
-                _table(self.hht), self.rank, self.progress,
-                grid=min(blocks(factor.size, 2 * BLOCK), _SHARES), block=2 * BLOCK,
+                _view(factor), _view(numerator), *factor.shape, _view(self.wtw),
+                _view(self.hht), self.rank, self.progress,
+                grid=min(blocks(factor.size, 2 * BLOCK), _LOSS_BLOCKS), block=2 * BLOCK,
             )  # fmt: skip
             self._residual(w, h, self.rank)
-            losses["judge"](self.sums, len(self.sums), tol, self.progress, grid=1, block=BLOCK)
+            losses["check_convergence"](
+                self.sums, len(self.sums), tol, self.progress, grid=1, block=BLOCK
+            )
         return step
 
     def _multiply_by_h(self, h: Array) -> None:
         stacked = self._stacked(h, along_k=True)
-        multiply(stacked, matrix(h), h.shape[1], self.by_h, file="nmf/stacked")
+        multiply(stacked, matrix(h), h.shape[1], self.products_with_h, file="nmf/stacked")
 
     def _multiply_by_w(self, w: Array) -> None:
         stacked = self._stacked(w, along_k=False)
-        multiply(matrix(w.T), stacked, len(w), self.by_w, file="nmf/stacked")
+        multiply(matrix(w.T), stacked, len(w), self.products_with_w, file="nmf/stacked")
 
     def _stacked(self, factor: Array, along_k: bool) -> Operand:
         x = self.x
@@ -131,13 +135,13 @@ class Factorisation:
         )
 
     def _update_w(self, old: int) -> None:
-        self._rescale(self.w[old], self.hht, self.w[old], self.xht, out=self.w[1 - old])
+        self._update(self.w[old], self.hht, self.w[old], self.xht, out=self.w[1 - old])
 
-    def _rescale(self, a: Array, b: Array, factor: Array, numerator: Array, out: Array) -> None:
-        tiling = _FINE if out.size <= _FEW else _MEDIUM
+    def _update(self, a: Array, b: Array, factor: Array, numerator: Array, out: Array) -> None:
+        tiling = _FINE if out.size <= _SMALL else _MEDIUM
         width = tiling.thread_cols if all(map(is_aligned, (a, b, factor, numerator, out))) else 1
-        library("nmf/rescale", **tiling.defines)[f"rescale<{self.type}, {width}>"](
-            *_operands(a, b), self.rank, factor, *_table(numerator), out, self.progress,
+        library("nmf/update", **tiling.defines)[f"update_factor<{self.type}, {width}>"](
+            *_operands(a, b), self.rank, factor, *_view(numerator), out, self.progress,
             grid=_tiles(out, tiling), block=tiling.threads,
         )  # fmt: skip
 
@@ -157,8 +161,8 @@ class Factorisation:
     def _require_finite(self, value: float) -> None:
         if not math.isfinite(value):
             raise DataError(
-                f"The factorisation overflows {self.x.dtype}: X has values of up to "
-                f"{float(self.x.max()):g}. Scale X down, and any starts with it."
+                f"The factorisation overflows {self.x.dtype}. "
+                "Give it a W and an H whose product is about as large as X."
             )
 
 
@@ -168,17 +172,17 @@ def own_copy(values: Array | np.ndarray, dtype: np.dtype) -> Array:
     return array.copy() if array is values else array
 
 
-def _steps_between_looks(device: Device) -> int:
-    """A look at the progress makes a GPU wait for the host. To the emulator, it costs nothing."""
-    return 1 if device.emulated else _REMEMBERED
+def _steps_per_poll(device: Device) -> int:
+    """Reading the progress makes a GPU wait for the host. On the emulator it costs nothing."""
+    return 1 if device.emulated else _HISTORY
 
 
-def _table(array: Array) -> tuple[Any, int]:
+def _view(array: Array) -> tuple[Any, int]:
     return first_element(array), array.strides[0] // array.itemsize
 
 
 def _operands(a: Array, b: Array) -> tuple[tuple[Any, ...], ...]:
-    return (*_table(a), len(a)), (*_table(b), b.shape[1])
+    return (*_view(a), len(a)), (*_view(b), b.shape[1])
 
 
 def _tiles(array: Array, tiling: Tiling) -> int:

@@ -1,7 +1,5 @@
 """What the solvers share: the checks of a system a x = b, and back substitution."""
 
-import math
-
 from numpy.typing import ArrayLike
 
 from gpulab.algorithms.inputs import first_non_finite, float_type, numbers_in
@@ -12,7 +10,7 @@ from gpulab.arrays.library import blocks, c_type, library
 from gpulab.errors import DataError
 
 PANEL = 64  # how many rows one launch finishes
-_SIDES = 8  # and how many right sides one block takes
+_SIDES = 8  # and how many right-hand sides one block takes
 
 
 def checked_system(a: ArrayLike, b: ArrayLike, square: bool = False) -> tuple[Array, Array]:
@@ -33,11 +31,6 @@ def checked_system(a: ArrayLike, b: ArrayLike, square: bool = False) -> tuple[Ar
 
 def as_columns(b: Array) -> Array:
     return b if b.ndim == 2 else b[:, None]
-
-
-def power_of_two_near(values: Array) -> float:
-    """About the largest magnitude. Dividing by a power of two rounds nothing."""
-    return math.ldexp(0.5, math.frexp(float(abs(values).max()))[1])
 
 
 def back_substitute(u: Array, y: Array) -> Array:

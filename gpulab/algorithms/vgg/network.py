@@ -69,7 +69,7 @@ class Network:
                     x = pool(x, Geometry.of(x.shape, (2, 2), stride=(2, 2), padding=(0, 0)))
         with timer("dense"):
             x = asarray(x.reshape(len(x), -1), np.float32)
-            for activation in ("Relu", "Relu", "Relu" if self._weights.relu_logits else "Positive"):
+            for activation in ("Relu", "Relu", "Relu" if self._weights.relu_logits else "Identity"):
                 weight, bias = next(remaining)
                 y = empty((count, len(bias)), x.dtype)
                 multiply(matrix(x), weight, x.shape[1], y, bias=bias, activation=activation)

@@ -2,19 +2,20 @@
 // stop: the host queues many steps at a time, and those after the last one change neither factor.
 #pragma once
 
-constexpr int REMEMBERED = 32, SHARES = 16;
+constexpr int HISTORY = 32, LOSS_BLOCKS = 16;
 
 struct Progress {
-    double recent[REMEMBERED];  // the loss after step s is in recent[s % REMEMBERED]
+    double recent[HISTORY];  // the loss after step s is in recent[s % HISTORY]
     double
-        shares[SHARES];  // of the newest estimate of the loss, one from each block of estimate_loss
-    double x_squared, least;  // |X|^2, and the estimate above which it can be trusted
+        partial_sums[LOSS_BLOCKS];  // of the newest estimate, one from each block of estimate_loss
+    double x_squared;  // |X|^2
+    double min_estimate;  // an estimate below this is mostly rounding error
     long long steps, is_done;
 
     __device__ double estimate() const {
         double sum = x_squared;
 #pragma unroll
-        for (int block = 0; block < SHARES; block++) sum += shares[block];
+        for (int block = 0; block < LOSS_BLOCKS; block++) sum += partial_sums[block];
         return sum;
     }
 };

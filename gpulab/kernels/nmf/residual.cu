@@ -9,7 +9,7 @@ template <class T>
 __global__ void __launch_bounds__(THREADS)
     residual(Matrix<T, true, 1> w, Matrix<T, false, 1> h, int rank, const T* __restrict__ data,
              double* sums, const Progress* progress) {
-    if (progress->is_done || progress->estimate() > progress->least) return;
+    if (progress->is_done || progress->estimate() > progress->min_estimate) return;
     int rows = w.lines, cols = h.lines;
     unsigned tiles_across = (cols - 1) / TILE_COLS + 1,
              tiles = ((rows - 1) / TILE_ROWS + 1) * tiles_across;
@@ -25,8 +25,9 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
             for (int j = 0; j < THREAD_COLS; j++) {
                 int y = top + row_of(i), x = left + col_of(j);
-                T miss = y < rows && x < cols ? data[size_t(y) * cols + x] - products[i][j] : 0;
-                squares += miss * miss;
+                T difference =
+                    y < rows && x < cols ? data[size_t(y) * cols + x] - products[i][j] : 0;
+                squares += difference * difference;
             }
         sum += squares;
         __syncthreads();  // the next tile's operands overwrite this one's in shared memory

@@ -2,7 +2,7 @@
 // Launch: one thread per shapelet. Each row of `sorted` holds one shapelet's distances, in order.
 
 // The entropy in bits of a set with these two kinds of member, times its size.
-__device__ double disorder(double some, double others) {
+__device__ double weighted_entropy(double some, double others) {
     if (some == 0 || others == 0) return 0;
     return -some * log2(some / (some + others)) - others * log2(others / (some + others));
 }
@@ -18,13 +18,13 @@ __global__ void information_gain(const T* sorted, const long long* order, const 
     sorted += size_t(shapelet) * series, order += size_t(shapelet) * series;
     int own = own_classes[shapelet], members = class_sizes[own], near_members = 0;
 
-    double before = disorder(members, series - members), least = before;
+    double before = weighted_entropy(members, series - members), least = before;
     for (int near = 1; near < series; near++) {
         near_members += classes[order[near - 1]] == own;
         if (sorted[near] == sorted[near - 1]) continue;  // no threshold falls between equals
         int far_members = members - near_members;
-        least = fmin(least, disorder(near_members, near - near_members) +
-                                disorder(far_members, series - near - far_members));
+        least = fmin(least, weighted_entropy(near_members, near - near_members) +
+                                weighted_entropy(far_members, series - near - far_members));
     }
     gains[shapelet] = (before - least) / series;
 }

@@ -2,7 +2,7 @@ import numpy as np
 
 from tests.library_kernels.launches import Launch, floats, out
 
-GUARDS = r"\brow (?:<|>=) rows"
+GUARDS = r"\brow (?:<|>=) rows|slice >= slices"
 ROWS, COLS, STRIDE = 7, 37, 40
 EACH = {"grid": 5, "block": 64}
 
@@ -17,6 +17,12 @@ def last_batch():
 
 
 LAUNCHES = [
+    Launch(
+        "learning/column_statistics",
+        "column_statistics<float>",
+        lambda: (floats(17, COLS), 17, COLS, floats(COLS), np.zeros((ROWS, COLS, 4)), ROWS),
+        **EACH,
+    ),
     Launch(
         "learning/gather",
         "gather<float>",
@@ -33,14 +39,14 @@ LAUNCHES = [
         **EACH,
     ),
     Launch(
-        "learning/slope",
-        "times_slope<Tanh, float>",
+        "learning/activation_gradient",
+        "activation_gradient<Tanh, float>",
         lambda: (floats(ROWS, COLS), floats(ROWS, STRIDE), ROWS, COLS, STRIDE),
         **EACH,
     ),
     Launch(
-        "learning/descend",
-        "descend<float>",
+        "learning/sgd",
+        "sgd_step<float>",
         lambda: (
             *(floats(ROWS, COLS) for _ in range(3)),
             *(ROWS, COLS, (36, 6), 0.01, 0.9, 0.1, 0.001, step()),
@@ -48,8 +54,8 @@ LAUNCHES = [
         **EACH,
     ),
     Launch(
-        "learning/flip",
-        "flip<float>",
+        "learning/bernoulli",
+        "bernoulli<float>",
         lambda: (floats(ROWS, STRIDE), out(ROWS, STRIDE), ROWS, COLS, STRIDE, (1, 2), step(), 0),
         **EACH,
     ),

@@ -22,8 +22,8 @@ def w_and_h(rank=RANK):
 
 LAUNCHES = [
     Launch(
-        "nmf/rescale",
-        "rescale<float, 1>",
+        "nmf/update",
+        "update_factor<float, 1>",
         # A rank of more than one tile's depth.
         lambda: (*w_and_h(18), floats(ROWS, COLS), *table(ROWS, COLS), out(ROWS, COLS), progress()),
         grid=6,
@@ -31,8 +31,8 @@ LAUNCHES = [
         defines=TILES,
     ),
     Launch(
-        "nmf/rescale",
-        "rescale<float, 4>",
+        "nmf/update",
+        "update_factor<float, 4>",
         lambda: (
             *((*table(ROWS, 20), ROWS), (*table(20, 36), 36), 20),
             *(floats(ROWS, 36), *table(ROWS, 36), out(ROWS, 36), progress()),
@@ -59,5 +59,11 @@ LAUNCHES = [
         grid=2,
         block=64,
     ),
-    Launch("nmf/loss", "judge", lambda: (np.ones(70), 70, 1e-4, progress()), grid=1, block=64),
+    Launch(
+        "nmf/loss",
+        "check_convergence",
+        lambda: (np.ones(70), 70, 1e-4, progress()),
+        grid=1,
+        block=64,
+    ),
 ]

@@ -1,11 +1,11 @@
 import numpy as np
 
+from gpulab.algorithms.solvers.householder import COLUMN
 from tests.library_kernels.launches import Launch, floats, out
 
 GUARDS = r"\b(?:row|col|above) (?:<|>=) (?:rows|cols|top)\b|\bi < length|lane < blockDim.x / 32"
 
-PROGRESS = np.dtype([("norm", np.float64), ("step", np.int32)], align=True)
-SMALL_PANEL = {"PANEL": 8, "LAYERS": 4}
+SMALL_PANEL = {"PANEL": 8, "ROW_GROUPS": 4}
 
 
 def positive_definite(rows, cols):
@@ -13,11 +13,11 @@ def positive_definite(rows, cols):
 
 
 def first_step():
-    """Three columns of 70, of which column 1 has won the election to be the first pivot."""
-    columns, progress = floats(3, 70), np.zeros(3, PROGRESS)
-    progress["norm"] = np.linalg.norm(columns, axis=1)
-    bids = np.array([int(np.float32(progress["norm"][1]).view(np.uint32)) << 32 | 1, 0], np.uint64)
-    return columns, progress, bids
+    """Three columns of 70, of which column 1 is the first pivot."""
+    columns, states = floats(3, 70), np.zeros(3, COLUMN)
+    states["norm"] = np.linalg.norm(columns, axis=1)
+    states["scale"] = 1
+    return columns, states, np.array([1 << 62 | 1, 0], np.uint64)
 
 
 def qr_launch(kernel, arguments):
@@ -50,6 +50,6 @@ LAUNCHES = [
         defines={"PANEL": 8},
     ),
     qr_launch("measure_columns", lambda columns, *state: (columns, 70, 2, *state)),
-    qr_launch("eliminate_column", lambda columns, *state: (columns, 70, 2, *state, out(3), 0, 0.0)),
+    qr_launch("eliminate_column", lambda columns, *state: (columns, 70, 2, *state, out(3), 0)),
     qr_launch("multiply_by_q", lambda columns, *state: (columns, 70, *state, 1, floats(3, 70))),
 ]

@@ -10,9 +10,9 @@
 
 template <class T, int N>
 __global__ void __launch_bounds__(THREADS)
-    rescale(Matrix<T, true, N> a, Matrix<T, false, N> b, int rank, const T* __restrict__ factor,
-            const T* __restrict__ numerator, int numerator_stride, T* __restrict__ next,
-            const Progress* progress) {
+    update_factor(Matrix<T, true, N> a, Matrix<T, false, N> b, int rank,
+                  const T* __restrict__ factor, const T* __restrict__ numerator,
+                  int numerator_stride, T* __restrict__ next, const Progress* progress) {
     if (progress->is_done) return;
     int rows = a.lines, cols = b.lines;
     unsigned tiles_across = (cols - 1) / TILE_COLS + 1;
