@@ -61,6 +61,7 @@ from gpulab.errors import (
     Error,
     KernelFault,
     LaunchError,
+    LaunchTypeError,
     OutOfMemory,
 )
 
@@ -70,14 +71,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Graph",
-    "Kernel", "KernelFault", "LaunchError", "Module", "OutOfMemory", "StageTimer", "Stream",
-    "Timing", "abs", "add", "arange", "argmax", "argmin", "array", "asarray", "compile", "device",
-    "divide", "empty",
-    "empty_like", "exp", "eye", "from_dlpack", "full", "isfinite", "isnan", "linalg", "load", "log",
-    "log1p", "matmul", "max", "maximum", "mean", "memory", "min", "minimum", "multiply", "ones",
-    "ones_like", "pow", "power", "random", "sigmoid", "sign", "sqrt", "subtract", "sum",
-    "synchronize", "take", "tanh", "timeit", "track_memory", "tune", "use", "where", "zeros",
-    "zeros_like",
+    "Kernel", "KernelFault", "LaunchError", "LaunchTypeError", "Module", "OutOfMemory",
+    "StageTimer", "Stream", "Timing", "abs", "add", "arange", "argmax", "argmin", "array",
+    "asarray", "compile", "device", "divide", "empty", "empty_like", "exp", "eye", "from_dlpack",
+    "full", "isfinite", "isnan", "linalg", "load", "log", "log1p", "matmul", "max", "maximum",
+    "mean", "memory", "min", "minimum", "multiply", "ones", "ones_like", "pow", "power", "random",
+    "sigmoid", "sign", "sqrt", "subtract", "sum", "synchronize", "take", "tanh", "timeit",
+    "track_memory", "tune", "use", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 
 # The pickles of version 0.1 rebuild each array with `gpulab.array.creation.asarray`.

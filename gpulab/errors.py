@@ -27,6 +27,10 @@ class LaunchError(Error):
     """The device cannot launch this grid, block or amount of shared memory."""
 
 
+class LaunchTypeError(LaunchError, ArgumentError):
+    """A size of the grid, the block or the shared memory is not an integer."""
+
+
 class KernelFault(Error):
     """A kernel went wrong while it ran. Only the emulator knows `line`, `thread` and `block`."""
 

@@ -7,6 +7,7 @@ from gpulab.backends.compiler.source import Source
 from gpulab.backends.emulator.backend import EmulatedProgram
 from gpulab.backends.emulator.events import Observer, WorkMeter
 from gpulab.backends.interface import Launch, Signature
+from gpulab.backends.lock import locked
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class LaunchContext:
     blocks: Sequence[int] | None = None  # if not all are to run: their numbers, in rising order
     work: WorkMeter = field(default_factory=WorkMeter)
 
+    @locked
     def run(
         self, observer: Observer, blocks: Sequence[int] | None = None, budget: float | None = None
     ) -> None:

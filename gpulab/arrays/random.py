@@ -7,6 +7,7 @@ from gpulab.arrays.array import Array
 from gpulab.arrays.creation import empty
 from gpulab.arrays.layout import Shape
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
+from gpulab.backends.lock import locked
 from gpulab.core.recording import refuse_in_a_graph
 from gpulab.errors import ArgumentError, DataError
 
@@ -40,6 +41,7 @@ class Generator:
     ) -> Array:
         return _stretch(self.standard_normal(size, dtype), scale, loc)
 
+    @locked
     def _draw(self, size: Shape, dtype: DTypeLike, normal: bool) -> Array:
         if np.dtype(dtype) not in (np.float32, np.float64):
             raise ArgumentError(f"Random numbers are float32 or float64, not {np.dtype(dtype)}.")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from gpulab.compat.errors import LogicError, refuse, report_mismatch
+from gpulab.backends.lock import locked
+from gpulab.compat.errors import LogicError, refuse, report_mismatch, warn_of_masked
 from gpulab.compat.labels import is_reinterpreted, label, label_at, variable_at
 from gpulab.compat.memory import DeviceAllocation, address_of, device_bytes, mem_alloc
 
@@ -20,13 +21,16 @@ def host_bytes(host: Any) -> np.ndarray:
     return np.asarray(host).ravel("K").view(np.uint8)
 
 
+@locked
 def memcpy_htod(dest: Any, src: Any) -> None:
     address, data = address_of(dest), host_bytes(src)
+    warn_of_masked(src)
     device_bytes(address, data.size)[:] = data
     label(address, data.size, getattr(src, "dtype", None))
     _compare_with_variable(address, src)
 
 
+@locked
 def memcpy_dtoh(dest: Any, src: Any) -> None:
     address, data = address_of(src), host_bytes(dest)
     data[:] = device_bytes(address, data.size)
@@ -41,6 +45,7 @@ def memcpy_dtoh(dest: Any, src: Any) -> None:
         )
 
 
+@locked
 def memcpy_dtod(dest: Any, src: Any, size: int) -> None:
     device_bytes(dest, size)[:] = device_bytes(src, size)
     held = label_at(address_of(src))
@@ -60,6 +65,7 @@ def memcpy_dtod_async(dest: Any, src: Any, size: int, stream: object = None) -> 
 
 
 def to_device(bf_obj: Any) -> DeviceAllocation:
+    warn_of_masked(bf_obj)
     is_array = isinstance(bf_obj, np.ndarray | np.generic)
     data = np.ascontiguousarray(bf_obj) if is_array else memoryview(bf_obj).tobytes()
     allocation = mem_alloc(host_bytes(data).size)
@@ -81,6 +87,7 @@ def _memsets(bits: int) -> tuple[Callable[..., None], Callable[..., None]]:
     """Each serves as its own `_async` form."""
     unit = bits // 8
 
+    @locked
     def rows(dest: Any, pitch: int, data: int, width: int, height: int, stream: Any = None) -> None:
         if address_of(dest) % unit:
             raise LogicError(f"memset_d{bits} needs an address that is a multiple of {unit}.")
@@ -122,6 +129,7 @@ class Memcpy3D:
     def set_dst_device(self, pointer: Any) -> None:
         self._places["dst"] = address_of(pointer)
 
+    @locked
     def __call__(self, stream: object = None, *, aligned: bool = True) -> None:
         self._side("dst")[:] = self._side("src")
         if isinstance(address := self._places["dst"], int):
@@ -150,7 +158,7 @@ class Memcpy2D(Memcpy3D):
 
 def _box(place: int | np.ndarray, shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
     """Bytes with gaps between their rows, at a device address or in the host's memory."""
-    last = sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
+    last = sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
     size = last + 1 if all(shape) else 0
     memory = device_bytes(place, size) if isinstance(place, int) else place
     if memory.size < size or min(strides) < 0:

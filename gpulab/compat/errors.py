@@ -14,6 +14,7 @@ from typing import NoReturn
 import numpy as np
 
 from gpulab import errors
+from gpulab.core.host_arrays import has_masked
 
 _PACKAGE = Path(errors.__file__).parent
 
@@ -85,6 +86,14 @@ def report_mismatch(message: str) -> None:
 def warn_of_numpy_integers(name: str, *values: object) -> None:
     if any(isinstance(each, np.integer) for each in values):
         warn(f"The real PyCUDA refuses a NumPy integer in {name}. Wrap it in int().")
+
+
+def warn_of_masked(values: object) -> None:
+    if has_masked(values):
+        report_mismatch(
+            "A masked array is copied to the device.\n"
+            "PyCUDA copies the values under the mask too. Replace them with .filled(value)."
+        )
 
 
 def warn(message: str) -> None:

@@ -1,6 +1,5 @@
 """A kernel as PyCUDA launches it."""
 
-import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from gpulab import errors
 from gpulab.analysis import occupancy
 from gpulab.analysis.report import Report
 from gpulab.backends.interface import Backend, Launch, Program
+from gpulab.backends.lock import device_lock
 from gpulab.compat.arguments import (
     Argument,
     ArgumentHandler,
@@ -28,7 +28,6 @@ from gpulab.core.device import using
 from gpulab.core.kernel import Kernel, launch_listeners
 from gpulab.core.launch import Dimensions, checked_launch
 
-_one_at_a_time = threading.RLock()  # or atomics would not be atomic between Python's threads
 _ADVICE = (
     "gl.empty leaves leftovers. Use gl.zeros, or",
     "mem_alloc, Out and gpuarray.empty leave leftovers. Use InOut or gpuarray.zeros, or",
@@ -134,7 +133,7 @@ class Function:
             raise LogicError(f"{kernel} takes {count} arguments, but got {len(arguments)}.")
         for mismatch in mismatches(kernel, arguments, offsets):
             report_mismatch(f"In the call of {kernel.name}, {mismatch}")
-        with _one_at_a_time, using(emulator()):
+        with device_lock, using(emulator()):
             start = time.perf_counter()
             try:
                 self._kernel(packed, grid=grid, block=block, shared=shared)

@@ -9,7 +9,7 @@ import numpy as np
 from gpulab.backends.compiler.types import CType
 from gpulab.backends.emulator.events import Region
 from gpulab.compat.memory import region_at
-from gpulab.core.values import _numbers_in
+from gpulab.core.values import scalars_in
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def is_reinterpreted(given: np.dtype, wanted: np.dtype) -> bool:
 
 def numbers_in(dtype: np.dtype) -> list[tuple[int, str]]:
     """The offset and kind of each number in a type. All integers of a size are of one kind."""
-    return [(offset, _kind_of(part)) for offset, part in _numbers_in(dtype)]
+    return [(offset, _kind_of(part)) for offset, part in scalars_in(dtype)]
 
 
 def _kind_of(number: np.dtype) -> str:

@@ -8,7 +8,6 @@ from numpy.typing import DTypeLike
 
 from gpulab.compat.dtypes import dtype_to_ctype
 from gpulab.compat.generated import BLOCK, first_array, generate, launch, splay
-from gpulab.compat.gpuarray.array import GPUArray
 
 
 class ReductionKernel:
@@ -40,15 +39,16 @@ class ReductionKernel:
         ).get_function(f"{name}_stage")
 
     def __call__(
-        self, *args: Any, stream: object = None, allocator: Any = None, out: GPUArray | None = None
-    ) -> GPUArray:
+        self, *args: Any, stream: object = None, allocator: Any = None, out: Any = None
+    ) -> Any:
         first = first_array(self._kernel, args, own_parameters=3)
+        gpu_array = type(first)  # GPUArray, whose own reductions are built on this class
         if out is None:
-            out = GPUArray((), self.dtype_out, allocator or first.allocator)
+            out = gpu_array((), self.dtype_out, allocator or first.allocator)
         elif out.dtype != self.dtype_out or not out.size:
             raise ValueError(f"out must hold a {self.dtype_out}, but is {out.shape} {out.dtype}.")
         grid, shared = splay(first.size)[0], BLOCK * self.dtype_out.itemsize
-        results = out if grid[0] == 1 else GPUArray(grid[0], self.dtype_out)
+        results = out if grid[0] == 1 else gpu_array(grid[0], self.dtype_out)
         launch(self._kernel, [*args, None, results, first.size], grid, shared)
         if results is not out:
             launch(self._kernel, [*args, results, out, results.size], (1, 1), shared)

@@ -54,9 +54,9 @@ class Ledger:
         return serial
 
     def remove(self, serial: int) -> None:
-        size = self.live.pop(serial).nbytes
-        for tally in self.tallies:
-            tally.freed += size
+        if info := self.live.pop(serial, None):  # another thread may have freed it just now
+            for tally in self.tallies:
+                tally.freed += info.nbytes
 
 
 ledgers: defaultdict[Backend, Ledger] = defaultdict(Ledger)

@@ -1,4 +1,4 @@
-"""The quick way to bind a launch whose arguments are plain: device arrays, numbers and tuples.
+"""The fast path, which binds a launch whose arguments are plain: device arrays, numbers and tuples.
 
 What can be known from the signature is worked out once. Whatever is unusual or wrong is left to
 `Arguments` and `checked_launch`, which are slower but take everything and explain each mistake.
@@ -25,7 +25,7 @@ _INTEGERS = {int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
 _REALS = {float, np.float16, np.float32, np.float64} | _INTEGERS
 
 
-class _Unusual(Exception):
+class _NeedsSlowPath(Exception):
     pass
 
 
@@ -54,7 +54,7 @@ class FastPath:
             total = shared + (sum(grid) if type(grid) is tuple else grid)
             if type(total + (sum(block) if type(block) is tuple else block)) is int:
                 return self._pack(*numbers), self._shape(grid, block, shared)
-        except (_Unusual, TypeError, ValueError, OverflowError, struct.error):
+        except (_NeedsSlowPath, TypeError, ValueError, OverflowError, struct.error):
             pass
         return None
 
@@ -81,13 +81,13 @@ class FastPath:
 
 
 def _refuse(value: Any, numbers: list[Any]) -> None:
-    raise _Unusual
+    raise _NeedsSlowPath
 
 
 def _number(types: set[Any]) -> Flattener:
     def flatten(value: Any, numbers: list[Any]) -> None:
         if type(value) not in types:
-            raise _Unusual
+            raise _NeedsSlowPath
         numbers.append(value)  # `struct` checks the range
 
     return flatten
@@ -96,7 +96,7 @@ def _number(types: set[Any]) -> Flattener:
 def _members(flatteners: list[Flattener]) -> Flattener:
     def flatten(value: Any, numbers: list[Any]) -> None:
         if type(value) is not tuple and type(value) is not list:
-            raise _Unusual
+            raise _NeedsSlowPath
         for flatten_member, member in zip(flatteners, value, strict=True):
             flatten_member(member, numbers)
 
@@ -112,14 +112,14 @@ def _pointer(backend: Backend, pointer: Pointer) -> Flattener:
         view = getattr(value, "_gpulab_view", value)
         if type(view) is not View:
             if value is not None:
-                raise _Unusual
+                raise _NeedsSlowPath
             numbers.append(0)
             return
         buffer, _, dtype, offset, is_packed = view
         if not (is_packed and buffer.backend is backend) or (may_write and buffer.why_read_only):
-            raise _Unusual
+            raise _NeedsSlowPath
         if not (fits(dtype) or holds(dtype, view.nbytes, target)):
-            raise _Unusual
+            raise _NeedsSlowPath
         numbers.append(buffer.address + offset)
 
     return flatten

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Self
 
+from gpulab.backends.lock import locked
 from gpulab.core.device import current_backend
 from gpulab.core.recording import Recording, recording, refuse_in_a_graph
 from gpulab.errors import Error
@@ -25,24 +26,32 @@ class Graph:
         self._token = recording.set(self._recording)
         return self
 
+    @locked
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         recording.reset(self._token)
-        noted = self._recording
+        captured = self._recording
         if not failure:
-            join = noted.backend.in_turn if noted.needs_the_host else noted.backend.as_graph
-            self._replay = join(noted.steps)
+            build = (
+                captured.backend.in_turn if captured.needs_the_host else captured.backend.as_graph
+            )
+            self._replay = build(captured.steps)
 
+    @locked
     def __call__(self) -> None:
         if self._replay is None:
             raise Error("Record the graph first, in a block `with gl.Graph() as graph:`.")
         if outer := recording.get():
             for step in self._recording.steps:
                 outer.add(self._recording.backend, step)
+            for compilation, program in self._recording.programs.items():
+                outer.use(compilation, program)
             outer.kept.append(self._recording)
             outer.needs_the_host |= self._recording.needs_the_host
         else:
+            for compilation, program in self._recording.programs.items():
+                compilation.activate(self._recording.backend, program)
             self._replay()
 
     def __repr__(self) -> str:
-        noted = self._recording
-        return f"<Graph of {len(noted.steps)} steps on {noted.backend.device.name}>"
+        captured = self._recording
+        return f"<Graph of {len(captured.steps)} steps on {captured.backend.device.name}>"

@@ -9,7 +9,7 @@ _MAX_DIMENSIONS = 64  # NumPy's
 
 def refuse_masked(values: object, name: str = "The input") -> None:
     """The device has no masks, so it would compute with whatever lies under one."""
-    if _has_masked(values, _MAX_DIMENSIONS):
+    if has_masked(values):
         raise DataError(
             f"{name} has masked values, and a kernel cannot see the mask. "
             "Replace them with .filled(value), or drop them with .compressed()."
@@ -27,11 +27,12 @@ def copy_changes(target: np.ndarray, before: np.ndarray, after: np.ndarray) -> N
     np.copyto(target, after, where=True if is_changed.all() else is_changed)
 
 
-def _has_masked(values: object, depth: int) -> bool:
+def has_masked(values: object, depth: int = _MAX_DIMENSIONS) -> bool:
+    """Whether a value is masked, in an array or in nested lists of them."""
     if isinstance(values, list | tuple):
         may_hold_masks = (list, tuple, np.ma.MaskedArray)
         if not (depth and any(issubclass(kind, may_hold_masks) for kind in set(map(type, values)))):
             return False
-        return any(_has_masked(each, depth - 1) for each in values)
+        return any(has_masked(each, depth - 1) for each in values)
     # The mask of a record has a byte for each field.
     return isinstance(values, np.ma.MaskedArray) and 1 in np.ma.getmask(values).tobytes()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.interface import Backend, Launch, Program, Signature
+from gpulab.backends.lock import device_lock, locked
 from gpulab.core.arguments import Arguments, CopiedArguments
 from gpulab.core.compilation import Compilation
 from gpulab.core.device import backend_named, current_backend, device
@@ -72,17 +73,20 @@ class Kernel:
         backend = current_backend()
         fast_path = self._fast_paths.get(backend) or self._new_fast_path(backend)
         if stream is None and (packed := fast_path.bind(arguments, grid, block, shared)):
-            self.compilation.activate(backend, fast_path.program)
-            fast_path.program.launch(fast_path.signature, *packed, None)
+            with device_lock:
+                self.compilation.activate(backend, fast_path.program)
+                fast_path.program.launch(fast_path.signature, *packed, None)
             return
         handle = handle_of(stream)
-        bound, run = self.prepare(arguments, grid, block, shared)
-        if stream is not None:
-            for buffer in bound.buffers:
-                buffer.is_on_a_stream = True
-        run(handle)
-        bound.download()
+        with device_lock:
+            bound, run = self.prepare(arguments, grid, block, shared)
+            if stream is not None:
+                for buffer in bound.buffers:
+                    buffer.is_on_a_stream = True
+            run(handle)
+            bound.download()
 
+    @locked
     def time(
         self,
         *arguments: Any,
@@ -113,6 +117,7 @@ class Kernel:
         finally:
             restore_variables()
 
+    @locked
     def check(
         self,
         *arguments: Any,
@@ -132,6 +137,7 @@ class Kernel:
         bound, context = self.launch_context(arguments, grid, block, shared)
         return check(context, [each.address for each in bound.buffers if each.is_filled], budget)
 
+    @locked
     def profile(
         self,
         *arguments: Any,
@@ -155,6 +161,7 @@ class Kernel:
         _keeps_memory_alive, context = self.launch_context(arguments, grid, block, shared)
         return Profile(context, chosen, registers, sample)
 
+    @locked
     def trace(
         self, *arguments: Any, grid: Dimensions, block: Dimensions, shared: int = 0
     ) -> "Trace":
@@ -180,6 +187,7 @@ class Kernel:
     def signature(self) -> Signature:
         return self._signature_in(self.program)
 
+    @locked
     def with_defines(self, defines: Mapping[str, object]) -> "Kernel":
         """The same kernel, compiled with more defines."""
         if not defines:
@@ -241,11 +249,13 @@ class Kernel:
             run(stream)
 
         graph.add(backend, step)
+        graph.use(self.compilation, program)
         graph.kept += [each.holder() for each in bound.buffers]
         graph.needs_the_host |= bool(launch_listeners) or program.waits_for(
             self._signature_in(program)
         )
 
+    @locked
     def _bind(
         self,
         kind: type[Arguments],

@@ -8,13 +8,9 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from gpulab.backends.interface import Device, Dim3, Launch, Resources, Signature
-from gpulab.errors import ArgumentError, LaunchError
+from gpulab.errors import LaunchError, LaunchTypeError
 
 Dimensions = SupportsIndex | Sequence[SupportsIndex]
-
-
-class _NotWhole(LaunchError, ArgumentError):
-    """A size is no integer, which is a fault of both the launch and an argument."""
 
 
 def checked_launch(
@@ -28,7 +24,7 @@ def checked_launch(
     shape = Launch(
         _dimensions("grid", grid, device.max_grid),
         _dimensions("block", block, device.max_block),
-        _whole("shared", shared),
+        _integer("shared", shared),
     )
     threads = math.prod(shape.block)
     limits = [
@@ -52,7 +48,7 @@ def checked_launch(
 
 def _dimensions(name: str, value: Any, limits: Dim3) -> Dim3:
     is_several = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim)
-    sizes = [_whole(name, each) for each in (value if is_several else [value])]
+    sizes = [_integer(name, each) for each in (value if is_several else [value])]
     if not 1 <= len(sizes) <= 3:
         raise LaunchError(f"{name} needs one to three sizes, not {len(sizes)}.")
     for axis, size, limit in zip("xyz", sizes, limits, strict=False):
@@ -65,9 +61,9 @@ def _dimensions(name: str, value: Any, limits: Dim3) -> Dim3:
     return x, y, z
 
 
-def _whole(name: str, value: Any) -> int:
+def _integer(name: str, value: Any) -> int:
     try:
         return operator.index(value)
     except TypeError:
         advice = " Divide with // instead of /." if isinstance(value, float | np.floating) else ""
-        raise _NotWhole(f"{name} needs integers, not {value!r}.{advice}") from None
+        raise LaunchTypeError(f"{name} needs integers, not {value!r}.{advice}") from None

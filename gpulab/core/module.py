@@ -12,6 +12,7 @@ from gpulab.backends.compiler.snapshot import check_source, read_source
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import Field, FixedArray, array_of
 from gpulab.backends.interface import Backend, Program
+from gpulab.backends.lock import locked
 from gpulab.core.arguments import Arguments
 from gpulab.core.buffer import Buffer, as_bytes
 from gpulab.core.compilation import Compilation
@@ -75,13 +76,14 @@ class Module:
     def __repr__(self) -> str:
         return f"<Module with {', '.join(self.kernels) or 'no kernels'}>"
 
+    @locked
     def set_symbol(self, name: str, value: Any) -> None:
         """Sets a `__constant__` or `__device__` variable. A shorter array fills its start."""
         backend, program = current_backend(), self._program()
         field = self._variable(name)
         if isinstance(field.type, FixedArray) and isinstance(value, list | tuple | np.ndarray):
             if isinstance(value, np.ndarray) and value.nbytes == field.type.size:
-                value = np.ascontiguousarray(value)  # a 3 x 3 mask may fill a float[9]
+                value = value.copy(order="C")  # a 3 x 3 mask may fill a float[9]
             elif getattr(value, "ndim", 1) and 0 < len(value) < field.type.length:
                 field = Field(name, array_of(field.type.element, len(value)), 0)
         bound = Arguments(backend, [field], [value], field.type.size)
@@ -91,6 +93,7 @@ class Module:
         self._compilation.activate(backend, program)
         backend.upload(program.address_of(name), np.frombuffer(bound.packed, np.uint8))
 
+    @locked
     def get_symbol(self, name: str) -> Any:
         """The value of a `__constant__` or `__device__` variable, as a NumPy scalar or array."""
         backend, program = current_backend(), self._program()

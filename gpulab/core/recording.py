@@ -1,10 +1,11 @@
-"""While a `gl.Graph` is being recorded, work for the device is noted down instead of done."""
+"""While a `gl.Graph` is being recorded, work for the device is captured instead of run."""
 
 import contextvars
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from gpulab.backends.interface import Backend
+from gpulab.backends.interface import Backend, Program
+from gpulab.core.compilation import Compilation
 from gpulab.errors import ArgumentError, Error
 
 Step = Callable[[object], None]  # puts some work into the stream that it is given
@@ -15,6 +16,7 @@ class Recording:
     backend: Backend
     steps: list[Step] = field(default_factory=list)
     kept: list[object] = field(default_factory=list)  # the memory that the steps point to
+    programs: dict[Compilation, Program] = field(default_factory=dict)  # those with variables
     scalars: set[object] = field(default_factory=set)  # the buffers of those that the steps make
     needs_the_host: bool = False  # such as for printf, which no CUDA graph can wait for
 
@@ -22,6 +24,11 @@ class Recording:
         if backend is not self.backend:
             raise ArgumentError(f"This graph is for {self.backend.device.name} alone.")
         self.steps.append(step)
+
+    def use(self, compilation: Compilation, program: Program) -> None:
+        """Between two instances of a template, it is the host that moves a module's variables."""
+        if program.variables:
+            self.needs_the_host |= self.programs.setdefault(compilation, program) is not program
 
 
 recording: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("graph", default=None)

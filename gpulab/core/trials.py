@@ -12,6 +12,7 @@ from gpulab.analysis.check import check as check_launch
 from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.in_place import reads_initial_values
 from gpulab.backends.emulator.events import WorkMeter
+from gpulab.backends.lock import locked
 from gpulab.core import search_space
 from gpulab.core.device import current_backend, device
 from gpulab.core.kernel import Kernel
@@ -151,6 +152,7 @@ class Trials:
             )
         return None if trial.failure else coverage
 
+    @locked
     def _run(self, kernel: Kernel, launch: dict[str, Any], start: Arrays) -> Arrays:
         """The outputs of a launch on copies of the arrays, some of which `start` replaces."""
         bound, run = kernel.prepare(self._args, **launch)

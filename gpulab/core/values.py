@@ -138,7 +138,7 @@ def _is_same_layout(dtype: np.dtype, type_: CType) -> bool:
         return dtype.names is None or type_.size in (0, dtype.itemsize)
     if type_.name == "char":  # which is text, or bytes of either sign
         return dtype.kind == "S" or dtype in (np.int8, np.uint8)
-    wanted, given = _numbers_in(type_.dtype), _numbers_in(dtype)
+    wanted, given = scalars_in(type_.dtype), scalars_in(dtype)
     if dtype.kind == "c" and len(wanted) == 1:
         return False
     # A plain array may hold structs whose members are all of its type, such as float4.
@@ -149,7 +149,7 @@ def _is_same_layout(dtype: np.dtype, type_: CType) -> bool:
     return repeated == wanted and repeats * dtype.itemsize == type_.size
 
 
-def _numbers_in(dtype: np.dtype) -> list[tuple[int, np.dtype]]:
+def scalars_in(dtype: np.dtype) -> list[tuple[int, np.dtype]]:
     """The offset and type of each number in a NumPy type."""
     if dtype.fields is not None:
         pieces = [(field[1], field[0]) for field in dtype.fields.values()]
@@ -160,6 +160,4 @@ def _numbers_in(dtype: np.dtype) -> list[tuple[int, np.dtype]]:
         pieces = [(0, half), (half.itemsize, half)]
     else:
         return [(0, dtype)]
-    return [
-        (start + offset, part) for start, piece in pieces for offset, part in _numbers_in(piece)
-    ]
+    return [(start + offset, part) for start, piece in pieces for offset, part in scalars_in(piece)]

@@ -118,6 +118,7 @@ __global__ void f(const double* x, double y, Three z) {}
         lambda x, k: k.f(GAPPY, 1, ([1, 2, 3],), grid=1, block=1),
         lambda x, k: k.f(x, np.ma.masked, ([1, 2, 3],), grid=1, block=1),
         lambda x, k: k.f(x, 1, GAPPY, grid=1, block=1),
+        lambda x, k: k.set_symbol("table", GAPPY),
     ],
 )
 def test_a_masked_value_never_counts(use):

@@ -13,6 +13,7 @@ from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.program import EmulatedProgram
 from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
 from gpulab.backends.interface import Allocation, Backend, Device, Program
+from gpulab.backends.lock import locked
 from gpulab.errors import OutOfMemory
 
 __all__ = ["EmulatedProgram", "Emulator"]
@@ -65,18 +66,22 @@ class Emulator(Backend):
     def free_memory(self) -> int:
         return self.device.total_memory - self._heap.used
 
+    @locked
     def upload(self, address: int, data: np.ndarray) -> None:
         self._heap.span(address, data.nbytes)[:] = data
 
+    @locked
     def download(self, data: np.ndarray, address: int) -> None:
         data[:] = self._heap.span(address, data.nbytes)
 
     def address_in_process(self, address: int) -> int:
         return self._heap.span(address, 1).ctypes.data
 
+    @locked
     def copy(self, target: int, source: int, size: int, stream: object = None) -> None:
         self.upload(target, self._heap.span(source, size))
 
+    @locked
     def clear(self, address: int, size: int, stream: object = None) -> None:
         self._heap.span(address, size)[:] = 0
 

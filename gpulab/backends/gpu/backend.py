@@ -63,7 +63,7 @@ class GPU(Backend):
 
     def free_memory(self) -> int:
         with self._context:
-            return int(cuda.mem_get_info()[0]) + self._pool.spare_bytes
+            return int(cuda.mem_get_info()[0]) + self._pool.cached_bytes
 
     def upload(self, address: int, data: np.ndarray) -> None:
         with self._context:

@@ -42,7 +42,7 @@ def capture(context: Context, steps: Sequence[Callable[[object], None]]) -> Call
 def tensor_map(
     context: Context, address: int, shape: tuple[int, ...], row_bytes: int, box: int
 ) -> tuple[int, ...]:
-    """Describes a float16 matrix to Hopper's copy engine, for square boxes. Gives 16 words."""
+    """Describes a float16 matrix to Hopper's TMA unit, for square boxes. Gives 16 words."""
     with context:
         (described,) = _call(
             driver.cuTensorMapEncodeTiled,

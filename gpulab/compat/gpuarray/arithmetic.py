@@ -148,16 +148,6 @@ class Arithmetic:
         a, b = number(selffac, out.dtype), number(otherfac, out.dtype)
         return evaluate("a * (T)x + b * (T)y", out, a=a, x=self, b=b, y=other)
 
-    def any(self: Any, stream: object = None, allocator: Any = None) -> Any:
-        from gpulab.compat.gpuarray import reductions
-
-        return reductions.any(self, stream, allocator)
-
-    def all(self: Any, stream: object = None, allocator: Any = None) -> Any:
-        from gpulab.compat.gpuarray import reductions
-
-        return reductions.all(self, stream, allocator)
-
     def _real_result(self: Any, expression: str) -> Any:
         out = self._new_like_me(np.empty(0, self.dtype).real.dtype, self._order)
         return evaluate(expression, out, x=self)

@@ -9,11 +9,13 @@ from numpy.typing import DTypeLike
 
 from gpulab.arrays.array import Array
 from gpulab.arrays.layout import Layout, is_fortran, packed_strides, sizes_in
+from gpulab.backends.lock import locked
 from gpulab.compat.copies import host_bytes
 from gpulab.compat.devices import emulator
 from gpulab.compat.elementwise import compare_orders
-from gpulab.compat.errors import refuse
+from gpulab.compat.errors import refuse, warn_of_masked
 from gpulab.compat.generated import require_contiguous, splay
+from gpulab.compat.gpuarray import reductions
 from gpulab.compat.gpuarray.arithmetic import Arithmetic
 from gpulab.compat.host import pagelocked_empty
 from gpulab.compat.labels import is_reinterpreted, label, label_at
@@ -51,8 +53,8 @@ class GPUArray(Arithmetic):
         self.size = self.mem_size = math.prod(self.shape)
         self.itemsize, self.nbytes = self.dtype.itemsize, self.size * self.dtype.itemsize
         if strides is None:
-            step = -1 if is_fortran(order) else 1
-            strides = packed_strides(self.shape[::step], self.itemsize)[::step]
+            axes = slice(None, None, -1 if is_fortran(order) else 1)
+            strides = packed_strides(self.shape[axes], self.itemsize)[axes]
         self.strides = tuple(map(int, strides))
         self.allocator, self.base, self.gpudata = allocator, base, gpudata
         self._grid, self._block = splay(self.size)
@@ -97,6 +99,8 @@ class GPUArray(Arithmetic):
 
     def get_async(self, stream: object = None, ary: Any = None) -> np.ndarray:
         return self.get(ary)
+
+    any, all = reductions.any, reductions.all
 
     def copy(self) -> Self:
         _copy(twin := self._new_like_me(), self)
@@ -202,12 +206,14 @@ def to_gpu(ary: Any, allocator: Allocator = mem_alloc, stream: object = None) ->
     """The axes keep their order in memory, but gaps are closed."""
     if not isinstance(ary, np.ndarray | np.generic | GPUArray):
         raise TypeError(f"to_gpu takes a NumPy array, not a {type(ary).__name__}.")
+    warn_of_masked(ary)
     ary = np.asarray(ary.get() if isinstance(ary, GPUArray) else ary)
     result = GPUArray(ary.shape, ary.dtype, allocator, strides=np.empty_like(ary).strides)
     result.set(ary)
     return result
 
 
+@locked
 def _copy(target: Any, source: Any) -> None:
     """One of the two may be a NumPy array."""
     if not isinstance(source, GPUArray | np.ndarray):
@@ -216,11 +222,14 @@ def _copy(target: Any, source: Any) -> None:
         raise (TypeError if source.shape == target.shape else ValueError)(
             f"Cannot copy {source.shape} {source.dtype} into {target.shape} {target.dtype}."
         )
+    warn_of_masked(source)
     if source.flags.forc and target.flags.forc:
         compare_orders(source, target)
         _bytes_of(target)[:] = _bytes_of(source)
     elif isinstance(target, GPUArray):
-        target._as_array().set(source._as_array() if isinstance(source, GPUArray) else source)
+        target._as_array().set(
+            source._as_array() if isinstance(source, GPUArray) else np.asarray(source)
+        )
     elif isinstance(source, GPUArray):
         target[...] = source._as_array().get()
 

@@ -1,4 +1,7 @@
-"""Whole arrays down to one element, which stays on the device. A sum keeps the array's type."""
+"""Whole arrays down to one element, which stays on the device. A sum keeps the array's type.
+
+The arrays here are of the class `GPUArray`, which is defined on top of this module.
+"""
 
 import functools
 from typing import Any
@@ -9,41 +12,40 @@ from numpy.typing import DTypeLike
 from gpulab.compat.dtypes import dtype_to_ctype
 from gpulab.compat.elementwise import compare_orders
 from gpulab.compat.gpuarray.arithmetic import common_dtype
-from gpulab.compat.gpuarray.array import GPUArray
 from gpulab.compat.reduction import ReductionKernel
 
 _kernel = functools.cache(ReductionKernel)
 
 
 def subset_sum(
-    subset: GPUArray | None,
-    a: GPUArray,
+    subset: Any,
+    a: Any,
     dtype: DTypeLike | None = None,
     stream: object = None,
     allocator: Any = None,
-) -> GPUArray:
+) -> Any:
     return _reduce(a.dtype if dtype is None else dtype, "0", "a + b", subset, allocator, x=a)
 
 
 def subset_dot(
-    subset: GPUArray | None,
-    a: GPUArray,
-    b: GPUArray,
+    subset: Any,
+    a: Any,
+    b: Any,
     dtype: DTypeLike | None = None,
     stream: object = None,
     allocator: Any = None,
-) -> GPUArray:
+) -> Any:
     """The sum of all products, whatever the shapes. It is no product of matrices."""
     compare_orders(a, b)
     dtype = common_dtype(a, b) if dtype is None else dtype
     return _reduce(dtype, "0", "a + b", subset, allocator, x=a, y=b)
 
 
-def subset_min(subset: GPUArray | None, a: GPUArray, stream: object = None) -> GPUArray:
+def subset_min(subset: Any, a: Any, stream: object = None) -> Any:
     return _reduce(a.dtype, _limits(a.dtype)[1], "min(a, b)", subset, None, x=a)
 
 
-def subset_max(subset: GPUArray | None, a: GPUArray, stream: object = None) -> GPUArray:
+def subset_max(subset: Any, a: Any, stream: object = None) -> Any:
     return _reduce(a.dtype, _limits(a.dtype)[0], "max(a, b)", subset, None, x=a)
 
 
@@ -52,11 +54,11 @@ sum, dot, min, max = (
 )
 
 
-def any(a: GPUArray, stream: object = None, allocator: Any = None) -> GPUArray:
+def any(a: Any, stream: object = None, allocator: Any = None) -> Any:
     return _reduce(np.bool_, "false", "a || b", None, allocator, x=a)
 
 
-def all(a: GPUArray, stream: object = None, allocator: Any = None) -> GPUArray:
+def all(a: Any, stream: object = None, allocator: Any = None) -> Any:
     return _reduce(np.bool_, "true", "a && b", None, allocator, x=a)
 
 
@@ -64,10 +66,10 @@ def _reduce(
     dtype: DTypeLike,
     neutral: str,
     expression: str,
-    subset: GPUArray | None,
+    subset: Any,
     allocator: Any,
-    **factors: GPUArray,
-) -> GPUArray:
+    **factors: Any,
+) -> Any:
     arrays = factors if subset is None else {"subset": subset, **factors}
     index = "i" if subset is None else "subset[i]"
     product = " * ".join(f"out_type({name}[{index}])" for name in factors)
