@@ -18,7 +18,7 @@ Entry = tuple[str, np.ndarray, int | None]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "files", nargs="*", type=Path, metavar="FILES",
-        help="PNG or JPEG files, or CIFAR-10 binary batches (default: 20 bundled test images)",
+        help="pictures, or CIFAR-10 binary batches (default: 20 bundled test images)",
     )  # fmt: skip
     parser.add_argument("--weights", type=Path, metavar="FILE", help="a network.bin or safetensors")
     parser.add_argument(

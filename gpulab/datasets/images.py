@@ -6,8 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
+from gpulab.datasets.pictures import thumbnail
 from gpulab.errors import DataError
 
 CIFAR10_CLASSES = (
@@ -28,33 +29,26 @@ def cifar10_sample() -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_images(path: str | os.PathLike[str]) -> tuple[np.ndarray, np.ndarray | None]:
-    """The images in a PNG, a JPEG or a CIFAR-10 binary batch, and for a batch its labels.
+    """The image in any picture that Pillow reads, or the images and labels of a CIFAR-10 batch.
 
     A picture is turned upright, laid on white if it is transparent, cropped to its central square
     and resized.
     """
     file = Path(path).expanduser()
-    # Pillow warns of pictures that are merely large, and refuses those of over 178 million pixels.
-    quietly = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
-    with file.open("rb") as stream, quietly:
+    size = file.stat().st_size
+    # Pillow warns of pictures that are merely large, and of damage to metadata.
+    with file.open("rb") as stream, warnings.catch_warnings(action="ignore"):
+        # A batch has no signature, and neither have a few formats for which it could pass.
+        may_be_batch = size % _RECORD_BYTES == 0 and stream.read(1) < bytes([len(CIFAR10_CLASSES)])
         try:
-            return _thumbnail(Image.open(stream, formats=["PNG", "JPEG"]))[None], None
+            if not may_be_batch or file.suffix.lower() in Image.registered_extensions():
+                return thumbnail(Image.open(stream), _SIDE)[None], None
         except UnidentifiedImageError:
-            refusal = "is not a PNG, a JPEG or a CIFAR-10 binary batch"
-            return decode_batch(str(file), file.stat().st_size, file.read_bytes, refusal)
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+            pass
+        except Exception as error:  # each decoder has its own way to fail on a damaged file
             raise DataError(f"{file} cannot be read as a picture: {error}") from None
-
-
-def _thumbnail(picture: Image.Image) -> np.ndarray:
-    picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith("I"):  # 16-bit grey, which convert() would clip instead of scaling
-        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    if picture.has_transparency_data:
-        picture = Image.alpha_composite(
-            Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")
-        )
-    return np.array(ImageOps.fit(picture.convert("RGB"), (_SIDE, _SIDE), Image.Resampling.LANCZOS))
+    refusal = "is in no picture format that Pillow reads. Nor is it a CIFAR-10 binary batch"
+    return decode_batch(str(file), size, file.read_bytes, refusal)
 
 
 def decode_batch(

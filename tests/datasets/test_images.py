@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import gpulab as gl
-from gpulab.datasets import cifar10_sample, read_images
+from gpulab.datasets import cifar10_sample, pictures, read_images
 
 
 @pytest.fixture
@@ -32,6 +32,15 @@ def test_the_sample():
         ("P", "a.png"),
         ("RGB", "a.JPG"),
         ("CMYK", "a.jpeg"),
+        ("RGB", "a.tiff"),
+        ("CMYK", "a.tif"),
+        ("YCbCr", "a.tif"),
+        ("LAB", "a.tif"),
+        ("P", "a.gif"),
+        ("RGB", "a.bmp"),
+        ("RGBA", "a.webp"),
+        ("RGB", "a.ppm"),
+        ("RGB", "a.tga"),
     ],
 )
 def test_colour_modes_and_sizes(tmp_path, cat, mode, name):
@@ -46,16 +55,59 @@ def test_grey(tmp_path, cat, dtype):
     np.testing.assert_array_equal(read_back(picture, tmp_path / "a.png"), np.dstack([grey] * 3))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "black", "white", "name"),
+    [
+        ("<u2", 0, 65535, "a.tif"),
+        (">u2", 0, 65535, "a.tif"),
+        ("<u2", 0, 65535, "a.pgm"),
+        ("<i4", 0, 255, "a.tif"),
+        ("<i4", -1020, 3060, "a.tif"),
+        ("<f4", 0, 1, "a.tif"),
+        ("<f4", 0, 255, "a.tif"),
+        ("<f4", 1e6, 3e6, "a.tif"),
+    ],
+)
+def test_grey_of_more_than_8_bits(tmp_path, dtype, black, white, name):
+    grey = np.arange(1024).reshape(32, 32) // 4
+    picture = Image.fromarray((black + grey * (white - black) / 255).astype(dtype))
+    np.testing.assert_array_equal(read_back(picture, tmp_path / name), np.dstack([grey] * 3))
+
+
+def test_strips_give_what_the_whole_picture_would(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(pictures, "_STRIP_PIXELS", 700)
+    picture = Image.fromarray(rng.integers(0, 256, (100, 100, 3), np.uint8))
+    expected = picture.resize((32, 32), Image.Resampling.LANCZOS)
+    np.testing.assert_array_equal(read_back(picture, tmp_path / "a.png"), expected)
+
+
+def test_a_large_picture_is_never_copied_whole(tmp_path, monkeypatch):
+    Image.new("LA", (2100, 2000)).save(tmp_path / "a.png", compress_level=1)
+    sizes, new = [], Image.Image._new
+    monkeypatch.setattr(
+        Image.Image, "_new", lambda *given: sizes.append(given[1].size) or new(*given)
+    )
+    read_images(tmp_path / "a.png")
+    assert 0 < max(map(np.prod, sizes)) <= 2**20
+
+
+def test_an_absurd_shape_is_refused(tmp_path):
+    with pytest.raises(gl.DataError, match="1,048,577 x 1 pixels, and the limit is 1,048,576"):
+        read_back(Image.new("1", (2**20 + 1, 1)), tmp_path / "a.png")
+
+
 @pytest.mark.parametrize("mode", ["RGBA", "LA"])
 def test_transparency_becomes_white(tmp_path, mode):
     assert (read_back(Image.new(mode, (1, 7)), tmp_path / "a.png") == 255).all()
 
 
-def test_a_photo_is_turned_upright_and_cropped(tmp_path, cat):
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.webp"])
+def test_a_photo_is_turned_upright_and_cropped(tmp_path, cat, name):
     exif = Image.Exif()
     exif[0x0112] = 6  # the camera was on its side
     sideways = Image.fromarray(np.rot90(np.pad(cat, [(0, 0), (9, 9), (0, 0)])))
-    np.testing.assert_array_equal(read_back(sideways, tmp_path / "a.png", exif=exif), cat)
+    found = read_back(sideways, tmp_path / name, exif=exif, lossless=True)
+    np.testing.assert_array_equal(found, cat)
 
 
 def test_a_cifar_batch(tmp_path):
