@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -13,6 +14,7 @@ import safetensors.numpy
 
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, DENSE_WIDTHS, GROUPS, Layer, Weights
 from gpulab.errors import DataError
+from gpulab.files import atomic_write
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2**31
@@ -31,16 +33,16 @@ _BATCH_NORM_EPSILON = 1e-5  # PyTorch's default
 
 
 def read(path: Path) -> Weights:
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        start = file.read(10)
     try:
-        if size > MAX_FILE_BYTES:
-            raise DataError(f"expected at most {MAX_FILE_BYTES:,} bytes, but found {size:,}")
-        if start[8:9] == b"{" and start[4:8] == bytes(4):  # the header's length, then its JSON
-            return _read_safetensors(path, header_size=int.from_bytes(start[:8], "little"))
-        if size == RAW_BYTES:
-            return _read_raw(path)
+        with path.open("rb") as file:  # once, since another process may replace the file
+            size, start = os.fstat(file.fileno()).st_size, file.read(10)
+            file.seek(0)
+            if size > MAX_FILE_BYTES:
+                raise DataError(f"expected at most {MAX_FILE_BYTES:,} bytes, but found {size:,}")
+            if start[8:9] == b"{" and start[4:8] == bytes(4):  # the header's length, then its JSON
+                return _read_safetensors(file.read())
+            if size == RAW_BYTES:
+                return _read_raw(file.read())
         if start.startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
             raise DataError(
                 "found a pickle or a zip archive, as torch.save writes. That can run any code, "
@@ -73,16 +75,12 @@ def write(path: Path, weights: Weights) -> None:
     data = safetensors.numpy.save(
         tensors, {key: json.dumps(value) for key, value in metadata.items()}
     )
-    draft = path.with_name(f"{path.name}.part")  # a failed write must not cost the old file
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(data)
 
 
-def _read_raw(path: Path) -> Weights:
-    rest = np.fromfile(path, "<f4")
+def _read_raw(data: bytes) -> Weights:
+    rest = np.frombuffer(data, "<f4")
     layers = []
     for number, shape in enumerate(_RAW_SHAPES, start=1):
         weight, bias, rest = np.split(rest, np.cumsum([math.prod(shape), shape[0]]))
@@ -90,8 +88,8 @@ def _read_raw(path: Path) -> Weights:
     return Weights(layers[:CONVOLUTIONS], layers[CONVOLUTIONS:])
 
 
-def _read_safetensors(path: Path, header_size: int) -> Weights:
-    data = path.read_bytes()
+def _read_safetensors(data: bytes) -> Weights:
+    header_size = int.from_bytes(data[:8], "little")
     try:
         tensors = safetensors.deserialize(data)  # unlike safetensors.numpy, this takes bfloat16
     except safetensors.SafetensorError as error:

@@ -27,12 +27,12 @@ class Network:
 
     def __init__(self, weights: Weights, dtype: np.dtype) -> None:
         self._weights, self._dtype = weights, dtype
-        self._pack = 16 // dtype.itemsize  # the channels that one load fetches
+        self._vector_width = 16 // dtype.itemsize  # the channels that one load fetches
         self._layers = [self._upload(layer, index) for index, layer in enumerate(weights.layers)]
 
     def pixels(self, images: Array) -> Array:
         """The images, of uint8 or float32, in NHWC."""
-        x = empty((len(images), 32, 32, self._pack), self._dtype)
+        x = empty((len(images), 32, 32, self._vector_width), self._dtype)
         count, module = len(images) * 32 * 32, library("images/to_nhwc")
         if images.dtype == np.uint8:
             kernel = module[f"from_bytes<{c_type(x.dtype)}>"]
@@ -79,13 +79,13 @@ class Network:
             kernel(x, *outputs, *x.shape, grid=blocks(len(x), BLOCK), block=BLOCK)
 
     def _upload(self, layer: Layer, index: int) -> tuple[Operand, Array]:
-        """Channels go last, and some of weight 0 are added to make whole packs."""
+        """Channels go last, and some of weight 0 are added to fill the last 16-byte vector."""
         name, weight, bias = layer
         dtype = self._dtype if index < CONVOLUTIONS else np.dtype(np.float32)
         if (largest := max(abs(weight).max(), abs(bias).max())) > np.finfo(dtype).max:
             raise DataError(f'{name} holds {largest:g}, too much for {dtype}. Use "float32".')
-        more_outputs = -len(bias) % self._pack if index < CONVOLUTIONS else 0
-        more_inputs = -weight.shape[1] % self._pack if index <= CONVOLUTIONS else 0
+        more_outputs = -len(bias) % self._vector_width if index < CONVOLUTIONS else 0
+        more_inputs = -weight.shape[1] % self._vector_width if index <= CONVOLUTIONS else 0
         padding = [(0, more_outputs), *[(0, 0)] * (weight.ndim - 2), (0, more_inputs)]
         weight, bias = np.pad(np.moveaxis(weight, 1, -1), padding), np.pad(bias, padding[0])
         return (
