@@ -18,11 +18,13 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpulab.algorithms.conversion import obstacle_in
 from gpulab.algorithms.inputs import algorithm, float_type, numbers_in
 from gpulab.arrays.array import Array
 from gpulab.arrays.creation import asarray
 from gpulab.arrays.functions import take
 from gpulab.arrays.ufuncs import isfinite
+from gpulab.core.host_arrays import refuse_masked
 from gpulab.errors import ArgumentError, DataError, Error
 from gpulab.progress import ProgressBar, progress_bar
 
@@ -47,8 +49,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         with _own_errors():
             if _is_on_device(X):
                 return validate_data(self, table("X", X), reset=reset, skip_check_array=True)
-            X = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
-        return table("X", X)
+            refuse_masked(X, "X")
+            try:
+                rows = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+                numbers_in("X", rows)
+            except (TypeError, ValueError):
+                if obstacle := obstacle_in("X", X):
+                    raise DataError(obstacle) from None
+                raise
+        return table("X", rows)
 
     def _labels(self, y: Any, rows: int) -> np.ndarray:
         """Sets `classes_`, and gives each label's place in it, as int32."""
@@ -73,6 +82,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if y is None:
             name = type(self).__name__
             raise DataError(f"{name} requires y to be passed, but the target y is None.")
+        refuse_masked(y, "y")
         y = asarray(y).get() if _is_on_device(y) else y
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         if len(y) != rows:

@@ -8,6 +8,7 @@ from typing import Any, ParamSpec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpulab.algorithms.conversion import host_array
 from gpulab.arrays.array import Array
 from gpulab.arrays.base import on_device_of
 from gpulab.arrays.creation import asarray
@@ -48,10 +49,7 @@ def _downloaded(result: Any) -> Any:
 
 def numbers_in(name: str, values: ArrayLike, *ndims: int) -> Any:
     """`values` as an array, wherever it is. It must have one of `ndims` dimensions."""
-    try:
-        array = values if isinstance(values, Array) else np.asarray(values)
-    except ValueError as error:
-        raise DataError(f"{name} is not a rectangular array: {error}") from None
+    array = values if isinstance(values, Array) else host_array(name, values)
     if array.dtype.kind not in "biufc":
         raise DataError(f"{name} must hold numbers, not {array.dtype}.")
     if ndims and array.ndim not in ndims:

@@ -139,6 +139,41 @@ def test_nan_is_never_hidden(device, normalize):
     assert np.isnan(paa(x[2], 3)).tolist() == [False, True, False]
 
 
+def test_a_masked_point_does_not_count(device):
+    series = np.ma.masked_equal([1.0, -999.0, 3.0], -999.0)
+    assert paa(series, 1).tolist() == [2]
+    assert paa([series, series[::-1]], 3).tolist() == [[1, None, 3], [3, None, 1]]
+    assert paa([1.0, np.ma.masked, 3.0], 1).tolist() == [2]
+
+
+@pytest.mark.parametrize("window", [None, 5])
+def test_paa_and_sax_of_masked_series_match_numpy(device, rng, window):
+    mask = rng.random((4, 11)) < 0.4
+    mask[0, :6] = True
+    x = np.ma.masked_invalid(np.where(mask, np.nan, 1e4 + walks(4, 11)))
+    windows = np.ma.masked_invalid(sliding_window_view(np.float64(x.data), window or 11, axis=1))
+    windows = windows if window else windows[:, 0]
+    means = windows.repeat(3, axis=-1).reshape(*windows.shape[:-1], 3, -1).mean(axis=-1)
+    assert means.mask.any()
+    assert_allclose(paa(x, 3, window).filled(-1), means.filled(-1), rtol=1e-7)
+
+    mean, spread = windows.mean(axis=-1, keepdims=True), windows.std(axis=-1, keepdims=True)
+    scores = (means - mean) / np.ma.where(spread == 0, 1, spread)
+    expected = np.where(means.mask, -1, np.searchsorted([-0.4, 0.4], scores.data))
+    assert_array_equal(sax(x, 3, window=window, cutoffs=[-0.4, 0.4]).filled(-1), expected)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e6, 0), (1, 1e6)])
+def test_the_units_of_a_series_do_not_matter(device, rng, scale, offset):
+    x = np.float32(rng.integers(-800, 800, (3, 20)) / 8)  # which the offset does not round
+    changed = np.float32(x * scale + offset)
+    assert_array_equal(sax(changed, 4, 5, window=9), sax(x, 4, 5, window=9))
+    assert_allclose(paa(changed, 3), paa(x, 3) * np.float64(scale) + offset, rtol=1e-5)
+    for normalize, unit in (True, 1), (False, scale):
+        found = shapelet_distances(changed[:1, 3:9], changed[1:], normalize)
+        assert_allclose(found / unit, shapelet_distances(x[:1, 3:9], x[1:], normalize), rtol=1e-5)
+
+
 def test_a_list_of_shapelets_of_any_lengths(device):
     x = walks(3, 12)
     shapelets = [walks(length) + i for i, length in enumerate([6, 4, 5, 4, 6])]

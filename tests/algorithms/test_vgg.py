@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -187,6 +188,27 @@ def test_format_1_still_opens(device, floats):
     model = VGG16.load(DATA / "vgg_format_1.safetensors")
     assert model._weights.mean == (0.5, 0.4, 0.3)
     assert_matches(model.classify(floats), logits_of(random_state(), floats))
+
+
+def test_images_that_overflow_float16_are_classified_in_float32(device, narrow, floats):
+    found = VGG16.load(narrow, "float16").classify(1e6 * floats[:1])
+    assert_matches(found, logits_of(random_state(), 1e6 * floats[:1]))
+    with pytest.raises(gl.DataError, match="Image 0 has values so large"):
+        VGG16.load(narrow).classify(np.sign(floats[:1]) * np.finfo(np.float32).max)
+
+
+def test_a_reader_never_meets_half_of_a_save(narrow, tmp_path):
+    """The two models' headers differ in length."""
+    models, path = [VGG16.load(narrow, relu_logits=each) for each in (True, False)], tmp_path / "w"
+    models[0].save(path)
+    with ThreadPoolExecutor(3) as pool:
+        jobs = [
+            pool.submit(job, path)
+            for _ in range(20)
+            for job in (models[0].save, models[1].save, VGG16.load)
+        ]
+    assert {repr(job.result()) for job in jobs} == {"None", repr(models[0])}
+    assert list(tmp_path.glob(".*")) == []
 
 
 def test_no_images(device, narrow):

@@ -17,9 +17,7 @@ struct Row {
     float v[4];
     __device__ float& operator[](int i) { return v[i]; }
 };
-struct Bits {
-    unsigned low : 4, high : 4;
-};
+struct Bits { unsigned low : 4, high : 4; };
 struct Open {
     int count;
     float items[1];
@@ -176,7 +174,7 @@ KERNEL(past_the_middle_dimension) {
     y[I] = a[0][T % 3][0];  // fault: out-of-bounds
 }
 KERNEL(past_the_row_of_a_pointer) {
-    float(*rows)[4] = reinterpret_cast<float(*)[4]>(x);
+    float (*rows)[4] = reinterpret_cast<float (*)[4]>(x);
     y[I] = rows[0][T % 5];  // fault: out-of-bounds
 }
 KERNEL(past_the_row_in_an_atomic) {
@@ -316,9 +314,7 @@ KERNEL(ok_end_of_a_row) {
     for (float* p = &a[0][0]; p != &a[0][4]; p++) *p = 1;
     y[I] = a[0][T % 4] + (&a[0][4])[-1];
 }
-KERNEL(ok_struct_with_an_open_end) {
-    y[I] = reinterpret_cast<Open*>(x)->items[T];
-}
+KERNEL(ok_struct_with_an_open_end) { y[I] = reinterpret_cast<Open*>(x)->items[T]; }
 KERNEL(ok_guarded_subscript) {
     Row rows[2] = {};
     y[I] = T < 4 ? rows[0][T] : 0;

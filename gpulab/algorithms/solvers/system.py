@@ -24,8 +24,8 @@ def checked_system(a: ArrayLike, b: ArrayLike, square: bool = False) -> tuple[Ar
         )
     dtype = float_type(left, right)
     for name, values in ("a", left), ("b", right):
-        if culprit := first_non_finite(name, values):
-            raise DataError(f"{name} must be finite, but {culprit}.")
+        if element := first_non_finite(name, values):
+            raise DataError(f"{name} must be finite, but {element}.")
     return asarray(left, dtype), asarray(right, dtype)
 
 

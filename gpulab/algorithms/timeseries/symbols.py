@@ -35,15 +35,16 @@ def paa(
     """The means of equal segments of each series: (series, segments).
 
     A point that straddles two segments is shared between them. With `window`, each sliding window
-    of that many points is divided, which gives (series, windows, segments).
+    of that many points is divided, which gives (series, windows, segments). Masked points are left
+    out, and a segment that has no others is masked.
     """
-    launcher = Launcher(grid, block)
-    windows, shape = _divided(series_in("series", series), segments, window)
+    launcher, (given, mask) = Launcher(grid, block), _values_and_mask(series)
+    windows, shape = _divided(given, mask, segments, window)
     means = empty(shape, windows.points.dtype)
     if means.size:
         kernel = library("series/segments")[f"paa<{c_type(means.dtype)}>"]
         kernel(windows.struct, segments, means, **launcher.shape(means.size))
-    return means
+    return _masked_where_empty(means, mask, segments, window)
 
 
 @algorithm
@@ -64,8 +65,8 @@ def sax(
     cutoffs make `alphabet` symbols equally likely under a standard normal distribution.
     """
     launcher, limits = Launcher(grid, block), _cutoffs(alphabet, cutoffs)
-    given = series_in("series", series)
-    windows, shape = _divided(given, segments, window)
+    given, mask = _values_and_mask(series)
+    windows, shape = _divided(given, mask, segments, window)
     symbols = empty(shape, np.int32)
     if symbols.size:
         _check_finite(given)
@@ -73,7 +74,7 @@ def sax(
         kernel = library("series/segments")[f"sax<{c_type(windows.points.dtype)}>"]
         arguments = windows.struct, moments, segments, asarray(limits), len(limits) + 1, symbols
         kernel(*arguments, **launcher.shape(symbols.size))
-    return symbols
+    return _masked_where_empty(symbols, mask, segments, window)
 
 
 def sax_words(symbols: ArrayLike, letters: str = string.ascii_lowercase) -> Any:
@@ -93,7 +94,27 @@ def sax_words(symbols: ArrayLike, letters: str = string.ascii_lowercase) -> Any:
     return words if words.ndim else str(words)
 
 
-def _divided(series: Any, segments: int, window: int | None) -> tuple[Windows, tuple[int, ...]]:
+def _values_and_mask(series: Any) -> tuple[Any, np.ndarray | None]:
+    """Splits a masked array, or a list of them, into its values and its mask."""
+    if not any(map(np.ma.is_masked, series if isinstance(series, list | tuple) else [series])):
+        return series_in("series", series), None
+    if isinstance(series, np.ndarray):
+        return series_in("series", np.ma.filled(series, 0)), np.ma.getmaskarray(series)
+    values = series_in("series", [np.ma.filled(row, 0) for row in series])
+    return values, np.array([np.ma.getmaskarray(row) for row in series])
+
+
+def _masked_where_empty(
+    result: Array, mask: np.ndarray | None, segments: int, window: int | None
+) -> Array | np.ma.MaskedArray:
+    if mask is None:
+        return result
+    return np.ma.masked_array(result.get(), mask=paa(~mask, segments, window) == 0)
+
+
+def _divided(
+    series: Any, mask: np.ndarray | None, segments: int, window: int | None
+) -> tuple[Windows, tuple[int, ...]]:
     """The windows on the device, and the shape of a result with one value per segment."""
     *leading, length = series.shape
     width = length if window is None else whole_number("window", window)
@@ -101,7 +122,8 @@ def _divided(series: Any, segments: int, window: int | None) -> tuple[Windows, t
         raise DataError(f"A window of {width} points does not fit in series of {length}.")
     if whole_number("segments", segments) > width:
         raise DataError(f"{width} points are too few for {segments} segments.")
-    windows = Windows(packed(series, float_type(series)).reshape(-1, length), width)
+    points = packed(series, float_type(series)).reshape(-1, length)
+    windows = Windows(points, width, None if mask is None else asarray(mask, order="C"))
     per_series = () if window is None else windows.shape[1:]
     return windows, (*leading, *per_series, int(segments))
 
@@ -123,5 +145,5 @@ def _cutoffs(alphabet: int | None, cutoffs: ArrayLike | None) -> np.ndarray:
 
 def _check_finite(series: Array | np.ndarray) -> None:
     """A mean can be NaN, but a symbol cannot, and would hide it."""
-    if culprit := first_non_finite("series", series):
-        raise DataError(f"{culprit}, which has no symbol.")
+    if element := first_non_finite("series", series):
+        raise DataError(f"{element}, which has no symbol.")

@@ -37,6 +37,7 @@ class Launcher:
 class Windows(NamedTuple):
     points: Array  # (series, length), packed
     width: int
+    mask: Array | None = None  # true for the points that are left out
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -44,12 +45,12 @@ class Windows(NamedTuple):
 
     @property
     def struct(self) -> tuple[Any, ...]:
-        return self.points, *self.points.shape, self.width
+        return self.points, *self.points.shape, self.width, self.mask
 
     def moments(self, dtype: np.dtype) -> Array:
         """The shift and the scale that z-normalise each window."""
         moments = empty((*self.shape, 2), dtype)
-        if self.shape[1] == 1 and self.width > _LONG_FOR_A_THREAD:
+        if self.mask is None and self.shape[1] == 1 and self.width > _LONG_FOR_A_THREAD:
             steps = self.points.astype(np.float64) - self.points[:, :1]
             shift = steps.mean(axis=1, keepdims=True)
             variance = (steps * steps).mean(axis=1, keepdims=True) - shift * shift

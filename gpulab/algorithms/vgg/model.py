@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpulab.algorithms.conversion import host_array
 from gpulab.algorithms.vgg import files
 from gpulab.algorithms.vgg.network import Network, Timer
 from gpulab.algorithms.vgg.weights import CONVOLUTIONS, Weights
@@ -137,6 +138,11 @@ class VGG16:
                     outputs if isinstance(images, Array) else [o.get() for o in outputs]
                 )
             del staging, outputs
+        if isinstance(probabilities, np.ndarray) and np.isnan(probabilities).any():
+            if self._precision == "float16":  # which ends at 65,504
+                return type(self)(self._weights)._classify(images, size, progress)
+            image = np.isnan(probabilities).any(axis=1).argmax()
+            raise DataError(f"Image {image} has values so large that the network overflows.")
         result = Classification(pair)
         result.probabilities, result.times, result.memory = probabilities, times, memory
         return result
@@ -167,7 +173,7 @@ def _untimed(stage: str) -> contextlib.AbstractContextManager[None]:
 
 
 def _checked(images: ArrayLike) -> np.ndarray | Array:
-    array = images if isinstance(images, Array) else np.asarray(images)
+    array = images if isinstance(images, Array) else host_array("images", images)
     are_bytes = array.dtype == np.uint8 and array.shape[1:] == (32, 32, 3)
     are_floats = array.dtype.kind == "f" and array.shape[1:] == (3, 32, 32)
     if not (are_bytes or are_floats):

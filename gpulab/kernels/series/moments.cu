@@ -8,12 +8,14 @@ __global__ void window_moments(Windows<T> windows, Moments<Out>* moments) {
         const T* window = windows[i];
         // Measured from a point of the window, the mean is never large beside the spread. So one
         // pass is accurate, and the variance of a constant window is exactly 0.
-        double origin = window[0], sum = 0, squares = 0;
+        double origin = windows.origin(window), sum = 0, squares = 0;
+        int count = 0;
         for (int k = 0; k < windows.width; k++) {
+            if (windows.is_masked(window + k)) continue;
             double step = window[k] - origin;
-            sum += step, squares += step * step;
+            sum += step, squares += step * step, count++;
         }
-        double shift = sum / windows.width, variance = squares / windows.width - shift * shift;
+        double shift = sum / count, variance = squares / count - shift * shift;
         moments[i] = {Out(shift), Out(variance <= 0 ? 0 : 1 / sqrt(variance))};
     }
 }

@@ -11,7 +11,7 @@ CLASSES, CLASS_SIZES = np.int32([0, 1, 0]), np.int32([2, 1])
 
 def windows():
     """3 series with 7 windows each."""
-    return floats(3, 11), 3, 11, 5
+    return floats(3, 11), 3, 11, 5, floats(3, 11) > 1
 
 
 def words():
@@ -48,7 +48,7 @@ LAUNCHES = [
     launch(
         "shapelets",
         "bundle_shapelets<float>",
-        lambda: ((floats(3, 5), 3, 5, 5), floats(3, 2), out(5, 64), 320),
+        lambda: ((floats(3, 5), 3, 5, 5, None), floats(3, 2), out(5, 64), 320),
         grid=3,
     ),
     launch("shapelets", "nearest_windows<float, true, 4, 512>", search),
