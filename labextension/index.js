@@ -7,6 +7,7 @@
   const CUDA_WORDS =
     /\b(__(global|device|host|shared|constant|restrict|forceinline|launch_bounds)__|threadIdx|blockIdx|blockDim|gridDim|warpSize)\b/g;
   const WIDGET = "application/vnd.jupyter.widget-view+json";
+  const ENDED = ["restarting", "autorestarting", "dead"];
 
   function highlightCudaCells(panel) {
     const watched = new WeakSet();
@@ -57,21 +58,59 @@
     ];
   }
 
-  // In place of a widget whose kernel is gone, JupyterLab would show "model not found".
-  async function showStillPictures(panel) {
-    await panel.context.ready;
-    const saved = [...panel.model.cells]
-      .flatMap(({ outputs }) => Array.from({ length: outputs?.length }, (_, n) => outputs.get(n)))
-      .filter((output) => output.metadata.gpulab && output.data[WIDGET]);
-    if (!saved.length) return;
-
-    await panel.sessionContext.ready;
-    const kernel = panel.sessionContext.session?.kernel;
-    const reply = await kernel?.requestCommInfo({ target_name: "jupyter.widget" });
-    for (const output of saved) {
-      const { [WIDGET]: widget, ...data } = output.data;
-      if (widget && !reply?.content.comms?.[widget.model_id]) output.setData({ data });
+  // The outputs that hold one of our widgets. `saved` is the one in the document that gets saved.
+  function* widgetOutputs(panel) {
+    for (const { outputs, sharedModel } of panel.model?.cells ?? []) {
+      for (let n = 0; n < (outputs?.length ?? 0); n++) {
+        const output = outputs.get(n);
+        const id = output.metadata.gpulab && output.data[WIDGET]?.model_id;
+        if (id) yield { id, output, saved: sharedModel.youtputs.get(n) };
+      }
     }
+  }
+
+  // A widget sends a picture of itself whenever it changes. It goes straight into the document,
+  // since `output.setData` would build the widget anew, under the user's hand.
+  function saveSnapshots(panel) {
+    panel.sessionContext.iopubMessage.connect((_, { content }) => {
+      const png = content.data?.content?.gpulab_snapshot;
+      if (!png) return;
+      for (const { id, saved } of widgetOutputs(panel)) {
+        if (id !== content.comm_id || saved.get("data")["image/png"] === png) continue;
+        saved.set("data", { ...saved.get("data"), "image/png": png });
+        panel.model.dirty = true;
+      }
+    });
+  }
+
+  // A widget whose kernel is gone would have dead controls, or show "model not found".
+  async function showSnapshotsOfDeadWidgets(panel) {
+    const { context, sessionContext } = panel;
+
+    function replaceAllBut(live, outputs) {
+      for (const { id, output, saved } of outputs) {
+        const { [WIDGET]: _, ...data } = saved.get("data");
+        if (!live?.[id]) output.setData({ data });
+      }
+    }
+
+    async function askKernel() {
+      const known = new Set([...widgetOutputs(panel)].map(({ id }) => id));
+      if (!known.size) return;
+      const kernel = sessionContext.session?.kernel;
+      const request = kernel?.requestCommInfo({ target_name: "jupyter.widget" });
+      const reply = await request?.catch(() => null); // the kernel may end before it answers
+      const outputs = [...widgetOutputs(panel)].filter(({ id }) => known.has(id));
+      replaceAllBut(reply?.content.comms, outputs);
+    }
+
+    await context.ready;
+    await sessionContext.ready;
+    sessionContext.kernelChanged.connect(askKernel);
+    sessionContext.statusChanged.connect((_, status) => {
+      if (ENDED.includes(status)) replaceAllBut({}, [...widgetOutputs(panel)]);
+    });
+    await askKernel();
   }
 
   async function plugins(load) {
@@ -90,7 +129,8 @@
       EditorExtensionRegistry.createImmutableExtension(cudaEditing(model, state, view));
     return [
       { id: "gpulab:highlight", ...forEachNotebook(highlightCudaCells) },
-      { id: "gpulab:stills", ...forEachNotebook(showStillPictures) },
+      { id: "gpulab:save-snapshots", ...forEachNotebook(saveSnapshots) },
+      { id: "gpulab:show-snapshots", ...forEachNotebook(showSnapshotsOfDeadWidgets) },
       {
         id: "gpulab:editor",
         requires: [IEditorExtensionRegistry],

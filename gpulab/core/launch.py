@@ -46,11 +46,17 @@ def checked_launch(
     return shape
 
 
-def _dimensions(name: str, value: Any, limits: Dim3) -> Dim3:
+def sizes_of(name: str, value: Any) -> list[int]:
+    """The one to three integers in a `grid` or `block`."""
     is_several = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim)
     sizes = [_integer(name, each) for each in (value if is_several else [value])]
     if not 1 <= len(sizes) <= 3:
-        raise LaunchError(f"{name} needs one to three sizes, not {len(sizes)}.")
+        raise LaunchTypeError(f"{name} needs one to three sizes, not {len(sizes)}.")
+    return sizes
+
+
+def _dimensions(name: str, value: Any, limits: Dim3) -> Dim3:
+    sizes = sizes_of(name, value)
     for axis, size, limit in zip("xyz", sizes, limits, strict=False):
         if size < 1:
             advice = " To round up, use (n + block - 1) // block." if name == "grid" else ""

@@ -66,3 +66,14 @@ __global__ void two_tiles(float* x) { x[threadIdx.x] = through_shared<64>(throug
 __global__ void endless(float* x) {
     while (x[0] == 0) x[1 + threadIdx.x] = 1;
 }
+
+struct Matrix {
+    float* data;
+    int rows, cols;
+};
+
+__global__ void fill_matrix(Matrix m) { m.data[threadIdx.y * m.cols + threadIdx.x] = 1; }
+
+__global__ void clip_evens(float* x) {
+    if (x[threadIdx.x] < 0 && threadIdx.x % 2 == 0) x[threadIdx.x] = 0;
+}

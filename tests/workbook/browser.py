@@ -15,6 +15,7 @@ import pytest
 from nbformat import v4
 
 EXTENSION = Path(__file__).parents[2] / "labextension"
+HEIGHT = 6000  # of the window, so that JupyterLab has every cell in the page
 TIMEOUT = 120  # seconds, since the other tests may have both cores
 _BROWSERS = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"]
 _SETTINGS = {
@@ -34,7 +35,9 @@ def lab_in_a_browser(home: Path):
         executable = _find_browser(playwright) or _without_browser()
         browser = playwright.chromium.launch(executable_path=executable)
         with jupyter_lab(home) as (url, token), browser:
-            lab = Lab(browser.new_page(viewport={"width": 1000, "height": 3000}), home, url, token)
+            lab = Lab(
+                browser.new_page(viewport={"width": 1000, "height": HEIGHT}), home, url, token
+            )
             yield lab
             assert lab.errors == [] and lab.foreign_requests == []
 
@@ -136,7 +139,8 @@ class Lab:
         self.page.evaluate(script, [name, arguments])
 
     def cell(self, number):
-        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell").nth(number)
+        panel = self.page.evaluate("jupyterapp.shell.currentWidget.id")
+        return self.page.locator(f"[id='{panel}'] .jp-Cell").nth(number)
 
     def theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")

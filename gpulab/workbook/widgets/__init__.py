@@ -1,5 +1,5 @@
 """Widgets that draw and tune any kernel. Each works out a scene in Python, which `drawing.js`
-paints in the browser and `still.py` paints for a saved notebook.
+paints in the browser and `snapshot.py` paints for a saved notebook.
 """
 
 from gpulab.workbook.widgets.accesses import view_accesses

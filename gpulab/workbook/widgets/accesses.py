@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import ipywidgets
 import numpy as np
 
 from gpulab.analysis.trace import MAX_ACCESSES, MAX_THREADS
@@ -13,8 +12,9 @@ from gpulab.backends.emulator.events import WARP
 from gpulab.core.kernel import Kernel
 from gpulab.core.launch import Dimensions
 from gpulab.errors import ArgumentError
+from gpulab.workbook.widgets.controls import Menu, Slider
 from gpulab.workbook.widgets.footprint import Footprint, requests_of
-from gpulab.workbook.widgets.panel import Panel, slider
+from gpulab.workbook.widgets.panel import Panel
 from gpulab.workbook.widgets.recording import HANG_SECONDS, Recording
 from gpulab.workbook.widgets.requests import Request
 from gpulab.workbook.widgets.scene import Note, Scene
@@ -64,19 +64,23 @@ class AccessViewer(Panel):
         if threads * blocks <= MAX_THREADS:
             report = kernel.check(*arguments, **launch, budget=HANG_SECONDS)
             self._problems = [Note.of_problem(each.message) for each in report.problems[:2]]
-        self._controls = {
-            "show": ipywidgets.Dropdown(options=["thread", "warp", "block"], description="show"),
-            "thread": slider("thread", 0, 0, threads - 1),
-            "warp": slider("warp", 0, 0, (threads - 1) // WARP),
-            "block_index": slider("block", 0, 0, blocks - 1),
-            "phase": slider("phase", 0, 0, 0),
-            "access": ipywidgets.Dropdown(options=[_ALL], description="access"),
-        }
-        self._move(first)
+        self._thread = Slider("thread", 0, 0, threads - 1)
+        self._warp = Slider("warp", 0, 0, (threads - 1) // WARP)
+        self._block = Slider("block", 0, 0, blocks - 1)
         if not isinstance(phase, int | np.integer) or phase < 0:
             raise ArgumentError(f"phase is a number of barriers passed, not {phase!r}.")
         # A kernel that is still being written may lack the phase, and then shows its last.
-        self._controls["phase"].max = self._controls["phase"].value = phase
+        self._phase = Slider("phase", int(phase), 0, int(phase))
+        self._access = Menu("access", [_ALL])
+        self._controls = {
+            "show": Menu("show", ["thread", "warp", "block"]),
+            "thread": self._thread,
+            "warp": self._warp,
+            "block_index": self._block,
+            "phase": self._phase,
+            "access": self._access,
+        }
+        self._move(first)
         self._start()
 
     def _move(self, settings: Mapping[str, Any]) -> None:
@@ -87,7 +91,8 @@ class AccessViewer(Panel):
     def _compose(self) -> Scene:
         recording = self._record(self.settings["block_index"])
         accesses = recording.accesses[recording.accesses["block"] == self.settings["block_index"]]
-        self._controls["phase"].max = int(accesses["phase"].max(initial=0))
+        self._phase.high = int(accesses["phase"].max(initial=0))
+        self._phase.value = min(self._phase.value, self._phase.high)
         self._arrange_sliders()
         now = self.settings
         accesses = accesses[accesses["phase"] == now["phase"]]
@@ -104,6 +109,7 @@ class AccessViewer(Panel):
         scene = Footprint(recording, accesses, threads, requests).scene(who, now["phase"])
         fault = [Note.of_problem(str(recording.fault))] if recording.fault else []
         scene.notes[:0] = self._problems or fault
+        scene.notes += recording.overruns()
         if recording.is_truncated:
             scene.notes.append(
                 Note(f"Only the first {MAX_ACCESSES:,} accesses are kept.", "warning")
@@ -122,15 +128,14 @@ class AccessViewer(Panel):
 
     def _arrange_sliders(self) -> None:
         """The thread stays within the warp, and sliders with nothing to choose are hidden."""
-        thread, warp = self._controls["thread"], self._controls["warp"]
-        if self.settings["show"] == "thread":
+        thread, warp, shown = self._thread, self._warp, self.settings["show"]
+        if shown == "thread":
             warp.value = thread.value // WARP
         elif thread.value // WARP != warp.value:
             thread.value = warp.value * WARP
-        for name in ("thread", "warp", "block_index", "phase"):
-            control = self._controls[name]
-            is_for_another = name in ("thread", "warp") and name != self.settings["show"]
-            control.layout.display = "none" if is_for_another or not control.max else None
+        for slider in (thread, warp, self._block, self._phase):
+            is_for_another = slider in (thread, warp) and slider.label != shown
+            slider.is_hidden = is_for_another or not slider.high
 
     def _pick(self, requests: list[Request]) -> list[Request]:
         """Fills the menu of accesses, keeps its choice if it can, and returns what is chosen."""
@@ -139,9 +144,8 @@ class AccessViewer(Panel):
         for step, name in sorted({each.step: each.name for each in requests}.items()):
             seen[name] += 1
             steps[name + f" ({seen[name]})" * (seen[name] > 1)] = step
-        menu = self._controls["access"]
-        chosen, options = menu.value, (_ALL, *list(steps)[:_MOST_IN_MENU])
-        if menu.options != options:
-            menu.options = options
-            menu.value = chosen if chosen in options else _ALL
+        menu = self._access
+        menu.options = [_ALL, *list(steps)[:_MOST_IN_MENU]]
+        if menu.value not in menu.options:
+            menu.value = _ALL
         return [each for each in requests if menu.value == _ALL or each.step == steps[menu.value]]

@@ -2,7 +2,6 @@
 // All text goes in as text nodes, since it quotes the user's source.
 
 const SVG = "http://www.w3.org/2000/svg";
-const HINT = "Point at a cell, or Tab to a picture and use the arrow keys.";
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
 function fill(node, attributes, children) {
@@ -72,25 +71,16 @@ function paintLegend([text, colours]) {
   return html("span", {}, ...swatches, ` ${text}`);
 }
 
-// ipywidgets gives a slider's handle no name for a screen reader to say.
-function nameSlider({ target }) {
-  if (!target.matches?.(".gpulab-panel [role=slider]")) return;
-  const label = target.closest(".widget-slider").querySelector("label");
-  target.setAttribute("aria-label", label.textContent);
-}
-
-function render({ model, el }) {
+// `click` is told of a cell that is clicked. The result has the nodes, and what repaints them.
+function newDrawing(model, click) {
   const notes = html("div", { class: "notes", role: "status" });
   const figures = html("div", { class: "figures" });
   const legend = html("div", { class: "legend" });
-  const answer = html("div", { class: "answer", "aria-live": "polite" });
-  const root = html("div", { class: "gpulab-drawing" }, notes, figures, legend, answer);
-  el.append(root);
-  const maps = () => model.get("scene").maps;
+  const maps = () => model.get("_view").maps;
 
   function point(place) {
-    if (String(place) === String(model.get("pointer"))) return;
-    model.set("pointer", place);
+    if (String(place) === String(model.get("_pointer"))) return;
+    model.set("_pointer", place);
     model.save_changes();
   }
 
@@ -105,44 +95,36 @@ function render({ model, el }) {
 
   function onKey(event, number) {
     const [rows, columns] = maps()[number].shape;
-    const [pointed, at] = model.get("pointer");
+    const [pointed, at] = model.get("_pointer");
     const cell = pointed === number ? at : 0;
     if (event.key in STEPS) {
       const within = (value, size) => Math.max(0, Math.min(size - 1, value));
       const row = within(Math.floor(cell / columns) + STEPS[event.key][0], rows);
       point([number, row * columns + within((cell % columns) + STEPS[event.key][1], columns)]);
     } else if (event.key === "Enter" && !event.shiftKey && !event.ctrlKey) {
-      model.send([number, cell]);
+      click([number, cell]);
     } else return;
     event.preventDefault();
-    event.stopPropagation();
   }
 
   function newFigure(number) {
-    // The last attribute keeps JupyterLab from taking the arrow keys to change cells.
-    const figure = html("figure", {
-      tabindex: 0,
-      role: "application",
-      "data-lm-suppress-shortcuts": true,
-    });
+    const figure = html("figure", { tabindex: 0, role: "application" });
     figure.onpointermove = (event) => point(cellUnder(event, number));
     figure.onpointerleave = () => figure.matches(":focus") || point([]);
     figure.onblur = () => point([]);
     figure.onfocus = () =>
-      model.get("pointer")[0] === number || point([number, maps()[number].outlined[0] ?? 0]);
+      model.get("_pointer")[0] === number || point([number, maps()[number].outlined[0] ?? 0]);
     figure.onkeydown = (event) => onKey(event, number);
     figure.onclick = (event) => {
       const place = cellUnder(event, number);
-      if (place.length) model.send(place);
+      if (place.length) click(place);
     };
     return figure;
   }
 
-  function paintAnswer() {
-    const { text, marks } = model.get("answer");
-    const [pointed, cell] = model.get("pointer");
-    answer.textContent = model.get("busy") || text || (maps().length ? HINT : "");
-    root.setAttribute("aria-busy", Boolean(model.get("busy")));
+  function paintMarks() {
+    const { marks } = model.get("_tooltip");
+    const [pointed, cell] = model.get("_pointer");
     [...figures.children].forEach((figure, n) => {
       const map = maps()[n];
       if (!map) return;
@@ -153,7 +135,7 @@ function render({ model, el }) {
   }
 
   function paintScene() {
-    const scene = model.get("scene");
+    const scene = model.get("_view");
     notes.replaceChildren(...scene.notes.map(paintNote), ...paintTable(scene.table));
     legend.replaceChildren(...scene.legend.map(paintLegend));
     // Figures are kept from scene to scene, so that the keyboard's focus stays where it is.
@@ -163,15 +145,8 @@ function render({ model, el }) {
       figure.setAttribute("aria-label", map.title);
       figure.replaceChildren(html("figcaption", {}, map.title), paintMap(map));
     });
-    paintAnswer();
+    paintMarks();
   }
 
-  model.on("change:scene", paintScene);
-  for (const name of ["answer", "pointer", "busy"]) model.on(`change:${name}`, paintAnswer);
-  paintScene();
-
-  document.addEventListener("focusin", nameSlider);
-  return () => document.removeEventListener("focusin", nameSlider);
+  return { nodes: [notes, figures, legend], paintScene, paintMarks };
 }
-
-export default { render };

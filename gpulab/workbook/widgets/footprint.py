@@ -7,13 +7,13 @@ from gpulab.workbook.widgets import scene
 from gpulab.workbook.widgets.arrays import KernelArray
 from gpulab.workbook.widgets.recording import Recording
 from gpulab.workbook.widgets.requests import KIND_COLOURS, Request
-from gpulab.workbook.widgets.scene import NO_CELL, Answer, Map, Note, Scene, Tone, counted, listed
+from gpulab.workbook.widgets.scene import NO_CELL, Map, Note, Scene, Tone, Tooltip, counted, listed
 
 _LEGEND = {
     **KIND_COLOURS,
     "read and write": scene.PURPLE,
     "the rest of the block in this phase": scene.GREY,
-    "moved but not used": scene.paler(scene.RED),
+    "transferred but not used": scene.paler(scene.RED),
 }
 
 
@@ -90,14 +90,14 @@ class Footprint:
             lanes[element] = "+" if element in lanes else str(lane)
         labels = np.reshape([lanes.get(each, "") for each in items.ravel().tolist()], items.shape)
 
-        def explain(element: int) -> Answer:
+        def explain(element: int) -> Tooltip:
             return self._explain(array, element, by_block[everyones == element])
 
         is_matrix = bool(columns) and items.shape[1] <= 100
         cell = scene.square_cells(items, 330 if is_matrix else 690, 220)
         return Map(title, items, colours, labels, explain, cell, rows, columns)
 
-    def _explain(self, array: KernelArray, element: int, accesses: np.ndarray) -> Answer:
+    def _explain(self, array: KernelArray, element: int, accesses: np.ndarray) -> Tooltip:
         offset = array.start + element * array.itemsize
         where = f"bank {offset // 4 % 32}" if array.space == "shared" else f"sector {offset // 32}"
         parts = []
@@ -106,4 +106,4 @@ class Footprint:
                 names = listed([self._recording.thread_name(each) for each in threads], 4)
                 parts.append(f"{verb} by thread{'s' * (len(threads) > 1)} {names}")
         what = "; ".join(parts) or "not touched by this block"
-        return Answer(f"{array.element_name(element)}, in {where}, in this phase: {what}.")
+        return Tooltip(f"{array.element_name(element)}, in {where}, in this phase: {what}.")

@@ -6,10 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gpulab.analysis.occupancy import Occupancy
+from gpulab.core.sweep import Trial
+from gpulab.core.trials import Trials
 from gpulab.formatting import format_seconds
 from gpulab.workbook.widgets import scene
-from gpulab.workbook.widgets.scene import Answer, Map, Note, Scene, counted
-from gpulab.workbook.widgets.trials import Outcome, Trials
+from gpulab.workbook.widgets.scene import Map, Note, Scene, Tooltip, counted
 
 # From the best time to the worst. The lightness falls too, for those who see few colours.
 _RAMP = ["#fde84c", "#c8e356", "#8fd774", "#5fc796", "#4bb0ae", "#5a97bd", "#7480bd"]
@@ -22,54 +24,57 @@ class HeatMap:
         self._method = "estimated for" if is_estimated else "measured on"
         self._method += f" {trials.gpu.name}"
         self._times = {
-            number: each.trial.seconds
-            for number, each in trials.outcomes.items()
-            if each.trial.seconds is not None
+            number: each.seconds
+            for number, each in trials.finished.items()
+            if each.seconds is not None
         }
         self._best = min(self._times.values(), default=math.inf)
         self._worst = max(self._times.values(), default=math.inf)
 
-    def scene(self, current: int, choose: Callable[[int], None]) -> Scene:
+    def scene(
+        self, current: int, occupancy: Occupancy | None, choose: Callable[[int], None]
+    ) -> Scene:
         count = len(self._trials.configs)
         legend = {"fast to slow": _RAMP}
-        if len(self._times) < len(self._trials.outcomes):
+        if len(self._times) < len(self._trials.finished):
             legend["fails"] = [scene.paler(scene.RED)]
-        if len(self._trials.outcomes) < count:
+        if len(self._trials.finished) < count:
             legend["not tried yet"] = [scene.FAINT]
-        return Scene(
-            self._notes(self._trials.outcomes[current]), [self._map(current, choose)], legend
-        )
+        notes = self._notes(self._trials.finished[current], occupancy)
+        return Scene(notes, [self._map(current, choose)], legend)
 
-    def _notes(self, outcome: Outcome) -> list[Note]:
-        trial = outcome.trial
+    def _notes(self, trial: Trial, occupancy: Occupancy | None) -> list[Note]:
         if trial.seconds is None:
-            notes = [Note.of_problem(trial.reason[:1].upper() + trial.reason[1:])]
-            if outcome.failure == "illegal":
-                notes = [Note.of_problem(f"Illegal: {trial.reason}")]
+            message = "illegal: " * (trial.failure == "illegal") + trial.message
+            notes = [Note.of_problem(message[:1].upper() + message[1:])]
         else:
-            checked = f"no problems in {outcome.checked}" if outcome.checked else "not checked"
+            checked = f"no problems in {trial.checked}" if trial.checked else "not checked"
             time = f"{format_seconds(trial.seconds)}, {self._method}"
             notes = [Note(f"Right result, {checked}. {time}.", "good")]
-        if trial.launch:
-            launch = ", ".join(f"{name}={value}" for name, value in trial.launch.items())
-            notes.append(Note(f"Launch: {launch}.{self._spread(outcome)}"))
-        if outcome.occupancy:
-            notes.append(Note(repr(outcome.occupancy)))
-        if len(self._times) > 1:
-            best = self._trials.outcomes[min(self._times, key=self._times.__getitem__)].trial
-            tried = len(self._trials.outcomes)
-            text = f"Best of {tried} tried: {best.label}, at {format_seconds(self._best)}."
-            if trial.seconds and trial.seconds > self._best:
-                text += f" This setting takes {trial.seconds / self._best:.2f} times as long."
-            notes.append(Note(text))
+        launch = "Launch: " + ", ".join(f"{name}={value}" for name, value in trial.launch.items())
+        if occupancy:  # it is what an SM could hold, which a small grid does not fill
+            blocks = counted(int(np.prod(trial.launch["grid"])), "block")
+            notes.append(
+                Note(f"{launch}. That is {blocks} for {self._trials.gpu.multiprocessors} SMs.")
+            )
+            notes.append(Note(repr(occupancy)))
+        elif trial.launch:
+            notes.append(Note(f"{launch}."))
+        if len(self._trials.finished) > 1:
+            notes.append(Note(self._ranking(trial)))
         return notes
 
-    def _spread(self, outcome: Outcome) -> str:
-        """Occupancy is what a multiprocessor could hold, which a small grid does not fill."""
-        if not outcome.occupancy:
-            return ""
-        blocks, units = int(np.prod(outcome.trial.launch["grid"])), self._trials.gpu.multiprocessors
-        return f" That is {counted(blocks, 'block')} for {units} multiprocessors."
+    def _ranking(self, trial: Trial) -> str:
+        tried = len(self._trials.finished)
+        if not self._times:
+            return f"None of the {tried} settings tried gives the right result."
+        best = self._trials.finished[min(self._times, key=self._times.__getitem__)]
+        text = f"Best of {tried} tried: {best.label}, at {format_seconds(self._best)}."
+        if len(self._times) == 1:
+            text += " It is the only one that gives the right result."
+        elif trial.seconds and trial.seconds > self._best:
+            text += f" This setting takes {trial.seconds / self._best:.2f} times as long."
+        return text
 
     def _map(self, current: int, choose: Callable[[int], None]) -> Map:
         """The last name runs across, and every combination of the others runs down."""
@@ -92,21 +97,21 @@ class HeatMap:
         )
 
     def _cell(self, number: int) -> tuple[str, str]:
-        if number not in self._trials.outcomes:
+        if number not in self._trials.finished:
             return scene.FAINT, ""
         if number not in self._times:
-            return scene.paler(scene.RED), self._trials.outcomes[number].failure
+            return scene.paler(scene.RED), self._trials.finished[number].failure
         # The scale spans at least a factor of two, so that noise does not look like a difference.
         span = math.log(max(2, self._worst / self._best))
         shade = round(math.log(self._times[number] / self._best) / span * (len(_RAMP) - 1))
         return _RAMP[shade], format_seconds(self._times[number])
 
-    def _explain(self, number: int) -> Answer:
+    def _explain(self, number: int) -> Tooltip:
         config = self._trials.configs[number]
         what = "not tried yet. Click or press Enter to try it."
         if number in self._times:
             seconds = self._times[number]
             what = f"{format_seconds(seconds)}, {seconds / self._best:.2f} times the best."
-        elif number in self._trials.outcomes:
-            what = self._trials.outcomes[number].trial.reason.partition("\n")[0]
-        return Answer(f"{', '.join(f'{name}={value}' for name, value in config.items())}: {what}")
+        elif number in self._trials.finished:
+            what = self._trials.finished[number].message.partition("\n")[0]
+        return Tooltip(f"{', '.join(f'{name}={value}' for name, value in config.items())}: {what}")

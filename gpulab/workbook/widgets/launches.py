@@ -1,20 +1,22 @@
 """The launch explorer: sliders for block and grid."""
 
 import math
-from collections.abc import Callable, Sequence
+import numbers
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import ipywidgets
-
-from gpulab.analysis.trace import MAX_ACCESSES, MAX_THREADS
+from gpulab.analysis.trace import MAX_ACCESSES
 from gpulab.core.kernel import Kernel
-from gpulab.core.launch import Dimensions, _whole
-from gpulab.core.tuning import _pointers
+from gpulab.core.launch import Dimensions, sizes_of
 from gpulab.errors import ArgumentError, LaunchError
+from gpulab.workbook.widgets.arrays import KernelArray, array_arguments
+from gpulab.workbook.widgets.controls import Menu, SizeSlider
 from gpulab.workbook.widgets.coverage import Coverage
-from gpulab.workbook.widgets.panel import Panel, slider
+from gpulab.workbook.widgets.panel import Panel
 from gpulab.workbook.widgets.recording import Recording
 from gpulab.workbook.widgets.scene import Note, Scene
+
+_MOST_THREADS = 2**20
 
 
 def explore_launch(
@@ -31,7 +33,7 @@ def explore_launch(
     `shared` may be a function of the number of threads in a block. `array` names the array to show
     first, by default the first that is written. It runs on the emulator and changes no array.
     """
-    return LaunchExplorer(kernel, arguments, {"block": block, "grid": grid}, shared, array)
+    return LaunchExplorer(kernel, arguments, grid, block, shared, array)
 
 
 class LaunchExplorer(Panel):
@@ -39,27 +41,51 @@ class LaunchExplorer(Panel):
         self,
         kernel: Kernel,
         arguments: Sequence[Any],
-        sizes: dict[str, Any],
+        grid: Dimensions,
+        block: Dimensions,
         shared: int | Callable[[int], int],
         array: str | None,
     ) -> None:
         super().__init__("Launch explorer", kernel)
-        self._arguments, self._shared, self._wanted = arguments, shared, array
-        self._sliders = {name: _sliders(name, value) for name, value in sizes.items()}
-        for each in (*self._sliders["block"], *self._sliders["grid"]):
-            self._controls[each.description.replace(".", "_")] = each
-        self._controls["array"] = ipywidgets.Dropdown(
-            description="array", layout={"display": "none"}
-        )
-        program = kernel.program
-        names = [*_pointers(kernel.signature.parameters), *program.variables]
+        self._arguments, self._shared = arguments, shared
+        self._block, self._grid = _sliders("block", block), _sliders("grid", grid)
+        self._array = Menu("array", [])
+        self._array.value = array
+        self._controls = {each.label.replace(".", "_"): each for each in self._block + self._grid}
+        self._controls["array"] = self._array
+
+        _keeps_memory_alive, context = kernel.launch_context(arguments, 1, 1)
+        passed = list(array_arguments(context.kernel, arguments).values())
+        names = [*(each.name for each in passed), *context.program.variables]
         if array is not None and array not in names:
             raise ArgumentError(f"{kernel.name} has no array {array}, only {', '.join(names)}.")
+        self._array.options = [each.name for each in passed]
+        self._extent = _extent([each.shape for each in passed], arguments, len(self._grid))
+        if len(self._block) == 1 and self._extent > 256 * self._grid[0].high:
+            self._block[0].high = max(self._block[0].high, 1024)
+        self._fit_grid()
         self._start()
 
+    def _move(self, settings: Mapping[str, Any]) -> None:
+        super()._move(settings)
+        if any(name.startswith("block") for name in settings):
+            self._fit_grid()
+        for slider in self._block + self._grid:
+            slider.high = max(slider.high, slider.value)
+
+    def _fit_grid(self) -> None:
+        """The grid's sliders reach a little past what covers the data with this block."""
+        block = [max(1, each.value) for each in self._block]
+        is_flat = len(self._grid) == 1
+        threads_per_axis = [math.prod(block)] if is_flat else [*block, 1, 1]
+        for slider, threads in zip(self._grid, threads_per_axis, strict=False):
+            covering = math.ceil(1.25 * self._extent / threads)
+            slider.high = max(32 if is_flat else 16, 2 * slider.value, covering)
+
     def _compose(self) -> Scene:
-        block, grid = (tuple(each.value for each in axes) for axes in self._sliders.values())
+        block, grid = (tuple(each.value for each in axes) for axes in (self._block, self._grid))
         shared = self._shared(math.prod(block)) if callable(self._shared) else self._shared
+        self._array.is_hidden = len(self._array.options) < 2
         try:
             _keeps_memory_alive, context = self._kernel.launch_context(
                 self._arguments, grid, block, shared
@@ -67,8 +93,8 @@ class LaunchExplorer(Panel):
         except LaunchError as error:
             return Scene([Note.of_problem(f"Illegal: {error}")])
         threads = math.prod(grid) * math.prod(block)
-        if threads > MAX_THREADS:
-            text = f"This launch has {threads:,} threads. Up to {MAX_THREADS:,} can be drawn."
+        if threads > _MOST_THREADS:
+            text = f"This launch has {threads:,} threads. Up to {_MOST_THREADS:,} can be drawn."
             return Scene([Note(text, "warning")])
         recording = Recording(context, self._arguments, None)
         if recording.is_truncated:
@@ -76,29 +102,39 @@ class LaunchExplorer(Panel):
             return Scene([Note(text, "warning")])
         return Coverage(recording, self._choose_array(recording)).scene()
 
-    def _choose_array(self, recording: Recording) -> str | None:
-        menu, accesses = self._controls["array"], recording.accesses
-        names = [name for name, each in recording.arrays.items() if each.space == "global"]
+    def _choose_array(self, recording: Recording) -> KernelArray | None:
+        """At first it is an array that is written, or else one that could have been."""
+        menu, accesses = self._array, recording.accesses
+        arrays = {name: a for name, a in recording.arrays.items() if a.space == "global"}
+        arrays |= recording.untouched
         written = set(accesses["array"][accesses["kind"] != "read"])
-        if menu.value is not None:
-            self._wanted = menu.value
-        elif not (self._wanted or recording.fault):
-            self._wanted = min(names, key=lambda name: name not in written, default=None)
+
+        def rank(name: str) -> tuple[bool, bool, bool]:
+            return name not in written, arrays[name].is_const, name in recording.arrays
+
+        if menu.value is None:
+            menu.value = min(arrays, key=rank, default=None)
         # A launch that stops early may not reach the chosen array, which stays chosen all the same.
-        menu.options = list(dict.fromkeys([*menu.options, *names]))
-        menu.value = self._wanted if self._wanted in menu.options else None
-        menu.layout.display = "none" if set(menu.options) <= {menu.value} else None
-        return self._wanted if self._wanted in names else None
+        menu.options = list(dict.fromkeys([*menu.options, *arrays]))
+        menu.is_hidden = len(menu.options) < 2
+        return arrays.get(menu.value)
 
 
-def _sliders(name: str, value: Any) -> list[Any]:
-    several = isinstance(value, tuple | list) or getattr(value, "ndim", 0) > 0
-    sizes = [_whole(name, each) for each in (value if several else [value])]
-    if not 1 <= len(sizes) <= 3:
-        raise ArgumentError(f"{name} needs one to three sizes, not {len(sizes)}.")
+def _extent(shapes: list[tuple[int, ...]], arguments: Sequence[Any], axes: int) -> int:
+    """A guess at how many threads an axis of the grid needs, with one for each element."""
+    size = max(map(math.prod, shapes), default=1)
+    if axes == 1:
+        return size
+    lengths = [length for shape in shapes if len(shape) > 1 for length in shape]
+    lengths += [int(each) for each in arguments if isinstance(each, numbers.Integral)]
+    return max([math.isqrt(size), *(each for each in lengths if each < size)])
+
+
+def _sliders(name: str, value: Any) -> list[SizeSlider]:
+    sizes = sizes_of(name, value)
     is_flat = len(sizes) == 1
     usual = {"block": 256 if is_flat else 64, "grid": 32 if is_flat else 16}[name]
     return [
-        slider(name if is_flat else f"{name}.{axis}", size, min(1, size), max(usual, 2 * size))
+        SizeSlider(name if is_flat else f"{name}.{axis}", size, min(1, size), max(usual, 2 * size))
         for axis, size in zip("xyz", sizes, strict=False)
     ]

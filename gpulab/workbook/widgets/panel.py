@@ -1,4 +1,7 @@
-"""What the widgets share: controls above a drawing, and a still picture for saved notebooks."""
+"""What the widgets share: controls above a drawing, and a snapshot for saved notebooks.
+
+The browser sends one request at a time (see `panel.js`), and Python answers with a new scene.
+"""
 
 import base64
 import contextlib
@@ -7,45 +10,46 @@ from pathlib import Path
 from typing import Any
 
 import anywidget
-import ipywidgets
 import traitlets
 
 from gpulab.core.device import current_backend, using
 from gpulab.core.kernel import Kernel
 from gpulab.errors import ArgumentError, Error
-from gpulab.workbook.widgets import still
-from gpulab.workbook.widgets.scene import NO_CELL, WIDTH, Note, Scene
+from gpulab.progress import progress_bar
+from gpulab.workbook.widgets import snapshot
+from gpulab.workbook.widgets.controls import Control
+from gpulab.workbook.widgets.scene import NO_CELL, Note, Scene
 
 
-class Drawing(anywidget.AnyWidget):
-    """Paints a scene. Python answers for the cell that the pointer or the arrow keys are on."""
-
-    # As text: given paths, anywidget would watch the files wherever gpulab is an editable install.
-    _esm = Path(__file__).with_name("drawing.js").read_text(encoding="utf-8")
-    _css = Path(__file__).with_name("drawing.css").read_text(encoding="utf-8")
-
-    scene = traitlets.Dict().tag(sync=True)
-    busy = traitlets.Unicode().tag(sync=True)
-    pointer = traitlets.List(traitlets.Int()).tag(sync=True)  # a map and a cell, or nothing
-    answer = traitlets.Dict().tag(sync=True)
+def _joined(*names: str) -> str:
+    return "\n".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
 
 
-class Panel(ipywidgets.VBox):  # type: ignore[misc]
+class Panel(anywidget.AnyWidget):
     """A subclass makes its controls, calls `_start`, and works out each scene in `_compose`."""
+
+    # anywidget takes one module, and there is no build step to bundle it.
+    _esm = _joined("drawing.js", "controls.js", "panel.js")
+    _css = _joined("panel.css")
+    _ipython_display_ = None  # ipywidgets 7 would call this instead of `_repr_mimebundle_`
+
+    _view = traitlets.Dict().tag(sync=True)  # the scene and the controls, as JSON
+    _status = traitlets.Unicode().tag(sync=True)  # what Python is busy with
+    _handled = traitlets.Int().tag(sync=True)  # counts the browser's requests
+    _pointer = traitlets.List(traitlets.Int()).tag(sync=True)  # a map and a cell, or nothing
+    _tooltip = traitlets.Dict().tag(sync=True)  # about that cell
 
     def __init__(self, title: str, kernel: Kernel) -> None:
         if not isinstance(kernel, Kernel):
             advice = "a kernel, such as module.name or module.name[32]"
             raise ArgumentError(f"The {title.lower()} needs {advice}, not {kernel!r}.")
-        super().__init__(layout={"max_width": f"{WIDTH + 30}px"})
-        self.add_class("gpulab-panel")
         self._title = f"{title}: {kernel.name}"
+        super().__init__()
         self._kernel = kernel
         self._backend = current_backend()  # a slider moves long after a `with gl.use` has ended
-        self._controls: dict[str, Any] = {}
-        self._drawing = Drawing()
+        self._controls: dict[str, Control] = {}
         self._scene = Scene([])
-        self._is_held = False
+        self._snapshot = ""  # of the scene, once it has been painted
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -62,72 +66,98 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         """Moves the controls, which have the names in `settings`."""
         self._move(settings)
         self._refresh()
+        self._send_snapshot()
 
     def __repr__(self) -> str:
         return f"<{self._title}>"
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        shown = [each for each in self._controls.values() if each.layout.display != "none"]
-        values = [f"{each.description}: {getattr(each, 'label', each.value)}" for each in shown]
-        png, width = still.paint(self._title, values, self._drawing.scene)
-        data = super()._repr_mimebundle_(**options)
-        data |= {"text/plain": repr(self), "image/png": base64.b64encode(png).decode()}
-        inner: Any = self._drawing._repr_mimebundle_()  # Colab needs anywidget's metadata
+        bundle: Any = super()._repr_mimebundle_(**options)
+        data, metadata = bundle  # which Colab needs
         # The mark tells the JupyterLab extension that the picture can stand in for the widget.
-        return data, {**inner[1], "image/png": {"width": width}, "gpulab": {"still": True}}
+        ours = {"image/png": {"width": snapshot.FULL_WIDTH}, "gpulab": {"snapshot": True}}
+        return {**data, "image/png": self._png()}, {**metadata, **ours}
 
     def _compose(self) -> Scene:
         raise NotImplementedError
 
-    def _start(self, *buttons: Any) -> None:
-        """Draws the first scene. Arguments that no setting could mend raise here."""
-        with self._held():
-            self._show(self._compose())
-        for control in self._controls.values():
-            control.observe(lambda _: None if self._is_held else self._refresh(), "value")
-        self._drawing.observe(lambda _: self._answer(), "pointer")
-        self._drawing.on_msg(lambda _, place, buffers: self._choose(*place))
-        controls = [*self._controls.values(), *buttons]
-        self.children = [ipywidgets.Box(controls, layout={"flex_flow": "row wrap"}), self._drawing]
+    def _start(self) -> None:
+        """Draws the first scene. Arguments that are wrong for every setting raise here."""
+        self._show(self._compose())
+        self.observe(lambda _: self._update_tooltip(), "_pointer")
+        self.on_msg(lambda _, request, buffers: self._on_request(request))
+
+    def _on_request(self, request: dict[str, Any]) -> None:
+        try:
+            with progress_bar(self._title, show=False):  # there is no cell to show one in
+                self._handle(request)
+        except KeyboardInterrupt:
+            self._show_failure(Note("Interrupted.", "warning"))
+        finally:
+            self._send_snapshot()
+            with self.hold_sync():
+                self._status = ""
+                self._handled += 1
+
+    def _handle(self, request: dict[str, Any]) -> None:
+        """A request may have the texts of controls that have moved, and a clicked cell."""
+        if cell := request.get("click"):
+            item = self._item(*cell)
+            if item != NO_CELL and (choose := self._scene.maps[cell[0]].choose):
+                choose(item)
+        refusal = ""
+        for name, text in request.get("move", {}).items():
+            try:
+                self._move({name: text})
+            except ArgumentError as error:
+                refusal = str(error)
+        if request:
+            self._refresh(refusal)
 
     def _move(self, settings: Mapping[str, Any]) -> None:
-        for name, value in settings.items():
+        for name in settings:
             if name not in self._controls:
                 raise ArgumentError(f"There is no {name}, only {', '.join(self._controls)}.")
-            allowed = _allowed(self._controls[name])
-            if value not in allowed:
-                span = f"{allowed[0]} to {allowed[-1]}" if isinstance(allowed, range) else allowed
-                raise ArgumentError(f"{name} can be {span}, not {value!r}.")
-        with self._held():
-            for name, value in settings.items():
-                allowed = _allowed(self._controls[name])
-                self._controls[name].value = allowed[allowed.index(value)]
+        values = {name: self._controls[name].validate(value) for name, value in settings.items()}
+        for name, value in values.items():
+            self._controls[name].value = value
 
-    def _refresh(self) -> None:
-        self._drawing.busy = "Running…"
-        try:
-            with self._held():
-                self._show(self._compose())
-        except Exception as error:  # from a callback, a traceback would go to a log nobody reads
-            self._show(Scene([Note.of_problem(reason(error))]))
-        finally:
-            self._drawing.busy = ""
+    def _refresh(self, refusal: str = "") -> None:
+        with self._running():
+            self._show(self._compose(), refusal)
 
     @contextlib.contextmanager
-    def _held(self) -> Iterator[None]:
-        """Controls that move in this block do not draw again."""
-        before, self._is_held = self._is_held, True
+    def _running(self) -> Iterator[None]:
+        self._status = "Running…"
         try:
             with using(self._backend):
                 yield
+        except Exception as error:  # from a callback, a traceback would go to a log nobody reads
+            named = "" if isinstance(error, Error) else f"{type(error).__name__}: "
+            self._show_failure(Note.of_problem(f"{named}{error}"))
         finally:
-            self._is_held = before
+            self._status = ""
 
-    def _show(self, scene: Scene) -> None:
-        self._scene = scene
-        with self._drawing.hold_sync():
-            self._drawing.scene = scene.as_json()
-            self._answer()
+    def _show_failure(self, note: Note) -> None:
+        self._show(Scene([note]))
+
+    def _show(self, scene: Scene, refusal: str = "") -> None:
+        """`refusal` says why a typed value was not taken."""
+        self._scene, self._snapshot = scene, ""
+        controls = [{"name": name, **each.as_json()} for name, each in self._controls.items()]
+        with self.hold_sync():
+            self._view = {**scene.as_json(), "controls": controls, "refusal": refusal}
+            self._update_tooltip()
+
+    def _png(self) -> str:
+        if not self._snapshot:
+            self._snapshot = base64.b64encode(snapshot.paint(self._title, self._view)).decode()
+        return self._snapshot
+
+    def _send_snapshot(self) -> None:
+        """The JupyterLab extension puts it in the notebook, so that saving keeps what is seen."""
+        if self._handled or self._snapshot:  # else no browser shows the widget
+            self.send({"gpulab_snapshot": self._png()})
 
     def _item(self, number: int, cell: int) -> int:
         """The browser may still point into a scene that has been replaced."""
@@ -135,30 +165,11 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         is_there = number < len(maps) and cell < maps[number].items.size
         return int(maps[number].items.flat[cell]) if is_there else NO_CELL
 
-    def _answer(self) -> None:
-        place, maps = self._drawing.pointer, self._scene.maps
+    def _update_tooltip(self) -> None:
+        place, maps = self._pointer, self._scene.maps
         if not place or (item := self._item(*place)) == NO_CELL:
-            self._drawing.answer = {}
+            self._tooltip = {}
             return
-        answer = maps[place[0]].explain(item)
-        marks = [each.cells_of(answer.marks.get(each.title, ())) for each in maps]
-        self._drawing.answer = {"text": answer.text, "marks": marks}
-
-    def _choose(self, number: int, cell: int) -> None:
-        item = self._item(number, cell)
-        if item != NO_CELL and (choose := self._scene.maps[number].choose):
-            choose(item)
-
-
-def slider(description: str, value: int, low: int, high: int) -> Any:
-    return ipywidgets.IntSlider(value, min=low, max=high, description=description)
-
-
-def reason(error: Exception) -> str:
-    return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-
-
-def _allowed(control: Any) -> range | list[Any]:
-    if isinstance(control, ipywidgets.IntSlider):
-        return range(control.min, control.max + 1)
-    return [each[1] if isinstance(each, tuple) else each for each in control.options]
+        tooltip = maps[place[0]].explain(item)
+        marks = [each.cells_of(tooltip.marks.get(each.title, ())) for each in maps]
+        self._tooltip = {"text": tooltip.text, "marks": marks}

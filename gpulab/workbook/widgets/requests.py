@@ -10,7 +10,7 @@ from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator.events import WARP
 from gpulab.workbook.widgets import scene
 from gpulab.workbook.widgets.arrays import KernelArray
-from gpulab.workbook.widgets.scene import NO_CELL, Answer, Map, counted, listed
+from gpulab.workbook.widgets.scene import NO_CELL, Map, Tooltip, counted, listed
 
 KIND_COLOURS = {"read": scene.BLUE, "write": scene.ORANGE, "atomic": scene.GREEN}
 _WORD = warps.BANK_WIDTH
@@ -36,7 +36,9 @@ class Request:
 
     @property
     def unit(self) -> str:
-        return "sector" if self.array.space == "global" and self.kind != "atomic" else "pass"
+        if self.kind == "atomic" or self.array.space == "constant":
+            return "pass"
+        return "sector" if self.array.space == "global" else "wavefront"
 
     @cached_property
     def cost(self) -> tuple[int, int]:
@@ -62,26 +64,26 @@ class Request:
     def verdict(self) -> str:
         needed, fewest = self.cost
         if self.kind == "atomic":
-            good, bad = "no queue", "lanes queue on one address"
+            good, bad = "no contention", "serialised on one address"
         elif self.array.space == "constant":
             good, bad = "a broadcast", "one per address"
         elif self.array.space == "shared":
             good, bad = "no bank conflict", f"{self.waste:.2g}-way bank conflict"
         else:
-            good, bad = "coalesced", f"where {fewest} could hold it"
+            good, bad = "coalesced", f"where {fewest} would do if coalesced"
         return f"{counted(needed, self.unit)}, {good if needed == fewest else bad}"
 
     def picture(self, array_title: str) -> Map:
-        """A column for each bank with its words piled up, or for each sector with its 8 words."""
+        """A column for each bank with its requested words, or for each sector with its 8 words."""
         width = int(self.accesses["size"][0])
         words = self.accesses["offset"][:, None] // _WORD + np.arange(max(1, width // _WORD))
         lanes = self.accesses["thread"] % WARP
         if self.array.space == "shared":
-            piles = [np.unique(words[words % warps.BANKS == n]) for n in range(warps.BANKS)]
-            items = np.full((max(map(len, piles)), warps.BANKS), NO_CELL)
+            columns = [np.unique(words[words % warps.BANKS == n]) for n in range(warps.BANKS)]
+            items = np.full((max(map(len, columns)), warps.BANKS), NO_CELL)
             items[0] = -2 - np.arange(warps.BANKS)  # an idle bank still gets a cell
-            for bank, pile in enumerate(piles):
-                items[: len(pile), bank] = pile
+            for bank, column in enumerate(columns):
+                items[: len(column), bank] = column
             what, heads, unused = "Banks", np.arange(warps.BANKS), scene.FAINT
         else:
             per_sector = warps.SECTOR // _WORD
@@ -92,16 +94,16 @@ class Request:
         def lanes_at(word: int) -> list[str]:
             return [str(lane) for lane in lanes[(words == word).any(axis=1)]]
 
-        def explain(word: int) -> Answer:
+        def explain(word: int) -> Tooltip:
             if word < 0:
-                return Answer(f"Bank {-2 - word} is not used.")
+                return Tooltip(f"Bank {-2 - word} is not used.")
             where = f"bank {word % warps.BANKS}" if what == "Banks" else f"sector {word // 8}"
             element, users = self.array.element_at(word * _WORD), lanes_at(word)
             if not 0 <= element < self.array.size:
-                return Answer(f"These bytes of {where} lie outside {self.array.name}.")
+                return Tooltip(f"These bytes of {where} lie outside {self.array.name}.")
             who = f"lane{'s' * (len(users) > 1)} {listed(users)}" if users else "no lane"
             text = f"{self.array.element_name(element)} is in {where}, and is asked for by {who}."
-            return Answer(text, {array_title: [element]})
+            return Tooltip(text, {array_title: [element]})
 
         users = [lanes_at(word) for word in items.flat]
         labels = np.reshape(

@@ -33,7 +33,7 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Tooltip:
     """What there is to say about a cell, and the items to outline in each map, by its title."""
 
     text: str
@@ -48,7 +48,7 @@ class Map:
     items: np.ndarray
     colours: np.ndarray
     labels: np.ndarray
-    explain: Callable[[int], Answer]
+    explain: Callable[[int], Tooltip]
     cell: tuple[int, int]  # width and height, in pixels
     rows: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
@@ -89,6 +89,8 @@ class Scene:
     maps: list[Map] = field(default_factory=list)
     legend: dict[str, list[str]] = field(default_factory=dict)  # colours, by their meaning
     table: list[tuple[list[str], Tone]] = field(default_factory=list)  # the header comes first
+    button: str = ""  # its label, if there is one
+    is_unfinished: bool = False  # so the browser should ask for the next scene
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -96,6 +98,8 @@ class Scene:
             "maps": [each.as_json() for each in self.maps],
             "legend": list(self.legend.items()),
             "table": self.table,
+            "button": self.button,
+            "unfinished": self.is_unfinished,
         }
 
 

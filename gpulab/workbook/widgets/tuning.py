@@ -1,21 +1,26 @@
 """The tuner: a slider for each name in a space, with a verdict, and a heat map of the trials."""
 
-import dataclasses
+import copy
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import ipywidgets
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpulab.analysis import occupancy
+from gpulab.core.device import using
 from gpulab.core.kernel import Kernel
-from gpulab.core.sweep import Sweep
+from gpulab.core.sweep import Sweep, Trial
+from gpulab.core.trials import Trials
 from gpulab.errors import ArgumentError
+from gpulab.progress import progress_bar
+from gpulab.workbook.widgets.controls import OptionSlider
+from gpulab.workbook.widgets.copies import copy_arguments
 from gpulab.workbook.widgets.heat_map import HeatMap
-from gpulab.workbook.widgets.panel import Panel, reason
+from gpulab.workbook.widgets.panel import Panel
 from gpulab.workbook.widgets.scene import Note, Scene
-from gpulab.workbook.widgets.trials import Trials
 
 
 def tuner(
@@ -25,8 +30,8 @@ def tuner(
     launch: Callable[..., Mapping[str, Any]] | None,
     expected: ArrayLike | Mapping[str | int, ArrayLike],
     *,
-    rtol: float = 1e-4,
-    atol: float = 1e-6,
+    rtol: float | None = None,
+    atol: float | None = None,
     gpu: str | None = None,
     start: Mapping[str, Any] | None = None,
     sweep: bool = False,
@@ -38,8 +43,9 @@ def tuner(
     setting at once. With `check`, each setting goes through the emulator's checker before it runs.
     """
     widget = Tuner(kernel)
-    options = {"rtol": rtol, "atol": atol, "gpu": gpu}
-    widget._fill(Trials(kernel, args, space, launch, expected, options, check), start or {})
+    args, expected = copy_arguments(args), copy.deepcopy(expected)
+    options: dict[str, Any] = {"rtol": rtol, "atol": atol, "gpu": gpu, "check": check}
+    widget._fill(Trials(kernel, args, space, launch, expected, **options), args, start or {})
     if sweep:
         widget.sweep()
     return widget
@@ -48,70 +54,82 @@ def tuner(
 class Tuner(Panel):
     def __init__(self, kernel: Kernel) -> None:
         super().__init__("Tuner", kernel)
-        self._button = ipywidgets.Button(description="Sweep all", tooltip="Try every setting")
-        self._button.on_click(lambda _: self._sweep_on_click())
+        self._is_sweeping = False
+        self._occupancies: dict[int, occupancy.Occupancy | None] = {}
 
     def sweep(self) -> Sweep:
         """Tries the settings that are left, and ranks all of them as `gl.tune` does."""
-        count, outcomes = len(self._trials.configs), self._trials.outcomes
+        untried = self._untried()
         try:
-            with self._held():
-                for number in range(count):
-                    if number not in outcomes:
-                        self._drawing.busy = f"Trying {len(outcomes) + 1} of {count}…"
-                        self._trials.outcome(number)
-                        self._show(self._compose())
+            with using(self._backend), progress_bar(self._title, len(untried), "settings") as bar:
+                for number in untried:
+                    self._trials.trial(number)
+                    bar.update()
+                return self._trials.sweep()
         finally:
-            self._drawing.busy = ""
-        trials = [
-            dataclasses.replace(each, reason=each.reason.partition("\n")[0])
-            for each in (outcomes[number].trial for number in range(count))
-        ]
-        return Sweep(self._kernel.name, trials, self._trials.gpu.name, self._is_estimated)
+            self.set()
 
-    @property
-    def _is_estimated(self) -> bool:
-        return self._backend.device.emulated
-
-    def _fill(self, trials: Trials, start: Mapping[str, Any]) -> None:
-        self._trials = trials
+    def _fill(self, trials: Trials, args: Sequence[Any], start: Mapping[str, Any]) -> None:
+        self._trials, self._args = trials, args
         self._choices = {
-            name: {str(config[name]): config[name] for config in trials.configs}
+            name: list({str(config[name]): config[name] for config in trials.configs}.values())
             for name in trials.configs[0]
         }
         if math.prod(map(len, self._choices.values())) != len(trials.configs):
             raise ArgumentError("A list in space has the same value twice.")
-        for name, values in self._choices.items():
-            self._controls[name] = ipywidgets.SelectionSlider(
-                options=list(values.items()),
-                description=name,
-                continuous_update=False,
-                disabled=len(values) == 1,
-            )
+        self._controls = {name: OptionSlider(name, each) for name, each in self._choices.items()}
         self._move(start)
-        self._start(self._button)
+        self._start()
+
+    def _handle(self, request: dict[str, Any]) -> None:
+        """A sweep takes one setting per request, so that the controls and Stop keep working."""
+        if request.get("press"):
+            self._is_sweeping = not self._scene.is_unfinished
+        if not request and self._scene.is_unfinished:
+            with self._running():
+                for number in self._untried()[:1]:
+                    self._trials.trial(number)
+                self._show(self._compose())
+        else:
+            super()._handle(request)
 
     def _compose(self) -> Scene:
+        number = self._current()
+        trial = self._trials.trial(number)
+        if number not in self._occupancies:
+            self._occupancies[number] = self._occupancy(trial)
+        choices = {name: list(map(str, values)) for name, values in self._choices.items()}
+        heat_map = HeatMap(self._trials, choices, self._backend.device.emulated)
+        scene = heat_map.scene(number, self._occupancies[number], self._go_to)
+        self._is_sweeping &= bool(self._untried())
+        scene.is_unfinished = self._is_sweeping
+        scene.button = "Stop" if self._is_sweeping else "Sweep all"
+        return scene
+
+    def _show_failure(self, note: Note) -> None:
+        """It ends a sweep. The settings that were tried stay on the map."""
+        self._is_sweeping = False
+        scene = self._scene
+        self._show(replace(scene, notes=[note], button="Sweep all", is_unfinished=False))
+
+    def _untried(self) -> list[int]:
+        return [n for n in range(len(self._trials.configs)) if n not in self._trials.finished]
+
+    def _current(self) -> int:
         number = 0
-        for control in self._controls.values():
-            number = number * len(control.options) + control.index
-        self._trials.outcome(number)
-        choices = {name: list(values) for name, values in self._choices.items()}
-        return HeatMap(self._trials, choices, self._is_estimated).scene(number, self._go_to)
+        for name, values in self._choices.items():
+            number = number * len(values) + list(map(str, values)).index(str(self.settings[name]))
+        return number
 
     def _go_to(self, number: int) -> None:
-        sizes = [len(values) for values in self._choices.values()]
-        with self._held():
-            for control, index in zip(
-                self._controls.values(), np.unravel_index(number, sizes), strict=True
-            ):
-                control.index = int(index)
-        self._refresh()
+        self._move(self._trials.configs[number])
 
-    def _sweep_on_click(self) -> None:
-        try:
-            self.sweep()
-        except KeyboardInterrupt:
-            pass  # the settings that were tried stay on the map
-        except Exception as error:
-            self._show(Scene([Note.of_problem(reason(error))]))
+    def _occupancy(self, trial: Trial) -> occupancy.Occupancy | None:
+        kernel, launch, gpu = trial.kernel, trial.launch, self._trials.gpu
+        if kernel is None or trial.failure == "illegal":
+            return None
+        if self._backend.device.emulated:
+            return occupancy.of_launch(kernel.launch_context(self._args, **launch)[1], gpu, None)
+        uses = kernel.program.resources(kernel.signature)
+        threads, shared = np.prod(launch["block"]), uses.static_shared + launch.get("shared", 0)
+        return occupancy.occupancy(gpu, int(threads), shared, uses.registers or 1, "NVRTC")

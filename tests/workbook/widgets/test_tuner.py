@@ -47,9 +47,17 @@ def test_a_race_fails_even_if_the_result_is_right(emulator):
     assert tuner(*arguments, check=False).text.startswith("Right result, not checked.")
 
 
-def test_a_large_launch_is_checked_at_its_corners(device):
+def test_a_large_launch_says_how_much_was_checked(device):
     widget = twice_tuner(space={"grid": [300], "block": [256]})
-    assert "no problems in the grid's corner blocks" in widget.text
+    checked = "this launch" if device.emulated else "a sample of this launch"
+    assert f"no problems in {checked}" in widget.text
+
+
+def test_an_output_that_already_holds_the_answer_does_not_pass_a_short_launch(device):
+    space = {"grid": [1, 4], "block": [32]}
+    widget = tuner(kernels("widgets").twice, (X, 2 * X, 100), space, None, 2 * X)
+    assert widget.text.startswith("Wrong result")
+    assert [trial.config["grid"] for trial in widget.sweep().ranked] == [4]
 
 
 def test_a_sweep_agrees_with_tune(emulator, rng):
@@ -66,7 +74,7 @@ def test_a_sweep_agrees_with_tune(emulator, rng):
     assert repr(ours) == repr(theirs) and ours.best.config["PAD"] == 1
     assert widget.settings == {"PAD": 0, "rows": 8} and "times as long" in widget.text
     assert widget._scene.maps[0].rows == ["PAD=0", "PAD=1", "PAD=oops"]
-    widget._choose(0, 4)
+    widget._on_request({"click": [0, 4]})
     assert widget.settings == {"PAD": "oops", "rows": 4}
     assert widget.text.startswith("Illegal:") and "oops" in widget.text
 
@@ -80,6 +88,54 @@ def test_later_cells_do_not_change_the_verdicts(device):
     x.free()
     expected[:], sizes["grid"] = 0, 100
     assert [trial.config["block"] for trial in widget.sweep().ranked] == [128]
+
+
+def test_slices_keep_their_overlap_and_later_cells_do_not_change_them(emulator):
+    d, kernel, space = gl.ones(101, np.float32), kernels("widgets").twice, {"block": [64, 128]}
+    launch = lambda block: {"grid": 2, "block": block}  # noqa: E731
+    widget = tuner(kernel, (d[1:], d[:-1], 100), space, launch, np.full(100, 2))
+    assert widget.text.startswith("Race on")
+    widget = tuner(kernel, (d[:50], d[51:], 50), space, launch, np.full(50, 2))
+    d.fill(7)
+    assert len(widget.sweep().ranked) == 2
+
+
+def test_an_array_in_a_struct_is_copied_too(emulator):
+    data, space = np.zeros((3, 5), np.float32), {"grid": [1], "block": [(5, 2), (4, 3)]}
+    expected = np.ones((3, 5)) * (np.arange(5) < 4)
+    widget = tuner(kernels("widgets").fill_matrix, [(data, 3, 5)], space, None, expected)
+    data[:] = 9
+    assert widget.sweep().best.config["block"] == (4, 3)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "verdict"),
+    [([32, 128], "Best of 2 tried: grid=1, block=128"), ([8, 32], "None of the 2 settings")],
+)
+def test_a_sweep_names_its_best_or_says_that_there_is_none(device, blocks, verdict):
+    assert verdict in twice_tuner(space={"grid": [1], "block": blocks}, sweep=True).text
+
+
+def test_the_button_sweeps_one_setting_per_request_and_stops(emulator):
+    widget = twice_tuner()
+    for request in ({"press": True}, {}, {"move": {"block": "64"}}, {}):
+        widget._on_request(request)
+    assert widget._view["button"] == "Stop" and "Best of 3 tried" in widget.text
+    for request in ({"press": True}, {}):
+        widget._on_request(request)
+    assert widget._view["button"] == "Sweep all" and "Best of 3 tried" in widget.text
+
+
+def test_an_interrupt_ends_a_sweep_and_keeps_the_map(emulator, monkeypatch):
+    def interrupt(number):
+        raise KeyboardInterrupt
+
+    widget = twice_tuner()
+    widget._on_request({"press": True})
+    monkeypatch.setattr(widget._trials, "trial", interrupt)
+    widget._on_request({})
+    assert widget.text == "Interrupted." and labels(widget)[0][0] == "wrong"
+    assert not widget._view["unfinished"]
 
 
 def test_the_device_stays_the_one_that_it_was_made_on(gpu):
@@ -115,6 +171,6 @@ def test_sizes_may_be_tuples_and_a_stub_is_only_wrong(device):
         ({"name": "copy4"}, "takes 2 arguments"),
     ],
 )
-def test_arguments_that_no_setting_could_mend_raise(emulator, options, message):
+def test_arguments_that_are_wrong_for_every_setting_raise(emulator, options, message):
     with pytest.raises(gl.ArgumentError, match=message):
         twice_tuner(**options)

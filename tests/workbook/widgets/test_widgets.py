@@ -33,8 +33,8 @@ def having(widget, title, colour):
 def point_at(widget, title, item):
     found = picture(widget, title)
     number = [each.title for each in widget._scene.maps].index(found.title)
-    widget._drawing.pointer = [number, *found.cells_of([item])]
-    return widget._drawing.answer["text"]
+    widget._pointer = [number, *found.cells_of([item])]
+    return widget._tooltip["text"]
 
 
 def explorer(name="twice", n=100, **launch):
@@ -61,7 +61,7 @@ def test_explorer_says_who_covers_what(device):
     assert "All 100 elements of y are written, each by one thread." in widget.text
     assert point_at(widget, "y[", 75) == "y[75] is written by thread 3 of block 1."
     assert point_at(widget, "Threads", 1) == "Thread 1 of block 0 writes y[1], y[49], y[97]."
-    assert widget._drawing.answer["marks"] == [[1, 49, 97], []]
+    assert widget._tooltip["marks"] == [[1, 49, 97], []]
     widget.set(array="x", grid=1)
     assert point_at(widget, "x[", 75) == "x[75] is read by thread 3 of block 0."
     assert not y.get().any()
@@ -76,8 +76,8 @@ def test_explorer_lays_out_two_dimensions_and_explains_an_illegal_block():
     assert point_at(widget, "out", 26) == "out[3][5] is written by thread (1, 1) of block (1, 1)."
     widget.set(block_x=32, block_y=33)
     assert widget.text == "Illegal: block=(32, 33) has 1056 threads, but the limit is 1024."
-    widget.set(block_y=32, grid_x=16)
-    assert "32,768 threads. Up to 16,384 can be drawn" in widget.text
+    widget.set(block_y=32, grid_x=1024)
+    assert "2,097,152 threads. Up to 1,048,576 can be drawn" in widget.text
 
 
 def test_explorer_shows_a_fault_and_recovers():
@@ -106,6 +106,75 @@ def test_a_large_array_is_drawn_in_part_and_counted_in_full():
     assert picture(widget, "y[100000], global (a part)").items.size == 4096
 
 
+@pytest.mark.parametrize(("n", "block"), [(10_000, 8), (10_000, 256), (40_000, 32)])
+def test_the_explorers_sliders_reach_a_grid_that_covers_the_data(n, block):
+    widget = explorer(n=n, grid=1, block=16)
+    widget.set(block=block)
+    widget.set(grid=widget._controls["grid"].high)
+    assert widget.text.startswith(f"All {n:,} elements of y are written")
+
+
+@pytest.mark.parametrize("shape", [(30, 300), (9000,)])
+def test_the_explorers_sliders_cover_a_matrix(shape):
+    kernel = kernels("widgets").fill_2d
+    widget = explore_launch(kernel, floats(*shape), 30, 300, grid=(1, 1), block=(4, 1))
+    widget.set(grid_x=widget._controls["grid_x"].high, grid_y=30)
+    assert widget.text.startswith("All 9,000 elements of out are written")
+
+
+def test_of_a_large_launch_the_part_where_it_goes_wrong_is_drawn():
+    widget = explorer(n=40_000, grid=156, block=256)
+    assert having(widget, "y[", scene.RED) == list(range(39_936, 40_000))
+    widget.set(grid=157)
+    assert having(widget, "Threads (a part)", scene.GREY) == list(range(40_000, 40_192))
+    assert point_at(widget, "Threads", 39_999) == "Thread 63 of block 156 writes y[39999]."
+
+
+def test_explorer_draws_slices_as_the_kernel_sees_them(device):
+    module, d = kernels("widgets"), gl.zeros(300, np.float32)
+    widget = explore_launch(module.twice, d[200:], d[100:200], 100, grid=4, block=32)
+    assert widget.text.startswith("All 100 elements of y are written, each by one thread.")
+    assert point_at(widget, "y[100]", 0) == "y[0] is written by thread 0 of block 0."
+    widget.set(array="x", grid=3)
+    assert having(widget, "x[100]", scene.RED) == [96, 97, 98, 99]
+    rows = d.reshape(30, 10)[5:8]
+    widget = explore_launch(module.fill_2d, rows, 3, 10, grid=(1, 1), block=(16, 2))
+    assert having(widget, "out[3][10]", scene.RED) == list(range(20, 30))
+
+
+def test_leaving_a_slice_is_said_even_though_it_is_no_fault(emulator):
+    kernel, d = kernels("widgets").twice_unguarded, gl.zeros(300, np.float32)
+    for show in (explore_launch, view_accesses):
+        widget = show(kernel, floats(128), d[50:150], 100, grid=1, block=128)
+        assert "28 accesses outside the slice y" in widget.text and "is y[100]." in widget.text
+
+
+def test_viewer_counts_a_slices_sectors_from_its_allocation(emulator):
+    d = gl.zeros(100, np.float32)
+    widget = view_accesses(kernels("widgets").twice, d[9:41], d[64:96], 32, grid=1, block=32)
+    assert "5 sectors" in widget.text and "4 sectors, coalesced" in widget.text
+    assert having(widget, "x[32]", scene.BLUE) == list(range(32))
+    assert point_at(widget, "x[32]", 7).startswith("x[7], in sector 2,")
+    assert point_at(widget, "Sectors", 8) == "These bytes of sector 1 lie outside x."
+
+
+def test_explorer_knows_the_shape_of_an_array_in_a_struct():
+    matrix = (floats(3, 5), 3, 5)
+    widget = explore_launch(kernels("widgets").fill_matrix, matrix, grid=1, block=(4, 3))
+    assert having(widget, "m.data[3][5]", scene.RED) == [4, 9, 14]
+
+
+def test_explorer_says_what_a_thread_does_that_writes_nothing():
+    widget = explore_launch(kernels("widgets").clip_evens, floats(8) - 1, grid=1, block=8)
+    assert point_at(widget, "Threads", 1) == (
+        "Thread 1 of block 0 reads x, but writes no element of x."
+    )
+
+
+def test_an_output_that_is_never_touched_is_all_missed():
+    assert explorer("stub", grid=1, block=32).text.startswith("Missed: 100 of 100 elements of y.")
+
+
 def test_viewer_follows_a_thread_through_the_phases():
     widget = transpose_viewer(thread=35, block_index=1)  # thread (3, 1) of block (1, 0)
     rows = range(1, 32, 8)
@@ -124,11 +193,11 @@ def test_viewer_follows_a_thread_through_the_phases():
     assert picture(widget, "Sectors").items.shape == (8, 4)
 
 
-def test_viewer_shows_that_padding_cures_a_bank_conflict():
+def test_viewer_shows_that_padding_removes_a_bank_conflict():
     widget = transpose_viewer(phase=1)
-    assert "32 passes, 32-way bank conflict" in widget.text
+    assert "32 wavefronts, 32-way bank conflict" in widget.text
     assert having(widget, "Banks", scene.BLUE) == list(range(0, 1024, 32))
-    assert "1 pass, no bank conflict" in transpose_viewer(pad=1, phase=1).text
+    assert "1 wavefront, no bank conflict" in transpose_viewer(pad=1, phase=1).text
 
 
 @given(stride=st.integers(1, 32), threads=st.integers(1, 32))
@@ -150,12 +219,12 @@ def test_viewer_takes_a_launch_of_any_size():
     assert having(widget, "in[1024][1024]", scene.BLUE)[-1] == 1024 * 1024 - 1
 
 
-def test_viewer_reports_races_and_queues():
+def test_viewer_reports_races_and_contention():
     module = kernels("widgets")
     widget = view_accesses(module.reverse_racy, floats(64), floats(64), grid=1, block=64)
     assert widget.text.startswith("Race on s[")
     widget = view_accesses(module.total, floats(8), floats(1), grid=1, block=8, shared=32)
-    assert "8 passes, lanes queue on one address" in widget.text
+    assert "8 passes, serialised on one address" in widget.text
 
 
 def test_arrays_of_one_name_stay_apart():
@@ -181,8 +250,8 @@ def test_every_cell_has_an_answer_and_a_stale_pointer_is_harmless():
     ):
         for each in widget._scene.maps:
             assert all(each.explain(int(n)).text for n in each.items.flat if n != scene.NO_CELL)
-        widget._drawing.pointer = [0, 10**6]
-        assert widget._drawing.answer == {}
+        widget._pointer = [0, 10**6]
+        assert widget._tooltip == {}
 
 
 @pytest.mark.parametrize(
@@ -194,14 +263,14 @@ def test_every_cell_has_an_answer_and_a_stale_pointer_is_harmless():
         (lambda: explorer(grid=(1,) * 4, block=8), "one to three sizes"),
         (lambda: explorer(grid=1, block=8, array="z"), "no array z, only x, y"),
         (lambda: explorer("copy4", grid=1, block=8), "takes 2 arguments"),
-        (lambda: explorer(grid=1, block=8).set(block=999), "block can be 1 to 256, not 999"),
+        (lambda: explorer(grid=1, block=8).set(block=0), "block needs a positive integer, not 0"),
         (lambda: explorer(grid=1, block=8).set(tile=1), "no tile, only block, grid, array"),
         (lambda: transpose_viewer(warp=8), "warp can be 0 to 7"),
         (lambda: transpose_viewer(warp=0, thread=0), "not both"),
         (lambda: transpose_viewer(phase=-1), "number of barriers"),
     ],
 )
-def test_arguments_that_no_setting_could_mend_raise(make, message):
+def test_arguments_that_are_wrong_for_every_setting_raise(make, message):
     with pytest.raises(gl.ArgumentError, match=message):
         make()
 
@@ -215,7 +284,7 @@ def test_arguments_that_no_setting_could_mend_raise(make, message):
 )
 def test_a_saved_notebook_gets_a_small_picture_that_is_the_same_every_time(make, text, colour):
     (data, metadata), (again, _) = make()._repr_mimebundle_(), make()._repr_mimebundle_()
-    json.dumps([data, metadata, make()._drawing.scene])
+    json.dumps([data, metadata, make()._view])
     assert data["text/plain"] == text and data["image/png"] == again["image/png"]
     png = base64.b64decode(data["image/png"])
     assert len(png) < 60_000

@@ -13,16 +13,19 @@ from gpulab.workbook.widgets.scene import WIDTH
 
 _SCALE = 2  # pixels per point, so that small labels stay sharp
 _PAD, _LINE, _TALLEST = 12, 18, 1600
+FULL_WIDTH = WIDTH + 2 * _PAD
+_NOT_LIVE = "This is a saved picture. Its controls need a running kernel: run the cell to get them."
 _INK, _MUTED = "#1b1b1b", "#666666"
 _TONES = {"plain": _INK, "good": "#1e8a4c", "warning": "#b26a00", "bad": "#d64545"}
 _PLAIN, _BOLD, _CODE = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono"
 
 
-def paint(title: str, settings: list[str], scene: dict[str, Any]) -> tuple[bytes, int]:
-    """The picture, and the width at which to show it."""
+def paint(title: str, scene: dict[str, Any]) -> bytes:
     page = _Page()
     page.paragraph(title, _BOLD)
-    page.paragraph("    ".join(settings) + "    (Run the cell for the controls.)", colour=_MUTED)
+    page.paragraph(_NOT_LIVE, colour=_MUTED, size=11)
+    shown = (each for each in scene["controls"] if not each["hidden"])
+    page.paragraph("    ".join(f"{each['label']}: {each['text']}" for each in shown))
     page.top += 4
     for note in scene["notes"]:
         page.note(**note)
@@ -33,14 +36,14 @@ def paint(title: str, settings: list[str], scene: dict[str, Any]) -> tuple[bytes
     picture = page.image.crop((0, 0, width, height)).quantize(64, Image.Quantize.FASTOCTREE)
     file = io.BytesIO()
     picture.save(file, "PNG", optimize=True)
-    return file.getvalue(), width // _SCALE
+    return file.getvalue()
 
 
 class _Page:
     """Is filled from the top down. All lengths are in points."""
 
     def __init__(self) -> None:
-        self.image = Image.new("RGB", (_SCALE * (WIDTH + 2 * _PAD), _SCALE * _TALLEST), "white")
+        self.image = Image.new("RGB", (_SCALE * FULL_WIDTH, _SCALE * _TALLEST), "white")
         self.top = _PAD
         self._draw = ImageDraw.Draw(self.image, "RGBA")
 
