@@ -3,6 +3,7 @@
 The names here, in `gpulab.algorithms` and in `gpulab.datasets` are public. All else may change.
 """
 
+import os
 import sys
 import types
 from typing import TYPE_CHECKING
@@ -83,6 +84,11 @@ __all__ = [
 # The pickles of version 0.1 rebuild each array with `gpulab.array.creation.asarray`.
 sys.modules["gpulab.array"] = types.ModuleType("gpulab.array")
 sys.modules["gpulab.array.creation"] = creation
+
+if "GPULAB_CHECK_LOGS" in os.environ:  # this process is, or descends from, `gpulab check FILE.py`
+    from gpulab import script_check
+
+    script_check.install()
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:

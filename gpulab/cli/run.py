@@ -23,8 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare(options: argparse.Namespace) -> Path:
-    """Acts on the options that `run` and `check` share, and returns the script."""
+def command_for(options: argparse.Namespace, emulate: bool) -> tuple[list[str], dict[str, str]]:
+    """The command and the environment with which a fresh Python runs the script.
+
+    The script's children inherit the environment, and with it the stand-in.
+    """
     script = Path(options.argv[0])
     if not script.is_file():
         raise FileNotFoundError(f"There is no script {script}.")
@@ -33,19 +36,20 @@ def prepare(options: argparse.Namespace) -> Path:
             f"{script} is no Python script. A notebook can call gpulab.compat.use_pycuda(), "
             "and a script can load a .cu file with gl.load."
         )
+    environment = dict(os.environ)
     if options.budget is not None:
-        os.environ["GPULAB_HANG_SECONDS"] = f"{options.budget:f}"
-    return script
+        environment["GPULAB_HANG_SECONDS"] = f"{options.budget:f}"
+    if emulate:
+        folders = filter(None, [switch.FOLDER, environment.get("PYTHONPATH")])
+        environment |= {"PYTHONPATH": os.pathsep.join(folders), "GPULAB_DEVICE": "emulator"}
+    return [sys.executable, "--", str(script), *options.argv[1:]], environment
 
 
 def run(options: argparse.Namespace) -> int:
-    """A fresh Python runs the script, so that all else is just as with `python FILE.py`."""
-    command = [sys.executable, "--", str(prepare(options)), *options.argv[1:]]
-    environment = dict(os.environ)
-    if reason := switch.reason_to_emulate():
+    reason = switch.reason_to_emulate()
+    command, environment = command_for(options, emulate=bool(reason))
+    if reason:
         switch.announce(reason)
-        folders = filter(None, [switch.FOLDER, environment.get("PYTHONPATH")])
-        environment |= {"PYTHONPATH": os.pathsep.join(folders), "GPULAB_DEVICE": "emulator"}
     if os.name == "posix":  # in this process's place, it gets the signals too
         sys.stderr.flush()
         os.execve(sys.executable, command, environment)

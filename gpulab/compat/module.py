@@ -11,7 +11,7 @@ from gpulab.compat.devices import emulator, expect_context
 from gpulab.compat.errors import CompileError, LogicError, refuse, warn
 from gpulab.compat.function import Function
 from gpulab.compat.labels import declare
-from gpulab.core.compilation import Compilation
+from gpulab.core.compilation import Compilation, compile_listeners
 from gpulab.core.module import LIBRARY, PathLike
 
 KERNELS = LIBRARY / "compat"
@@ -84,7 +84,7 @@ class SourceModule(Module):
     ) -> None:
         kind = Source if no_extern_c else _InExternC
         super().__init__(kind(str(source), *read_options(options, include_dirs or ())))
-        if self._program.warnings:
+        if self._program.warnings and not compile_listeners:  # `gpulab check` shows them itself
             warn(self._program.warnings)
 
     @property

@@ -8,6 +8,9 @@ from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import FUNCTION, CType, pointers_in
 from gpulab.backends.interface import Backend, Program
 
+# Each is called with every new program, and the source that it was compiled from.
+compile_listeners: list[Callable[[Source, Program], None]] = []
+
 
 class Compilation:
     """Each program has its own copy of the `__constant__` and `__device__` variables.
@@ -25,6 +28,8 @@ class Compilation:
         if key not in self._programs:
             source = self.source.as_written() if as_written else self.source
             self._programs[key] = backend.compile(source, instance)
+            for listener in compile_listeners:
+                listener(self.source, self._programs[key])
         return self._programs[key]
 
     def with_defines(

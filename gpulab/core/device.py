@@ -35,12 +35,18 @@ def using(backend: Backend) -> Iterator[Device]:
         _chosen.reset(token)
 
 
-@contextlib.contextmanager
-def pinned(name: str) -> Iterator[None]:
+def pin(name: str) -> None:
     """Sends all work to one device, in every thread, even work that asks for another by name."""
     with _opening:
-        backend, before = backend_named(name), dict(_opened)
-        _opened.update(dict.fromkeys(("auto", "gpu", "emulator"), backend))
+        _opened.update(dict.fromkeys(("auto", "gpu", "emulator"), backend_named(name)))
+
+
+@contextlib.contextmanager
+def pinned(name: str) -> Iterator[None]:
+    """As `pin`, for a block only."""
+    with _opening:
+        before = {name: backend_named(name), **_opened}
+        pin(name)
     try:
         yield
     finally:

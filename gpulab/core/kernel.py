@@ -103,6 +103,8 @@ class Kernel:
 
         Every run starts from the same data, and the caller's arrays stay as they were.
         """
+        for listener in launch_listeners:
+            listener(self, *arguments, grid=grid, block=block, shared=shared)
         bound, run = self.prepare(arguments, grid, block, shared)
         refill_arrays, restore_variables = bound.use_scratch_copies(), self.compilation.snapshot()
 
