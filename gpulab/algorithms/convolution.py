@@ -9,7 +9,7 @@ from gpulab.arrays.array import Array
 from gpulab.arrays.creation import empty
 from gpulab.arrays.gemm import gemm, multiply, tall_tiling
 from gpulab.arrays.library import BLOCK, blocks, c_type, library, work_type
-from gpulab.arrays.operands import Operand, matrix, pack_length, result
+from gpulab.arrays.operands import Operand, epilogue, matrix, vector_width
 from gpulab.errors import DataError
 
 Pair = tuple[int, int]
@@ -27,8 +27,8 @@ class Geometry(NamedTuple):
     out_width: int
     filter_height: int
     filter_width: int
-    stride_down: int
-    stride_across: int
+    stride_y: int
+    stride_x: int
     pad_top: int
     pad_left: int
 
@@ -66,7 +66,7 @@ def im2col(x: Array, w: Array, bias: Array | None, y: Array, g: Geometry) -> Non
 def implicit(x: Array, w: Array, bias: Array | None, y: Array, g: Geometry) -> None:
     filters = matrix(w.reshape(len(w), -1))
     for images, pixels in _batches(x, y, g, _MAX_PIXELS):
-        multiply_patches(images, filters, bias, pixels, g, "Positive")
+        multiply_patches(images, filters, bias, pixels, g, "Identity")
 
 
 def multiply_patches(
@@ -82,22 +82,22 @@ def multiply_and_pool(
 ) -> None:
     """As `multiply_patches`, but with a row only for the maximum of each 2 x 2 pixels.
 
-    It is for float16 or float32, even sides, and channels that come in whole packs.
+    It is for float16 or float32, even sides, and channels that come in whole vectors.
     """
     k, (count, channels) = g.filter_height * g.filter_width * g.channels, windows.shape
-    patches, c = _patches(x, 4 * count, g), result(windows, 1, 0, bias, activation)
+    patches, c = _patches(x, 4 * count, g), epilogue(windows, 1, 0, bias, activation)
 
-    def by_window(apart: int) -> Operand:
-        return patches._replace(struct=f"ByWindow<{patches.struct}, {apart}>")
+    def in_pooling_order(row_stride: int) -> Operand:
+        return patches._replace(struct=f"PoolingOrder<{patches.struct}, {row_stride}>")
 
     if tensor_cores.can_take(patches, filters, k, windows):
-        tensor_cores.with_mma(by_window(8), filters, c, k, windows, pooled=4)
+        tensor_cores.with_mma(in_pooling_order(8), filters, c, k, windows, pooled=4)
         return
-    tiling, operands = tall_tiling(channels), (by_window(1), filters, c)
+    tiling, operands = tall_tiling(channels), (in_pooling_order(1), filters, c)
     name = f"convolve_and_pool<{', '.join(each.type(4) for each in operands)}>"
     library("conv/pooled", **tiling.defines)[name](
         *(each.members for each in operands), k,
-        grid=blocks(4 * count, tiling.rows) * blocks(channels, tiling.cols), block=tiling.threads,
+        grid=blocks(4 * count, tiling.bm) * blocks(channels, tiling.bn), block=tiling.threads,
     )  # fmt: skip
 
 
@@ -111,7 +111,7 @@ def _batches(x: Array, y: Array, g: Geometry, max_pixels: int) -> list[tuple[Arr
 
 def _patches(x: Array, count: int, g: Geometry) -> Operand:
     members = x, count, tuple(g), *_divisors(g)
-    is_aligned = x.ptr % 16 == 0 and g.channels % pack_length(x) == 0
+    is_aligned = x.ptr % 16 == 0 and g.channels % vector_width(x) == 0
     return Operand(f"Patches<{c_type(x.dtype)}, {{width}}>", members, is_aligned)
 
 
@@ -121,6 +121,9 @@ def _divisors(g: Geometry) -> list[Pair]:
 
 
 def _divisor(d: int) -> Pair:
-    """n // d == n * factor >> shift for every n below 2^31 (Granlund and Montgomery, 1994)."""
+    """A `FastDivisor`, after Granlund and Montgomery (1994).
+
+    n // d == n * multiplier >> shift for every n below 2^31.
+    """
     shift = 31 + (d - 1).bit_length()
     return blocks(1 << shift, d), shift

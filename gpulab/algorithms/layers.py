@@ -38,29 +38,29 @@ def conv2d(
     """As in PyTorch: the filters are not flipped, and the padding is zeros.
 
     `w` is OIHW for the layout "NCHW", and OHWI for "NHWC". `method` is "implicit", "im2col" or
-    "direct". `stride` and `padding` are a number, or a pair for down and across.
+    "direct". `stride` and `padding` are a number, or a pair (vertical, horizontal).
     """
-    convolve, (there, back) = (
+    convolve, (to_nhwc, from_nhwc) = (
         _one_of("method", method, _METHODS),
         _one_of("layout", layout, _LAYOUTS),
     )
     x, w = numbers_in("x", x, 4), numbers_in("w", w, 4)
-    shape, (filters, down, across, channels) = ([v.shape[axis] for axis in there] for v in (x, w))
+    shape, (filters, *window, channels) = ([v.shape[axis] for axis in to_nhwc] for v in (x, w))
     if shape[3] != channels:
         raise DataError(
             f"In the layout {layout}, x {x.shape} has {shape[3]} channels, but w {w.shape} is "
             f"for {channels}."
         )
-    steps = _pair("stride", stride, 1), _pair("padding", padding, 0)
-    g = Geometry.of(tuple(shape), (down, across), *steps)
+    strides, paddings = _pair("stride", stride, 1), _pair("padding", padding, 0)
+    g = Geometry.of(tuple(shape), (window[0], window[1]), strides, paddings)
     dtype, biases = _type_and_bias(x, w, bias)
     y = empty((shape[0], g.out_height, g.out_width, filters), dtype)
     if y.size and channels:
-        images, weights = (packed(asarray(each).transpose(there), dtype) for each in (x, w))
+        images, weights = (packed(asarray(each).transpose(to_nhwc), dtype) for each in (x, w))
         convolve(images, weights, biases, y, g)
     else:
         y[...] = 0 if biases is None else biases
-    return packed(y.transpose(back), dtype)
+    return packed(y.transpose(from_nhwc), dtype)
 
 
 @algorithm
@@ -101,7 +101,7 @@ def softmax(x: ArrayLike, axis: int = -1) -> Any:
     logits = asarray(x, work_type(dtype))
     if not logits.size:
         return empty(x.shape, dtype)
-    # exp(1000) overflows. Less the largest logit, every exponent is at most 0.
+    # exp(1000) overflows. With the largest logit subtracted, every exponent is at most 0.
     y = logits - logits.max(axes, keepdims=True)
     exp(y, out=y)
     y /= y.sum(axes, keepdims=True)

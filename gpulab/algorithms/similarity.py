@@ -47,8 +47,8 @@ def nearest_neighbors(
         table = _distances(queries[rows], points, squared=True)
         if y is None:  # each point is put ahead of all its neighbours, and then left out
             table.reshape(-1)[start :: len(points) + 1] = -1
-        nearest, places = smallest(table, k + (y is None))
-        distances[rows], indices[rows] = nearest[:, -k:], places[:, -k:]
+        nearest, columns = smallest(table, k + (y is None))
+        distances[rows], indices[rows] = nearest[:, -k:], columns[:, -k:]
         del table  # before the next one is made
     return distances if squared else sqrt(distances), indices
 
@@ -74,16 +74,16 @@ def _distances(x: Array, y: Array, squared: bool) -> Array:
         out.fill(0)
         return out
     tiling = _tiling(out)
-    # With four blocks at once, too few registers are left to avoid conflicts between their banks.
-    module = library("similarity/distances", **tiling.defines, BLOCKS_AT_ONCE=3)
-    widest = min(tiling.thread_cols, 4)
+    # With four blocks per SM, too few registers are left to avoid register bank conflicts.
+    module = library("similarity/distances", **tiling.defines, MIN_BLOCKS_PER_SM=3)
+    widest = min(tiling.tn, 4)
     a, b = matrix(x), matrix(y)
     structs = [each.type(widest) for each in (a, b)]
     width = 1 if len(y) % widest else widest
     options = [c_type(x.dtype), *structs, str(width), "true" if squared else "false"]
     module[f"distances<{', '.join(options)}>"](
         a.members, b.members, out, *out.shape, x.shape[1],
-        grid=blocks(len(x), tiling.rows) * blocks(len(y), tiling.cols), block=tiling.threads,
+        grid=blocks(len(x), tiling.bm) * blocks(len(y), tiling.bn), block=tiling.threads,
     )  # fmt: skip
     return out
 
@@ -92,7 +92,7 @@ def _tiling(out: Array) -> Tiling:
     """The largest that keeps the device busy."""
     enough = 32 if out.device.emulated else out.device.multiprocessors
     for each in Tiling(64, 128, 8, 8, 8), Tiling(64, 64, 16, 4, 4):
-        is_filled = min(out.shape) > each.cols // 2 and out.size >= enough * each.cols**2
+        is_filled = min(out.shape) > each.bn // 2 and out.size >= enough * each.bn**2
         if each.fits_in_registers(out.itemsize) and is_filled:
             return each
     return Tiling(16, 16, 16, 1, 1)

@@ -12,8 +12,8 @@ from gpulab.arrays.creation import empty
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.errors import DataError
 
-_STEPS, _HELD = 3, 8  # per pass and per thread, as in the kernel
-_CHUNK_BYTES = 32 * 1024
+_STEPS_PER_PASS, _ITEMS = 3, 8  # as in the kernel
+_TILE_BYTES = 32 * 1024
 _LONGEST_ROW = 2**31
 
 
@@ -35,59 +35,61 @@ def sort_rows(x: ArrayLike, return_indices: bool = False) -> Any:
     values = empty(given.shape, rows.dtype)
     indices = empty(given.shape, np.int64) if return_indices else None
     if rows.size:
-        _sort_pieces(rows, None, _bits_for(length), length, values, indices)
+        _sort_segments(rows, None, _log_size(length), length, values, indices)
     return (values, indices) if return_indices else values
 
 
-def smallest(rows: Array, count: int) -> tuple[Array, Array]:
-    """The first `count` columns of `sort_rows(rows, True)`, without sorting the rest.
+def smallest(rows: Array, k: int) -> tuple[Array, Array]:
+    """Top-k: the first `k` columns of `sort_rows(rows, True)`, without sorting the rest.
 
-    It is a tournament: short pieces are sorted, and the best of each go on to the next round.
+    It is a tournament: short segments are sorted, and the first k of each go on to the next round.
     """
-    labels = None
+    indices = None
     while True:
         length = rows.shape[1]
-        bits = _bits_for(min(length, max(256, 8 * count)))
-        whole_pieces, rest = divmod(length, 2**bits)
-        shape = len(rows), whole_pieces * count + min(rest, count)
-        values, indices = empty(shape, rows.dtype), empty(shape, np.int64)
-        _sort_pieces(rows, labels, bits, count, values, indices)
-        if length <= 2**bits:
-            return values, indices
-        rows, labels = values, indices
+        log_size = _log_size(min(length, max(256, 8 * k)))
+        whole_segments, rest = divmod(length, 2**log_size)
+        shape = len(rows), whole_segments * k + min(rest, k)
+        winners = empty(shape, rows.dtype), empty(shape, np.int64)
+        _sort_segments(rows, indices, log_size, k, *winners)
+        if length <= 2**log_size:
+            return winners
+        rows, indices = winners
 
 
-def _bits_for(length: int) -> int:
-    return max(_STEPS, (length - 1).bit_length())
+def _log_size(length: int) -> int:
+    """Of the smallest segment that holds `length` entries."""
+    return max(_STEPS_PER_PASS, (length - 1).bit_length())
 
 
-def _sort_pieces(
-    rows: Array, labels: Array | None, bits: int, keep: int, values: Array, indices: Array | None
+def _sort_segments(
+    x: Array, x_indices: Array | None, log_size: int, k: int, values: Array, indices: Array | None
 ) -> None:
-    count, length = rows.shape
-    pieces = blocks(length, 2**bits)
-    entries = count * pieces * 2**bits
-    described = (rows, labels, values, indices, count, length, pieces, bits, keep, values.shape[-1])
-    entry, word = ("LongEntry", np.uint64) if rows.itemsize == 8 else ("ShortEntry", np.uint32)
+    """The arguments are as in `Segments`, in kernels/sort/entries.cuh."""
+    rows, length = x.shape
+    per_row = blocks(length, 2**log_size)
+    entries = rows * per_row * 2**log_size
+    segments = x, x_indices, values, indices, rows, length, per_row, log_size, k, values.shape[-1]
+    entry, word = ("Entry64", np.uint64) if x.itemsize == 8 else ("Entry32", np.uint32)
     entry_bytes = 2 * np.dtype(word).itemsize
-    chunk = min(max(2**bits, 1024), _CHUNK_BYTES // entry_bytes)
-    chunk_bits = _bits_for(chunk)
-    unfinished = empty((entries, 2), word) if bits > chunk_bits else None
+    tile = min(max(2**log_size, 1024), _TILE_BYTES // entry_bytes)
+    log_tile = _log_size(tile)
+    workspace = empty((entries, 2), word) if log_size > log_tile else None
     module = library("sort/bitonic")
 
-    def sort_chunks(stage: int, top: int) -> None:
-        module[f"sort_chunks<{c_type(rows.dtype)}>"](
-            described, unfinished, stage, top,
-            grid=blocks(entries, chunk), block=chunk // _HELD, shared=chunk * entry_bytes,
+    def sort_in_shared(last_stage: int, end_bit: int) -> None:
+        module[f"sort_in_shared<{c_type(x.dtype)}>"](
+            segments, workspace, last_stage, end_bit,
+            grid=blocks(entries, tile), block=tile // _ITEMS, shared=tile * entry_bytes,
         )  # fmt: skip
 
-    sort_chunks(min(bits, chunk_bits), 0)
-    for stage in range(chunk_bits + 1, bits + 1):
-        top = stage
-        while top > chunk_bits:
-            module[f"sort_far<{entry}>"](
-                unfinished, blocks(length, chunk) * chunk, stage, bits, top,
-                grid=entries // _HELD // BLOCK, block=BLOCK,
+    sort_in_shared(min(log_size, log_tile), 0)
+    for stage in range(log_tile + 1, log_size + 1):
+        end_bit = stage
+        while end_bit > log_tile:
+            module[f"merge_in_global<{entry}>"](
+                workspace, blocks(length, tile) * tile, stage, log_size, end_bit,
+                grid=entries // _ITEMS // BLOCK, block=BLOCK,
             )  # fmt: skip
-            top -= _STEPS
-        sort_chunks(stage, top)
+            end_bit -= _STEPS_PER_PASS
+        sort_in_shared(stage, end_bit)

@@ -8,11 +8,14 @@ from gpulab.arrays.operands import Operand
 from gpulab.backends.interface import Backend
 from gpulab.core.device import current_backend
 
-_BOX, _HOPPER_THREADS, _HOPPER_SHARED = 64, 288, 4 * 49152 + 1024  # as in hopper.cu
+_WARP_TILE = 64  # WM and WN in mma.cu
+# As in hopper.cu.
+_HOPPER_TILING = 128, 256, 64, 4  # BM, BN, BK and STAGES
+_HOPPER_THREADS, _CLUSTER, _BOX, _SWIZZLE_BYTES = 288, 2, 64, 1024
 
 
 def can_take(a: Operand, b: Operand, k: int, out: ArrayBase) -> bool:
-    """They do not split k, so a long product with a small result is left to the plain kernel."""
+    """They have no split-K, so a long product with a small result is left to matmul/gemm.cu."""
     is_new_enough = out.device.compute_capability >= (8, 0)
     is_worth_it = k > 0 and (out.size >= 2**16 or k <= 256)
     return (
@@ -28,37 +31,49 @@ def multiply(a: Operand, b: Operand, c: Operand, k: int, out: ArrayBase) -> None
 
 
 def with_mma(a: Operand, b: Operand, c: Operand, k: int, out: ArrayBase, pooled: int = 1) -> None:
-    """`pooled` lines of `a` go into each row of `out`."""
-    rows, cols, depth, stages = _mma_tile(out, k)
-    module = library("tensor_cores/mma", TILE_ROWS=rows, TILE_COLS=cols, DEPTH=depth, STAGES=stages)
+    """Launches mma.cu. With fused pooling, `pooled` rows of `a` go into each row of `out`."""
+    bm, bn, bk, stages = _mma_tiling(out, k)
+    module = library("tensor_cores/mma", BM=bm, BN=bn, BK=bk, STAGES=stages)
     module[f"gemm<{a.type(8)}, {b.type(8)}, {c.type(4)}>"](
         *(a.members, b.members, c.members, k),
-        grid=blocks(pooled * len(out), rows) * blocks(out.shape[1], cols),
-        block=32 * (rows // 64) * (cols // 64),  # a warp has 64 x 64 sums
-        shared=stages * (rows + cols) * depth * 2,
+        grid=blocks(pooled * len(out), bm) * blocks(out.shape[1], bn),
+        block=32 * (bm // _WARP_TILE) * (bn // _WARP_TILE),
+        shared=_shared_bytes(bm, bn, bk, stages),
     )
 
 
-def _mma_tile(out: ArrayBase, k: int) -> tuple[int, int, int, int]:
-    """Its rows, columns and depth, and how many such tiles shared memory holds."""
+def _mma_tiling(out: ArrayBase, k: int) -> tuple[int, int, int, int]:
+    """BM, BN, BK and the number of stages."""
     if out.shape[1] <= 64:
         return 256, 64, 32, 4
-    # A larger tile asks less of the L2 cache. But it leaves room for one block only, so nothing
-    # covers for its start and its end, which only a long k makes up for.
-    fits = out.device.max_shared_per_block >= 3 * (256 + 128) * 64 * 2
-    return (256, 128, 64, 3) if fits and min(*out.shape, k) >= 2048 else (128, 128, 32, 4)
+    # A larger tile asks less of the L2 cache. But only one block then fits on an SM, so nothing
+    # overlaps its prologue and its epilogue, which only a long K makes up for.
+    large = 256, 128, 64, 3
+    fits = _shared_bytes(*large) <= out.device.max_shared_per_block
+    return large if fits and min(*out.shape, k) >= 2048 else (128, 128, 32, 4)
 
 
 def with_wgmma(a: Operand, b: Operand, c: Operand, k: int, out: ArrayBase) -> None:
-    orders = ", ".join(str(each.along_k).lower() for each in (a, b))
+    """Launches hopper.cu, with no more of its persistent blocks than can run at once."""
+    orders = ", ".join(str(each.k_major).lower() for each in (a, b))
     kernel = library("tensor_cores/hopper")[f"gemm<{orders}, {c.type(4)}>"]
-    maps = [
-        (_tensor_map(current_backend(), rows.ptr, rows.shape, rows.strides[0]), first)
-        for rows, (first, *_) in ((a.stored, a.members), (b.stored, b.members))
+    tensor_maps = [
+        (_tensor_map(current_backend(), rows.ptr, rows.shape, rows.strides[0]), data)
+        for rows, (data, *_) in ((a.stored, a.members), (b.stored, b.members))
         if rows is not None
     ]
-    pairs = min(blocks(len(out), 256) * blocks(out.shape[1], 256), out.device.multiprocessors // 2)
-    kernel(*maps, c.members, k, grid=2 * pairs, block=_HOPPER_THREADS, shared=_HOPPER_SHARED)
+    bm, bn, *_ = _HOPPER_TILING
+    tiles = blocks(len(out), _CLUSTER * bm) * blocks(out.shape[1], bn)
+    kernel(
+        *(*tensor_maps, c.members, k),
+        grid=_CLUSTER * min(tiles, out.device.multiprocessors // _CLUSTER),
+        block=_HOPPER_THREADS,
+        shared=_shared_bytes(*_HOPPER_TILING) + _SWIZZLE_BYTES,
+    )
+
+
+def _shared_bytes(bm: int, bn: int, bk: int, stages: int) -> int:
+    return stages * (bm + bn) * bk * 2
 
 
 @functools.lru_cache(maxsize=256)

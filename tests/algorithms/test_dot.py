@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import gpulab as gl
 from gpulab.algorithms import dot, dot3, inner
 from gpulab.arrays import gemm, tensor_cores
-from gpulab.arrays.operands import matrix, result
+from gpulab.arrays.operands import epilogue, matrix
 from gpulab.core.device import current_backend
 from tests.helpers import HAS_NVRTC
 
@@ -18,8 +18,8 @@ A = np.array([[1, 2, 3], [4, 5, 6]], np.float32)
 
 
 def normal(shape, dtype=np.float32):
-    parts = np.random.default_rng(shape).normal(size=(2, *shape))
-    return (parts[0] + 1j * parts[1] if np.dtype(dtype).kind == "c" else parts[0]).astype(dtype)
+    slices = np.random.default_rng(shape).normal(size=(2, *shape))
+    return (slices[0] + 1j * slices[1] if np.dtype(dtype).kind == "c" else slices[0]).astype(dtype)
 
 
 def assert_product(found, a, b):
@@ -73,10 +73,10 @@ def test_out_may_be_anywhere_and_overlap(engine):
     assert_product(dot(same, same, out=same, engine=engine).get(), a, a)
 
 
-@pytest.mark.parametrize("tiling", gemm._TILINGS, ids=lambda t: f"{t.rows}x{t.cols}")
+@pytest.mark.parametrize("tiling", gemm._TILINGS, ids=lambda t: f"{t.bm}x{t.bn}")
 def test_each_tiling_with_and_without_splitting(device, monkeypatch, tiling):
-    for parts, (m, n, k) in [(1, (132, 136, 36)), (3, (131, 67, 97))]:
-        monkeypatch.setattr(gemm, "_plan", lambda *_, parts=parts: (tiling, parts))
+    for slices, (m, n, k) in [(1, (132, 136, 36)), (3, (131, 67, 97))]:
+        monkeypatch.setattr(gemm, "_plan", lambda *_, slices=slices: (tiling, slices))
         a, b = normal((m, k)), normal((k, n))
         assert_product(dot(a, b), a, b)
 
@@ -98,7 +98,7 @@ def test_operands_that_are_copied_to_align_them(device, monkeypatch, order):
 
 
 @pytest.mark.parametrize("orders", ["CC", "FF"])
-def test_a_fringe_beyond_the_last_whole_tile(device, monkeypatch, orders):
+def test_a_remainder_beyond_the_last_whole_tile(device, monkeypatch, orders):
     monkeypatch.setattr(gemm, "_WORTH_ALIGNING", 1)
     a, b, bias, c = map(normal, [(129, 9), (9, 262), (262,), (129, 262)])
     left, right = gl.asarray(a, order=orders[0]), gl.asarray(b, order=orders[1])
@@ -178,21 +178,25 @@ def test_tensor_cores(gpu, kernel, orders):
         left, right = gl.asarray(a, order=orders[0]), gl.asarray(b, order=orders[1])
         out = gl.full((m, n), np.nan, np.float16)
         operands = matrix(left, must_align=True), matrix(right.T, must_align=True)
-        kernel(*operands, result(out, 1, 0, None, "Positive"), k, out)
+        kernel(*operands, epilogue(out, 1, 0, None, "Identity"), k, out)
         assert_product(out.get(), a, b)
 
 
-HALF, RESULT = "Matrix<__half, {}, 8>", "Result<__half, float, 4>"
+HALF, EPILOGUE = "Matrix<__half, {}, 8>", "Epilogue<__half, float, 4>"
 
 
 @pytest.mark.skipif(not HAS_NVRTC, reason="needs NVRTC")
 @pytest.mark.parametrize(
     ("file", "instance", "architecture"),
     [
-        ("mma", f"gemm<{HALF.format('true')}, {HALF.format('false')}, {RESULT}>", 80),
-        ("mma", f"gemm<Patches<__half, 8>, {HALF.format('true')}, {RESULT}>", 89),
-        ("mma", f"gemm<ByWindow<Patches<__half, 8>, 8>, {HALF.format('true')}, {RESULT}>", 90),
-        ("hopper", f"gemm<true, false, {RESULT}>", 90),
+        ("mma", f"gemm<{HALF.format('true')}, {HALF.format('false')}, {EPILOGUE}>", 80),
+        ("mma", f"gemm<Patches<__half, 8>, {HALF.format('true')}, {EPILOGUE}>", 89),
+        (
+            "mma",
+            f"gemm<PoolingOrder<Patches<__half, 8>, 8>, {HALF.format('true')}, {EPILOGUE}>",
+            90,
+        ),
+        ("hopper", f"gemm<true, false, {EPILOGUE}>", 90),
     ],
 )
 def test_the_tensor_core_kernels_compile(emulator, file, instance, architecture):

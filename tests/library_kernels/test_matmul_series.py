@@ -46,10 +46,10 @@ def test_any_shape(device, rng, step):
     [
         ("tiled", {"TILE": 5}),
         ("tiled", {"TILE": 32}),
-        ("blocked", {"TILE": 12, "WORK": 3, "DEPTH": 8}),
-        ("blocked", {"TILE": 64, "WORK": 4, "DEPTH": 4}),
-        ("vectorised", {"TILE": 24, "WORK": 4, "DEPTH": 12}),
-        ("vectorised", {"TILE": 64, "WORK": 4, "DEPTH": 32}),
+        ("blocked", {"TILE": 12, "WORK": 3, "BK": 8}),
+        ("blocked", {"TILE": 64, "WORK": 4, "BK": 4}),
+        ("vectorised", {"TILE": 24, "WORK": 4, "BK": 12}),
+        ("vectorised", {"TILE": 64, "WORK": 4, "BK": 32}),
     ],
 )
 def test_other_tiles(device, rng, step, defines):

@@ -119,18 +119,18 @@ class Factorisation:
         return step
 
     def _multiply_by_h(self, h: Array) -> None:
-        stacked = self._stacked(h, along_k=True)
+        stacked = self._stacked(h, k_major=True)
         multiply(stacked, matrix(h), h.shape[1], self.products_with_h, file="nmf/stacked")
 
     def _multiply_by_w(self, w: Array) -> None:
-        stacked = self._stacked(w, along_k=False)
+        stacked = self._stacked(w, k_major=False)
         multiply(matrix(w.T), stacked, len(w), self.products_with_w, file="nmf/stacked")
 
-    def _stacked(self, factor: Array, along_k: bool) -> Operand:
+    def _stacked(self, factor: Array, k_major: bool) -> Operand:
         x = self.x
         return Operand(
-            f"Stacked<{self.type}, {str(along_k).lower()}, {{width}}>",
-            (x, factor, x.shape[1], factor.shape[1], x.shape[not along_k], self.rank),
+            f"Stacked<{self.type}, {str(k_major).lower()}, {{width}}>",
+            (x, factor, x.shape[1], factor.shape[1], x.shape[not k_major], self.rank),
             all(each.ptr % 16 == 0 and each.shape[1] % 4 == 0 for each in (x, factor)),
         )
 
@@ -139,7 +139,7 @@ class Factorisation:
 
     def _update(self, a: Array, b: Array, factor: Array, numerator: Array, out: Array) -> None:
         tiling = _FINE if out.size <= _SMALL else _MEDIUM
-        width = tiling.thread_cols if all(map(is_aligned, (a, b, factor, numerator, out))) else 1
+        width = tiling.tn if all(map(is_aligned, (a, b, factor, numerator, out))) else 1
         library("nmf/update", **tiling.defines)[f"update_factor<{self.type}, {width}>"](
             *_operands(a, b), self.rank, factor, *_view(numerator), out, self.progress,
             grid=_tiles(out, tiling), block=tiling.threads,
@@ -186,4 +186,4 @@ def _operands(a: Array, b: Array) -> tuple[tuple[Any, ...], ...]:
 
 
 def _tiles(array: Array, tiling: Tiling) -> int:
-    return blocks(len(array), tiling.rows) * blocks(array.shape[1], tiling.cols)
+    return blocks(len(array), tiling.bm) * blocks(array.shape[1], tiling.bn)

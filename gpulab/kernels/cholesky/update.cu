@@ -5,10 +5,10 @@
 #ifndef TILE
 #define TILE 64
 #endif
-#define TILE_ROWS TILE
-#define TILE_COLS TILE
-#define THREAD_ROWS 4
-#define THREAD_COLS 4
+#define BM TILE
+#define BN TILE
+#define TM 4
+#define TN 4
 #include "../matmul/core.cuh"
 
 // The panel is made of the rows from `start` up to `end`.
@@ -17,13 +17,13 @@ __global__ void __launch_bounds__(THREADS)
     subtract_panel(T* a, const T* u, int rows, int cols, int start, int end) {
     if (blockIdx.x < blockIdx.y) return;  // the lower triangle is never used
     int top = end + blockIdx.y * TILE, left = end + blockIdx.x * TILE;
-    Matrix<T, false, 4> panel{u, cols, cols};  // its lines are the columns of u
-    T sums[THREAD_ROWS][THREAD_COLS] = {};
-    multiply_tiles(panel, panel, top, left, start, end, sums);
+    Matrix<T, false, 4> panel{u, cols, cols};  // MN-major: mn is a column of u
+    T sums[TM][TN] = {};
+    mainloop(panel, panel, top, left, start, end, sums);
 
 #pragma unroll
-    for (int i = 0; i < THREAD_ROWS; i++) {
-        int row = top + row_of(i), col = left + col_of(0);
+    for (int i = 0; i < TM; i++) {
+        int row = top + row_in_tile(i), col = left + col_in_tile(0);
         if (row >= rows || col >= cols) continue;
         AlignedVector<T, 4>& target = vector_at<4>(a + size_t(row) * cols + col);
         AlignedVector<T, 4> values = target;

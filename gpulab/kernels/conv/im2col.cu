@@ -5,6 +5,7 @@
 
 template <class T> __global__ void im2col(Patches<T, 1> patches, T* matrix, int patch_size) {
     size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (i >= size_t(patches.lines) * patch_size) return;
-    matrix[i] = patches.fetch(patches.skip(patches.line(i / patch_size), i % patch_size)).at[0];
+    if (i >= size_t(patches.extent) * patch_size) return;
+    int pixel = i / patch_size, k = i % patch_size;
+    matrix[i] = patches.load(patches.advance(patches.iterator(pixel), k)).at[0];
 }

@@ -1,7 +1,9 @@
-// Convolution as a matrix product, without ever making the matrix of patches: a block gathers each
-// tile of it straight from x into shared memory. That is the "implicit" in implicit GEMM.
+// Convolution as a matrix product, without ever making the im2col matrix: the tile loader gathers
+// each tile of it straight from x into shared memory. That is the "implicit" in implicit GEMM.
 //
-// No new kernel is needed. It is gemm<Patches, Matrix, Result>, whose Result adds the bias and
-// applies ReLU while the sums are still in registers.
+//       M = pixels of y      N = output channels      K = filter height x width x input channels
+//
+// No new kernel is needed. It is gemm<Patches, Matrix, Epilogue>, whose epilogue adds the bias and
+// applies ReLU.
 #include "../matmul/gemm.cu"
 #include "patches.cuh"

@@ -1,31 +1,30 @@
-// A convolution with the 2 x 2 max pooling that follows it. The pixels are dealt out so that a
-// thread has all four of a window. It stores only the largest, and the rest never leave its
-// registers.
-// Launch: block THREADS, one block per tile of the pixels before pooling. c has a row for each
-// window.
+// An implicit GEMM with a 2 x 2 max pooling fused into its epilogue. A is PoolingOrder<Patches, 1>,
+// so the four rows of a thread's sub-tile are one window. Only their maximum leaves the registers.
+// Launch: block THREADS, one block per tile of the pixels before pooling. c has a row per window.
 #include "../matmul/gemm.cu"
 #include "patches.cuh"
 
-static_assert(RUN == 4, "a run of a thread's rows is one window");
+static_assert(SUBTILE == 4, "the rows of a sub-tile must be one pooling window");
 
 template <class A, class B, class C>
-__global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) convolve_and_pool(A a, B b, C c, int k) {
-    unsigned tiles_across = (c.cols - 1) / TILE_COLS + 1;
-    int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
-    float sums[THREAD_ROWS][THREAD_COLS] = {};
-    multiply_tiles(a, b, top, left, 0, k, sums);
+__global__ void __launch_bounds__(THREADS, MIN_BLOCKS_PER_SM)
+    convolve_and_pool(A a, B b, C c, int k) {
+    unsigned tiles_n = (c.cols - 1) / BN + 1;
+    int top = blockIdx.x / tiles_n * BM, left = blockIdx.x % tiles_n * BN;
+    float acc[TM][TN] = {};
+    mainloop(a, b, top, left, 0, k, acc);
 
-    // The bias and ReLU keep the order of the sums, so they can wait until after the pooling.
+    // Adding the bias and ReLU are both monotonic, so they can wait until after the pooling.
 #pragma unroll
-    for (int i = 0; i < THREAD_ROWS; i += 4)
+    for (int i = 0; i < TM; i += 4)
 #pragma unroll
-        for (int j = 0; j < THREAD_COLS; j += 4) {
-            AlignedVector<float, 4> run;
+        for (int j = 0; j < TN; j += 4) {
+            AlignedVector<float, 4> maxima;
 #pragma unroll
             for (int n = 0; n < 4; n++)
-                run.at[n] = largest(sums[i][j + n], sums[i + 1][j + n], sums[i + 2][j + n],
-                                    sums[i + 3][j + n]);
-            int window = (top + row_of(i)) / 4, channel = left + col_of(j);
-            if (window < c.rows && channel < c.cols) c.store(window, channel, run);
+                maxima.at[n] =
+                    max4(acc[i][j + n], acc[i + 1][j + n], acc[i + 2][j + n], acc[i + 3][j + n]);
+            int window = (top + row_in_tile(i)) / 4, channel = left + col_in_tile(j);
+            if (window < c.rows && channel < c.cols) c.store(window, channel, maxima);
         }
 }

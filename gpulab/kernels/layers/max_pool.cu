@@ -1,27 +1,26 @@
 // The largest value in each window of an NHWC image. What is left over at the edges is dropped.
-// Launch: one thread per N elements of y. Neighbours take neighbouring channels, so reads coalesce.
-#include "../array/operations.cuh"
+// Launch: one thread per vector of WIDTH channels of y, so that the loads coalesce.
 #include "../array/aligned_vector.cuh"
+#include "../array/operations.cuh"
 #include "../conv/geometry.cuh"
 
-template <class T, class Work, int N>
+template <class T, class Work, int WIDTH>
 __global__ void max_pool(const T* x, T* y, size_t size, Geometry g) {
-    size_t i = (size_t(blockIdx.x) * blockDim.x + threadIdx.x) * N;
+    size_t i = (size_t(blockIdx.x) * blockDim.x + threadIdx.x) * WIDTH;
     if (i >= size) return;
     size_t pixel = i / g.channels, row = pixel / g.out_width, image = row / g.out_height;
-    size_t top = (row - image * g.out_height) * g.stride_down,
-           left = (pixel - row * g.out_width) * g.stride_across;
+    size_t top = (row - image * g.out_height) * g.stride_y;
+    size_t left = (pixel - row * g.out_width) * g.stride_x;
     x += ((image * g.height + top) * g.width + left) * g.channels + (i - pixel * g.channels);
 
-    AlignedVector<T, N> largest = vector_at<N>(x);  // not 0: the whole window may be negative
-    for (int down = 0; down < g.filter_height; down++)
-        for (int across = 0; across < g.filter_width; across++) {
-            AlignedVector<T, N> values =
-                vector_at<N>(x + (size_t(down) * g.width + across) * g.channels);
+    auto largest = vector_at<WIDTH>(x);  // not 0: the whole window may be negative
+    for (int dy = 0; dy < g.filter_height; dy++)
+        for (int dx = 0; dx < g.filter_width; dx++) {
+            auto values = vector_at<WIDTH>(x + (size_t(dy) * g.width + dx) * g.channels);
 #pragma unroll
-            for (int n = 0; n < N; n++)
+            for (int n = 0; n < WIDTH; n++)
                 largest.at[n] = convert<T>(
                     Maximum{}(convert<Work>(largest.at[n]), convert<Work>(values.at[n])));
         }
-    vector_at<N>(y + i) = largest;
+    vector_at<WIDTH>(y + i) = largest;
 }

@@ -10,7 +10,7 @@ __global__ void softmax(const float* logits, float* probabilities, long long* la
     for (int i = 1; i < classes; i++)
         if (x[i] > x[best]) best = i;
 
-    // expf(1000) overflows. Less the largest logit, every exponent is at most 0.
+    // expf(1000) overflows. With the largest logit subtracted, every exponent is at most 0.
     float sum = 0;
     for (int i = 0; i < classes; i++) sum += expf(x[i] - x[best]);
     for (int i = 0; i < classes; i++) probabilities[row * classes + i] = expf(x[i] - x[best]) / sum;

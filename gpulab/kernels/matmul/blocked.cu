@@ -7,13 +7,13 @@
 #ifndef WORK
 #define WORK 8
 #endif
-#ifndef DEPTH
-#define DEPTH 16  // how much of k a tile holds
+#ifndef BK
+#define BK 16  // a tile's length along k
 #endif
 constexpr int SIDE = TILE / WORK, THREADS = SIDE * SIDE;
-constexpr int LOADS = TILE * DEPTH / THREADS;
+constexpr int LOADS = TILE * BK / THREADS;
 static_assert(SIDE * WORK == TILE, "WORK must divide TILE");
-static_assert(LOADS * THREADS == TILE * DEPTH, "every thread must load an equal share of a tile");
+static_assert(LOADS * THREADS == TILE * BK, "every thread must load an equal share of a tile");
 
 // Beyond the edges, zeros add nothing to a sum.
 __device__ float load(const float* matrix, int rows, int cols, int row, int col) {
@@ -24,25 +24,25 @@ __device__ void store(float* matrix, int rows, int cols, int row, int col, float
     if (row < rows && col < cols) matrix[size_t(row) * cols + col] = value;
 }
 
-// The bounds leave registers for two blocks at once: one computes while the other waits for loads.
+// The bounds leave registers for two blocks per SM: one computes while the other waits for loads.
 __global__ void __launch_bounds__(THREADS, 2)
     matmul_blocked(const float* a, const float* b, float* c, int m, int n, int k) {
-    __shared__ float a_tile[TILE][DEPTH], b_tile[DEPTH][TILE];
+    __shared__ float a_tile[TILE][BK], b_tile[BK][TILE];
     unsigned thread = threadIdx.y * SIDE + threadIdx.x;
     int x = threadIdx.x, y = threadIdx.y;
     int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
 
     float sums[WORK][WORK] = {};  // of every SIDE-th row and column, from (y, x)
-    for (int start = 0; start < k; start += DEPTH) {
+    for (int start = 0; start < k; start += BK) {
 #pragma unroll
         for (int pass = 0; pass < LOADS; pass++) {
             unsigned at = pass * THREADS + thread;
-            a_tile[at / DEPTH][at % DEPTH] = load(a, m, k, top + at / DEPTH, start + at % DEPTH);
+            a_tile[at / BK][at % BK] = load(a, m, k, top + at / BK, start + at % BK);
             b_tile[at / TILE][at % TILE] = load(b, k, n, start + at / TILE, left + at % TILE);
         }
         __syncthreads();  // below, each thread reads what the others wrote
 #pragma unroll
-        for (int step = 0; step < DEPTH; step++) {
+        for (int step = 0; step < BK; step++) {
             float as[WORK], bs[WORK];
             for (int i = 0; i < WORK; i++) {
                 as[i] = a_tile[i * SIDE + y][step];

@@ -1,48 +1,61 @@
-// The general matrix product: c = activation(alpha a b + beta c + bias), for any shape and order.
-// Launch: block THREADS, grid (tiles of c, parts of k).
+// The general matrix product (GEMM): c = activation(alpha a b + beta c + bias), for any shape and
+// order. A and B are operands as in operands.cuh, and C is an epilogue.
+// Launch: block THREADS, grid (tiles of c, slices of K).
 //
-// A small c has too few tiles to fill a GPU. Then k is split into parts, each block writes the sums
-// of its part to `partial`, and add_parts finishes the job.
+// A small c has too few tiles to fill a GPU. Split-K then cuts K into slices: each block writes the
+// partial sums of its slice to `workspace`, and reduce_split_k adds them up and runs the epilogue.
+//
+//       K:   |--- blockIdx.y = 0 ---|--- blockIdx.y = 1 ---|-- 2 --|
+//                 k_per_slice
 #include "core.cuh"
+#include "epilogue.cuh"
 
-#ifndef BLOCKS_AT_ONCE
-#define BLOCKS_AT_ONCE 2  // the compiler leaves registers for this many on each multiprocessor
+#ifndef MIN_BLOCKS_PER_SM
+#define MIN_BLOCKS_PER_SM 2  // the compiler limits a thread's registers so that this many fit
 #endif
 
 template <class A, class B, class C>
-__global__ void __launch_bounds__(THREADS, BLOCKS_AT_ONCE)
-    gemm(A a, B b, C c, int k, int part_length, typename C::Sum* partial) {
-    unsigned tiles_across = (c.cols - 1) / TILE_COLS + 1;
-    int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
-    if (is_mirrored<C> && left + TILE_COLS <= top) return;
-    int start = blockIdx.y * part_length;
-    typename C::Sum sums[THREAD_ROWS][THREAD_COLS] = {};
-    multiply_tiles(a, b, top, left, start, start + min(part_length, k - start), sums);
+__global__ void __launch_bounds__(THREADS, MIN_BLOCKS_PER_SM)
+    gemm(A a, B b, C c, int k, int k_per_slice, typename C::Accumulator* workspace) {
+    using Accumulator = typename C::Accumulator;
+    constexpr int WIDTH = C::VECTOR_WIDTH;
+    unsigned tiles_n = (c.cols - 1) / BN + 1;
+    int top = blockIdx.x / tiles_n * BM, left = blockIdx.x % tiles_n * BN;
+    if (is_symmetric<C> && left + BN <= top) return;  // wholly below the diagonal
+
+    int k_begin = blockIdx.y * k_per_slice;
+    Accumulator acc[TM][TN] = {};
+    mainloop(a, b, top, left, k_begin, k_begin + min(k_per_slice, k - k_begin), acc);
 
 #pragma unroll
-    for (int i = 0; i < THREAD_ROWS; i++)
+    for (int i = 0; i < TM; i++)
 #pragma unroll
-        for (int j = 0; j < THREAD_COLS; j += C::WIDTH) {
-            AlignedVector<typename C::Sum, C::WIDTH> run;
-        // A wide store needs neighbouring registers. Adding 0 makes copies for it, and leaves the
-        // compiler free to keep each sum in another register bank than its factors.
+        for (int j = 0; j < TN; j += WIDTH) {
+            // A vector store needs consecutive registers. Adding 0 makes copies for it, so the
+            // compiler stays free to place the accumulators without register bank conflicts.
+            AlignedVector<Accumulator, WIDTH> values;
 #pragma unroll
-            for (int n = 0; n < C::WIDTH; n++) run.at[n] = sums[i][j + n] + typename C::Sum{};
-            int row = top + row_of(i), col = left + col_of(j);
+            for (int n = 0; n < WIDTH; n++) values.at[n] = acc[i][j + n] + Accumulator{};
+            int row = top + row_in_tile(i), col = left + col_in_tile(j);
             if (row >= c.rows || col >= c.cols) continue;
-            if (partial)
-                vector_at<C::WIDTH>(partial + (size_t(blockIdx.y) * c.rows + row) * c.cols + col) =
-                    run;
-            else c.store(row, col, run);
+            if (workspace) {
+                size_t workspace_row = size_t(blockIdx.y) * c.rows + row;
+                vector_at<WIDTH>(workspace + workspace_row * c.cols + col) = values;
+            } else {
+                c.store(row, col, values);
+            }
         }
 }
 
+// `workspace` is [slice][row][col]. The order of the additions is fixed, so results are repeatable.
 // Launch: one thread per element of c.
-template <class C> __global__ void add_parts(C c, int parts, const typename C::Sum* partial) {
+template <class C>
+__global__ void reduce_split_k(C c, int slices, const typename C::Accumulator* workspace) {
     size_t size = size_t(c.rows) * c.cols, i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (i >= size || (is_mirrored<C> && i % c.cols < i / c.cols)) return;
-    AlignedVector<typename C::Sum, 1> sum = {};
+    if (i >= size || (is_symmetric<C> && i % c.cols < i / c.cols)) return;
+    AlignedVector<typename C::Accumulator, 1> sum = {};
 #pragma unroll 16
-    for (int part = 0; part < parts; part++) sum.at[0] = sum.at[0] + partial[part * size + i];
+    for (int slice = 0; slice < slices; slice++)
+        sum.at[0] = sum.at[0] + workspace[slice * size + i];
     c.store(i / c.cols, i % c.cols, sum);
 }

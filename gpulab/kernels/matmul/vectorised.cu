@@ -7,29 +7,28 @@
 #ifndef WORK
 #define WORK 8
 #endif
-#ifndef DEPTH
-#define DEPTH 16  // how much of k a tile holds
+#ifndef BK
+#define BK 16  // a tile's length along k
 #endif
 constexpr int SIDE = TILE / WORK, THREADS = SIDE * SIDE;
-constexpr int LOADS = TILE * DEPTH / THREADS / 4;
+constexpr int LOADS = TILE * BK / THREADS / 4;
 static_assert(2 * (SIDE / 2) * WORK == TILE, "2 * WORK must divide TILE");
-static_assert(WORK % 4 == 0 && DEPTH % 4 == 0, "WORK and DEPTH must be multiples of 4");
-static_assert(4 * LOADS * THREADS == TILE * DEPTH,
-              "every thread must load an equal share of a tile");
+static_assert(WORK % 4 == 0 && BK % 4 == 0, "WORK and BK must be multiples of 4");
+static_assert(4 * LOADS * THREADS == TILE * BK, "every thread must load an equal share of a tile");
 
-__device__ float4& four(float* first) { return *reinterpret_cast<float4*>(first); }
+__device__ float4& as_float4(float* first) { return *reinterpret_cast<float4*>(first); }
 
 // A float4 must start at a multiple of 16 bytes. Where rows do not, their floats move one by one.
-__device__ bool in_fours(const float* matrix, int cols) {
+__device__ bool rows_are_aligned(const float* matrix, int cols) {
     return cols % 4 == 0 && size_t(matrix) % 16 == 0;
 }
 
 // Beyond the edges, zeros add nothing to a sum.
 __device__ void load(const float* matrix, int rows, int cols, int row, int col, float* values) {
-    four(values) = {};
+    as_float4(values) = {};
     if (row >= rows || col >= cols) return;
     const float* first = matrix + size_t(row) * cols + col;
-    if (in_fours(matrix, cols)) four(values) = *reinterpret_cast<const float4*>(first);
+    if (rows_are_aligned(matrix, cols)) as_float4(values) = *reinterpret_cast<const float4*>(first);
     else
         for (int i = 0; i < 4; i++)
             if (col + i < cols) values[i] = first[i];
@@ -38,46 +37,46 @@ __device__ void load(const float* matrix, int rows, int cols, int row, int col, 
 __device__ void store(float* matrix, int rows, int cols, int row, int col, float* values) {
     if (row >= rows || col >= cols) return;
     float* first = matrix + size_t(row) * cols + col;
-    if (in_fours(matrix, cols)) four(first) = four(values);
+    if (rows_are_aligned(matrix, cols)) as_float4(first) = as_float4(values);
     else
         for (int i = 0; i < 4; i++)
             if (col + i < cols) first[i] = values[i];
 }
 
-// The bounds leave registers for two blocks at once: one computes while the other waits for loads.
+// The bounds leave registers for two blocks per SM: one computes while the other waits for loads.
 __global__ void __launch_bounds__(THREADS, 2)
     matmul_vectorised(const float* a, const float* b, float* c, int m, int n, int k) {
-    // a's tile is transposed, to make a thread's rows neighbours. Its spare columns spread the
-    // banks.
-    __shared__ __align__(16) float a_tile[DEPTH][TILE + 4], b_tile[DEPTH][TILE];
+    // a's tile is transposed, to make a thread's rows neighbours. The padding avoids bank
+    // conflicts.
+    __shared__ __align__(16) float a_tile[BK][TILE + 4], b_tile[BK][TILE];
     unsigned thread = threadIdx.y * SIDE + threadIdx.x;
     // A warp reads float4s twice as fast if its lanes want them in pairs, so they zigzag over two
     // rows.
     int x = thread / 2 % SIDE, y = thread / 2 / SIDE * 2 + thread % 2;
     int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
 
-    __align__(16) float sums[WORK][WORK] = {};  // of every SIDE-th run of four, from (4 y, 4 x)
-    for (int start = 0; start < k; start += DEPTH) {
+    __align__(16) float sums[WORK][WORK] = {};  // every SIDE-th 4 x 4 sub-tile, from (y, x)
+    for (int start = 0; start < k; start += BK) {
         __align__(16) float a_in[LOADS][4], b_in[LOADS][4];
 #pragma unroll
-        for (int pass = 0; pass < LOADS; pass++) {  // all loads set off before any is waited for
+        for (int pass = 0; pass < LOADS; pass++) {  // issue all loads before using any
             unsigned at = 4 * (pass * THREADS + thread);
-            load(a, m, k, top + at / DEPTH, start + at % DEPTH, a_in[pass]);
+            load(a, m, k, top + at / BK, start + at % BK, a_in[pass]);
             load(b, k, n, start + at / TILE, left + at % TILE, b_in[pass]);
         }
 #pragma unroll
         for (int pass = 0; pass < LOADS; pass++) {
             unsigned at = 4 * (pass * THREADS + thread);
-            for (int i = 0; i < 4; i++) a_tile[at % DEPTH + i][at / DEPTH] = a_in[pass][i];
-            four(&b_tile[at / TILE][at % TILE]) = four(b_in[pass]);
+            for (int i = 0; i < 4; i++) a_tile[at % BK + i][at / BK] = a_in[pass][i];
+            as_float4(&b_tile[at / TILE][at % TILE]) = as_float4(b_in[pass]);
         }
         __syncthreads();  // below, each thread reads what the others wrote
 #pragma unroll
-        for (int step = 0; step < DEPTH; step++) {
+        for (int step = 0; step < BK; step++) {
             __align__(16) float as[WORK], bs[WORK];
             for (int i = 0; i < WORK; i += 4) {
-                four(&as[i]) = four(&a_tile[step][i * SIDE + 4 * y]);
-                four(&bs[i]) = four(&b_tile[step][i * SIDE + 4 * x]);
+                as_float4(&as[i]) = as_float4(&a_tile[step][i * SIDE + 4 * y]);
+                as_float4(&bs[i]) = as_float4(&b_tile[step][i * SIDE + 4 * x]);
             }
             for (int i = 0; i < WORK; i++)
                 for (int j = 0; j < WORK; j++) sums[i][j] += as[i] * bs[j];

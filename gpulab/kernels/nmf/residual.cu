@@ -10,21 +10,20 @@ __global__ void __launch_bounds__(THREADS)
     residual(Matrix<T, true, 1> w, Matrix<T, false, 1> h, int rank, const T* __restrict__ data,
              double* sums, const Progress* progress) {
     if (progress->is_done || progress->estimate() > progress->min_estimate) return;
-    int rows = w.lines, cols = h.lines;
-    unsigned tiles_across = (cols - 1) / TILE_COLS + 1,
-             tiles = ((rows - 1) / TILE_ROWS + 1) * tiles_across;
+    int rows = w.extent, cols = h.extent;
+    unsigned tiles_n = (cols - 1) / BN + 1, tiles = ((rows - 1) / BM + 1) * tiles_n;
     double sum = 0;
     for (unsigned tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-        int top = tile / tiles_across * TILE_ROWS, left = tile % tiles_across * TILE_COLS;
-        T products[THREAD_ROWS][THREAD_COLS] = {};
-        multiply_tiles(w, h, top, left, 0, rank, products);
+        int top = tile / tiles_n * BM, left = tile % tiles_n * BN;
+        T products[TM][TN] = {};
+        mainloop(w, h, top, left, 0, rank, products);
 
         T squares = 0;  // most GPUs are slow at double, so only whole tiles are added in it
 #pragma unroll
-        for (int i = 0; i < THREAD_ROWS; i++)
+        for (int i = 0; i < TM; i++)
 #pragma unroll
-            for (int j = 0; j < THREAD_COLS; j++) {
-                int y = top + row_of(i), x = left + col_of(j);
+            for (int j = 0; j < TN; j++) {
+                int y = top + row_in_tile(i), x = left + col_in_tile(j);
                 T difference =
                     y < rows && x < cols ? data[size_t(y) * cols + x] - products[i][j] : 0;
                 squares += difference * difference;

@@ -14,31 +14,30 @@ __global__ void __launch_bounds__(THREADS)
                   const T* __restrict__ factor, const T* __restrict__ numerator,
                   int numerator_stride, T* __restrict__ next, const Progress* progress) {
     if (progress->is_done) return;
-    int rows = a.lines, cols = b.lines;
-    unsigned tiles_across = (cols - 1) / TILE_COLS + 1;
-    int top = blockIdx.x / tiles_across * TILE_ROWS, left = blockIdx.x % tiles_across * TILE_COLS;
-    T denominators[THREAD_ROWS][THREAD_COLS] = {};
-    multiply_tiles(a, b, top, left, 0, rank, denominators);
+    int rows = a.extent, cols = b.extent;
+    unsigned tiles_n = (cols - 1) / BN + 1;
+    int top = blockIdx.x / tiles_n * BM, left = blockIdx.x % tiles_n * BN;
+    T denominators[TM][TN] = {};
+    mainloop(a, b, top, left, 0, rank, denominators);
 
     // All loads come first, so that they travel together. Between divisions, each would be waited
     // for in turn.
-    AlignedVector<T, N> factors[THREAD_ROWS][THREAD_COLS / N],
-        numerators[THREAD_ROWS][THREAD_COLS / N];
+    AlignedVector<T, N> factors[TM][TN / N], numerators[TM][TN / N];
 #pragma unroll
-    for (int i = 0; i < THREAD_ROWS; i++)
+    for (int i = 0; i < TM; i++)
 #pragma unroll
-        for (int j = 0; j < THREAD_COLS; j += N) {
-            size_t y = min(top + row_of(i), rows - 1),
-                   x = min(left + col_of(j), cols - N);  // past the edge, any will do
+        for (int j = 0; j < TN; j += N) {
+            size_t y = min(top + row_in_tile(i), rows - 1),
+                   x = min(left + col_in_tile(j), cols - N);  // past the edge, any will do
             factors[i][j / N] = vector_at<N>(factor + y * cols + x);
             numerators[i][j / N] = vector_at<N>(numerator + y * numerator_stride + x);
         }
 
 #pragma unroll
-    for (int i = 0; i < THREAD_ROWS; i++)
+    for (int i = 0; i < TM; i++)
 #pragma unroll
-        for (int j = 0; j < THREAD_COLS; j += N) {
-            int y = top + row_of(i), x = left + col_of(j);
+        for (int j = 0; j < TN; j += N) {
+            int y = top + row_in_tile(i), x = left + col_in_tile(j);
             if (y >= rows || x >= cols) continue;
             AlignedVector<T, N> values;
 #pragma unroll

@@ -1,116 +1,143 @@
-// A bitonic sort of each row. Stage s turns sorted runs of 2^(s-1) entries into sorted runs of 2^s,
-// in s steps. The steps compare entries whose positions differ in bit s-1, then s-2, ... then 0.
+// A segmented bitonic sort. Stage s merges sorted runs of 2^(s-1) entries into sorted runs of 2^s,
+// in s steps. A step compares and exchanges all pairs of entries whose positions differ in one bit:
+//
+//       stage    1  |  2     |  3        |  4           | ...
+//       bit      0  |  1  0  |  2  1  0  |  3  2  1  0  |
 //
 // A thread that holds the 8 entries whose positions differ in three neighbouring bits can do three
 // steps in registers. That is a pass, and it takes a third of the loads, stores and barriers.
 #include "entries.cuh"
 
-constexpr int STEPS = 3, HELD = 1 << STEPS;
+constexpr int STEPS_PER_PASS = 3, ITEMS = 1 << STEPS_PER_PASS;  // items are a thread's entries
 
-// The step for one bit of a thread's own entries. They go down where `i & down_at`, or else all if
-// `down`.
+// One step among a thread's own items. The pair at i is put in descending order if `descending` is
+// set, or if i has a bit of `descending_mask`.
 template <class Entry>
-__device__ void step(Entry (&held)[HELD], int bit, bool down, int down_at = 0) {
+__device__ void compare_exchange(Entry (&items)[ITEMS], int bit, bool descending,
+                                 int descending_mask = 0) {
 #pragma unroll
-    for (int i = 0; i < HELD; i++) {
+    for (int i = 0; i < ITEMS; i++) {
         if (i >> bit & 1) continue;
-        Entry a = held[i], b = held[i | 1 << bit];
-        bool swap = (a > b) != (down || i & down_at);
-        held[i] = swap ? b : a, held[i | 1 << bit] = swap ? a : b;
+        int partner = i | 1 << bit;
+        Entry a = items[i], b = items[partner];
+        bool swap = (a > b) != (descending || i & descending_mask);
+        items[i] = swap ? b : a;
+        items[partner] = swap ? a : b;
     }
 }
 
-// The pass that does the steps for the bits just below `top`.
+// The steps for begin_bit <= bit < end_bit, of which there are up to three. The position of an item
+// is the thread's number t, with the item's number i inserted at begin_bit. For end_bit = 5:
+//
+//       bit of the position    7  6  5  4  3  2  1  0
+//       comes from            t4 t3 t2 i2 i1 i0 t1 t0
 struct Pass {
-    int low, steps;
-    __device__ Pass(int top) : low(max(top - STEPS, 0)), steps(top - low) {}
+    int begin_bit, steps;
+    __device__ Pass(int end_bit)
+        : begin_bit(max(end_bit - STEPS_PER_PASS, 0)), steps(end_bit - begin_bit) {}
 
-    // The position of a thread's first entry: its number, with three zero bits let in at `low`.
-    template <class Index> __device__ Index first(Index thread) const {
-        return (thread >> low << (low + STEPS)) | (thread & ((Index(1) << low) - 1));
+    template <class Index> __device__ Index first_position(Index thread) const {
+        Index high = thread >> begin_bit, low = thread & ((Index(1) << begin_bit) - 1);
+        return high << (begin_bit + STEPS_PER_PASS) | low;
     }
 
-    template <class Entry> __device__ void run(Entry (&held)[HELD], bool down) const {
-        if (steps > 2) step(held, 2, down);
-        if (steps > 1) step(held, 1, down);
-        step(held, 0, down);
+    template <class Entry> __device__ void run(Entry (&items)[ITEMS], bool descending) const {
+        if (steps > 2) compare_exchange(items, 2, descending);
+        if (steps > 1) compare_exchange(items, 1, descending);
+        compare_exchange(items, 0, descending);
     }
 };
 
-// Runs go up and down in turn, except in the last stage, where each is a whole row. The one with
-// the row's last value always goes up. So the padding after it never moves, and most of it can be
-// left out.
-__device__ bool goes_down(unsigned position, unsigned length, int stage, int last_stage) {
+// Runs ascend and descend in turn, except in the last stage, where each is a whole segment. The run
+// with the row's last value always ascends. So the padding after it never moves, and most of the
+// padding can be left out.
+__device__ bool is_descending(unsigned position, unsigned length, int stage, int last_stage) {
     return stage < last_stage && (position ^ (length - 1)) >> stage & 1;
 }
 
-// Whichever three bits a pass takes, this order spreads the entries of a warp over all the banks.
-__device__ unsigned slot(unsigned position) { return position ^ (position >> 3 & 15); }
+// Where a position lies in shared memory. Whichever bits a pass takes, this swizzle spreads a
+// warp's accesses over all the banks, which hold 16 entries of 8 bytes side by side.
+// Here is a pass with begin_bit = 0:
+//
+//       thread                    0  1  2  3  4  5  6  7  8  9 ...
+//       position of item 0        0  8 16 24 32 40 48 56 64 72
+//       position % 16             0  8  0  8  0  8  0  8  0  8       8-way bank conflicts
+//       swizzle(position) % 16    0  9  2 11  4 13  6 15  8  1       none
+__device__ unsigned swizzle(unsigned position) { return position ^ (position >> 3 & 15); }
 
-// Does all the steps within chunks of 8 entries per thread, in shared memory. With `top` 0 it
-// starts from x, and does the stages up to `stage`, 3 at least. Otherwise it finishes `stage` from
-// the bit below `top`.
-// Launch: a power of two of threads, from 16; one block per chunk; shared memory for a chunk.
+// Does all the steps that stay within a tile of ITEMS entries per thread, in shared memory.
+// If `end_bit` is 0, it reads x and does the stages up to `last_stage`, which is at least 3.
+// Otherwise it reads `workspace`, and does what is left of `last_stage`: the bits below `end_bit`.
+// Launch: a power of two of threads, from 16; one block per tile; shared memory for a tile.
 template <class T>
 __global__ void __launch_bounds__(512)
-    sort_chunks(Rows<T> rows, typename Rows<T>::Entry* unfinished, int stage, int top) {
-    using Entry = typename Rows<T>::Entry;
+    sort_in_shared(Segments<T> segments, typename Segments<T>::Entry* workspace, int last_stage,
+                   int end_bit) {
+    using Entry = typename Segments<T>::Entry;
     extern __shared__ __align__(16) unsigned char memory[];
-    Entry* chunk = reinterpret_cast<Entry*>(memory);
-    size_t start = size_t(blockIdx.x) * blockDim.x * HELD;
-    if (rows.rank_of(start) >= rows.length) return;  // a chunk of nothing but padding
+    Entry* tile = reinterpret_cast<Entry*>(memory);
+    size_t start = size_t(blockIdx.x) * blockDim.x * ITEMS;
+    if (segments.offset_of(start) >= segments.length) return;  // a tile of nothing but padding
 
 #pragma unroll
-    for (int i = 0; i < HELD; i++) {
+    for (int i = 0; i < ITEMS; i++) {
         unsigned position = i * blockDim.x + threadIdx.x;
-        chunk[slot(position)] = top ? unfinished[start + position] : rows.load(start + position);
+        tile[swizzle(position)] =
+            end_bit ? workspace[start + position] : segments.load(start + position);
     }
-    for (int now = top ? stage : STEPS; now <= stage; now++)
-        for (int bits = top ? top : now; bits > 0; bits -= STEPS) {
-            Pass pass(bits);
-            unsigned first = pass.first(threadIdx.x), slots[HELD] = {slot(first)};
+    for (int stage = end_bit ? last_stage : STEPS_PER_PASS; stage <= last_stage; stage++)
+        for (int bits_left = end_bit ? end_bit : stage; bits_left > 0;
+             bits_left -= STEPS_PER_PASS) {
+            Pass pass(bits_left);
+            // swizzle(a ^ b) is swizzle(a) ^ swizzle(b), so each further slot is one instruction.
+            unsigned first = pass.first_position(threadIdx.x), slots[ITEMS] = {swizzle(first)};
 #pragma unroll
-            for (int bit = 0; bit < STEPS; bit++)  // slot(a ^ b) is slot(a) ^ slot(b)
+            for (int bit = 0; bit < STEPS_PER_PASS; bit++)
 #pragma unroll
                 for (int i = 0; i < 1 << bit; i++)
-                    slots[i | 1 << bit] = slots[i] ^ slot(1 << pass.low << bit);
+                    slots[i | 1 << bit] = slots[i] ^ swizzle(1 << pass.begin_bit << bit);
 
-            Entry held[HELD];
-            __syncthreads();  // other threads held these entries before
+            Entry items[ITEMS];
+            __syncthreads();  // other threads wrote these entries
 #pragma unroll
-            for (int i = 0; i < HELD; i++) held[i] = chunk[slots[i]];
-            if (now == STEPS)
-                step(held, 0, false, 2), step(held, 1, false, 4),
-                    step(held, 0, false, 4);  // stages 1 and 2
-            pass.run(held, goes_down(start + first, rows.length, now, rows.bits));
+            for (int i = 0; i < ITEMS; i++) items[i] = tile[slots[i]];
+            if (stage == STEPS_PER_PASS) {  // stages 1 and 2 also stay within a thread's items
+                compare_exchange(items, 0, false, 2);
+                compare_exchange(items, 1, false, 4);
+                compare_exchange(items, 0, false, 4);
+            }
+            pass.run(items,
+                     is_descending(start + first, segments.length, stage, segments.log_size));
 #pragma unroll
-            for (int i = 0; i < HELD; i++) chunk[slots[i]] = held[i];
+            for (int i = 0; i < ITEMS; i++) tile[slots[i]] = items[i];
         }
-    __syncthreads();  // the entries change hands once more, so that the stores coalesce
+    __syncthreads();  // below, each thread reads what others wrote, so that its stores coalesce
 #pragma unroll
-    for (int i = 0; i < HELD; i++) {
+    for (int i = 0; i < ITEMS; i++) {
         unsigned position = i * blockDim.x + threadIdx.x;
-        if (stage == rows.bits) rows.deliver(start + position, chunk[slot(position)]);
-        else unfinished[start + position] = chunk[slot(position)];
+        if (last_stage == segments.log_size)
+            segments.store(start + position, tile[swizzle(position)]);
+        else workspace[start + position] = tile[swizzle(position)];
     }
 }
 
-// One pass between entries that are too far apart for a chunk. The end of a launch is the barrier.
-// Of each piece only the first `length` entries are there, which make whole chunks.
-// Launch: exactly one thread per 8 entries.
+// One pass between entries that are too far apart for a tile. The end of the launch is its barrier.
+// Only the first `length` entries of each segment, a whole number of tiles, are in memory.
+// Launch: exactly one thread per ITEMS entries.
 template <class Entry>
-__global__ void sort_far(Entry* entries, unsigned length, int stage, int last_stage, int top) {
-    Pass pass(top);
-    size_t first = pass.first(size_t(blockIdx.x) * blockDim.x + threadIdx.x);
-    auto is_there = [&](int i) {
-        return (first & ((1u << last_stage) - 1)) + (i << pass.low) < length;
+__global__ void merge_in_global(Entry* entries, unsigned length, int stage, int last_stage,
+                                int end_bit) {
+    Pass pass(end_bit);
+    size_t first = pass.first_position(size_t(blockIdx.x) * blockDim.x + threadIdx.x);
+    auto is_in_memory = [&](int i) {
+        return (first & ((1u << last_stage) - 1)) + (i << pass.begin_bit) < length;
     };
-    Entry held[HELD], padding = {~decltype(Entry::place)(0), ~decltype(Entry::key)(0)};
+    Entry items[ITEMS], padding = {~decltype(Entry::index)(0), ~decltype(Entry::key)(0)};
 #pragma unroll
-    for (int i = 0; i < HELD; i++)
-        held[i] = is_there(i) ? entries[first + (size_t(i) << pass.low)] : padding;
-    pass.run(held, goes_down(first, length, stage, last_stage));
+    for (int i = 0; i < ITEMS; i++)
+        items[i] = is_in_memory(i) ? entries[first + (size_t(i) << pass.begin_bit)] : padding;
+    pass.run(items, is_descending(first, length, stage, last_stage));
 #pragma unroll
-    for (int i = 0; i < HELD; i++)
-        if (is_there(i)) entries[first + (size_t(i) << pass.low)] = held[i];
+    for (int i = 0; i < ITEMS; i++)
+        if (is_in_memory(i)) entries[first + (size_t(i) << pass.begin_bit)] = items[i];
 }

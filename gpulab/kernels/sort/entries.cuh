@@ -1,74 +1,84 @@
-// What the sort moves about: a value's rank as an unsigned number, and its place in its row.
-// No two entries of a row are equal, which makes any sort of them stable.
+// What the sort moves about: an entry is a key, which orders as the value does, with the value's
+// index in its row. No two entries of a row are equal, which makes any sort of them stable.
 #pragma once
 #include "../array/numbers.cuh"
 
-using Wide = unsigned long long;
+using U64 = unsigned long long;
 
-// Unsigned numbers in the order of NumPy's sort: the two zeros are equal, and every NaN is last.
+// Keys are unsigned, as for a radix sort. A positive float gets its sign bit set, and a negative
+// one has all its bits flipped. As in NumPy's sort, the two zeros are equal and NaN comes last.
 __device__ unsigned key_of(float x) {
     unsigned bits = x == 0 ? 0 : __float_as_uint(x), sign = 1u << 31;
     return x != x ? ~0u : bits & sign ? ~bits : bits | sign;
 }
-__device__ Wide key_of(double x) {
-    Wide bits = x == 0 ? 0 : __double_as_longlong(x), sign = 1ull << 63;
+__device__ U64 key_of(double x) {
+    U64 bits = x == 0 ? 0 : __double_as_longlong(x), sign = 1ull << 63;
     return x != x ? ~0ull : bits & sign ? ~bits : bits | sign;
 }
 __device__ unsigned key_of(__half x) { return key_of(__half2float(x)); }
-__device__ unsigned key_of(int x) {
-    return x ^ (1u << 31);
-}  // smaller integers are promoted to this
+// A signed integer has its sign bit flipped. Smaller integers are promoted to int.
+__device__ unsigned key_of(int x) { return x ^ (1u << 31); }
 __device__ unsigned key_of(unsigned x) { return x; }
-__device__ Wide key_of(long long x) { return x ^ (1ull << 63); }
-__device__ Wide key_of(Wide x) { return x; }
+__device__ U64 key_of(long long x) { return x ^ (1ull << 63); }
+__device__ U64 key_of(U64 x) { return x; }
 
-struct alignas(8) ShortEntry {
-    unsigned place, key;
-    __device__ bool operator>(ShortEntry b) const {
-        return (Wide(key) << 32 | place) > (Wide(b.key) << 32 | b.place);
+struct alignas(8) Entry32 {
+    unsigned index, key;
+    __device__ bool operator>(Entry32 b) const {
+        return (U64(key) << 32 | index) > (U64(b.key) << 32 | b.index);
     }
 };
-struct alignas(16) LongEntry {
-    Wide place, key;
-    __device__ bool operator>(LongEntry b) const {
-        return key > b.key || (key == b.key && place > b.place);
+struct alignas(16) Entry64 {
+    U64 index, key;
+    __device__ bool operator>(Entry64 b) const {
+        return key > b.key || (key == b.key && index > b.index);
     }
 };
-template <bool IS_LONG> struct EntryOf { using Type = ShortEntry; };
-template <> struct EntryOf<true> { using Type = LongEntry; };
+template <bool IS_64_BIT> struct EntryFor { using Type = Entry32; };
+template <> struct EntryFor<true> { using Type = Entry64; };
 
-// The rows of x, seen as one long list of entries. Each row is padded to `pieces` pieces of 2^bits
-// entries, and each piece is sorted by itself. A whole sort has one piece per row. A search for the
-// smallest few has many, keeps the first `keep` of each, and then searches among those.
-template <class T> struct Rows {
-    using Entry = typename EntryOf<sizeof(T) == 8>::Type;
+// The rows of x, as one long list of segments that are each sorted by themselves. A segment has
+// 2^log_size entries, and a row is padded to a whole number of them. Here a row of 10 has 3 of 4:
+//
+//       position    0 1 2 3 | 4 5 6 7 | 8 9 10 11 | 12 13 14 15 | ...
+//       row         0       | 0       | 0         | 1           |
+//       index       0 1 2 3 | 4 5 6 7 | 8 9  -  - |  0  1  2  3 |        (- is padding)
+//
+// A whole sort has one segment per row. A top-k search has many, keeps the first k of each, and
+// then searches among those.
+template <class T> struct Segments {
+    using Entry = typename EntryFor<sizeof(T) == 8>::Type;
     const T* x;
-    const long long* labels;  // what to report as the index of each element; if null, its place
+    const long long* x_indices;  // the index to report for each element of x; if null, its own
     T* values;
     long long* indices;  // may be null
     size_t rows;
-    unsigned length, pieces, bits, keep, kept_per_row;
+    unsigned length, per_row, log_size, k, out_length;
 
-    __device__ size_t row_of(size_t i) const {
-        return pieces == 1 ? i >> bits : (i >> bits) / pieces;
+    __device__ size_t row_of(size_t position) const {
+        return per_row == 1 ? position >> log_size : (position >> log_size) / per_row;
     }
-    __device__ unsigned piece_of(size_t i) const { return (i >> bits) - row_of(i) * pieces; }
-    __device__ unsigned rank_of(size_t i) const { return i & ((1u << bits) - 1); }
+    __device__ unsigned segment_of(size_t position) const {  // counted within its row
+        return (position >> log_size) - row_of(position) * per_row;
+    }
+    __device__ unsigned offset_of(size_t position) const {  // within its segment
+        return position & ((1u << log_size) - 1);
+    }
 
-    __device__ Entry load(size_t i) const {
-        size_t row = row_of(i);
-        unsigned place = (piece_of(i) << bits) + rank_of(i);
-        Entry entry = {place, ~decltype(Entry::key)(0)};  // padding goes to the very end
-        if (row < rows && place < length) entry.key = key_of(x[row * length + place]);
+    __device__ Entry load(size_t position) const {
+        size_t row = row_of(position);
+        unsigned index = (segment_of(position) << log_size) + offset_of(position);
+        Entry entry = {index, ~decltype(Entry::key)(0)};  // padding sorts to the very end
+        if (row < rows && index < length) entry.key = key_of(x[row * length + index]);
         return entry;
     }
 
-    __device__ void deliver(size_t i, Entry entry) const {
-        size_t row = row_of(i);
-        if (row >= rows || entry.place >= length || rank_of(i) >= keep) return;
-        size_t from = row * length + entry.place,
-               to = row * kept_per_row + piece_of(i) * keep + rank_of(i);
+    __device__ void store(size_t position, Entry entry) const {
+        size_t row = row_of(position);
+        if (row >= rows || entry.index >= length || offset_of(position) >= k) return;
+        size_t from = row * length + entry.index;
+        size_t to = row * out_length + segment_of(position) * k + offset_of(position);
         values[to] = x[from];
-        if (indices) indices[to] = labels ? labels[from] : entry.place;
+        if (indices) indices[to] = x_indices ? x_indices[from] : entry.index;
     }
 };

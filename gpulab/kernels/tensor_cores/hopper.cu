@@ -1,75 +1,100 @@
-// The product of float16 matrices on Hopper, where no thread touches an operand. One thread tells
-// the copy engine to fill a ring of tiles, and two groups of four warps tell the tensor cores to
-// empty it.
+// The product of float16 matrices on Hopper, where no thread ever loads an operand. The warps are
+// specialised: one producer thread has the TMA fill a ring of stages in shared memory, and two
+// consumer warpgroups empty it with wgmma. Each stage has two mbarriers:
 //
-// Blocks stay and take one tile of c after another, so the ring fills while the last sums are
-// stored. They come in pairs, one above the other, and each fetches half of b's tile for both.
-// Launch: block THREADS, an even grid of up to one block per multiprocessor, shared STAGES *
-// STAGE_BYTES + 1024.
+//                  TMA                 full                          wgmma
+//       producer ------> stage ------------------> consumers ------------> accumulators
+//           ^                         empty            |
+//           +------------------------------------------+
+//
+// The blocks are persistent: each takes one tile of c after another, so the ring refills during the
+// epilogue. They run in clusters of two, one above the other in c. Both need the same tile of b, so
+// each loads half of it and multicasts that. A stage is six boxes:
+//
+//       |   a: 128 x 64         |   b: 64 x 256                         |
+//       | rows of   | rows of   | multicast by      | multicast by      |
+//       | consumer 0| consumer 1| block 0           | block 1           |
+//       |   box 0   |   box 1   |  box 2  |  box 3  |  box 4  |  box 5  |
+//
+// Launch: block THREADS, an even grid of up to one block per SM,
+// shared STAGES * STAGE_BYTES + SWIZZLE_BYTES.
+#include "fragments.cuh"
 #include "hopper.cuh"
 
-constexpr int TILE_ROWS = 128, TILE_COLS = 256, DEPTH = 64, STAGES = 4, THREADS = 2 * 128 + 32;
-constexpr int BOX = 64, BOX_BYTES = BOX * BOX * 2,
-              STAGE_BYTES = (TILE_ROWS + TILE_COLS) / BOX * BOX_BYTES;
+constexpr int BM = 128, BN = 256, BK = BOX, STAGES = 4;
+constexpr int A_TILE_BYTES = BM / BOX * BOX_BYTES;
+constexpr int STAGE_BYTES = A_TILE_BYTES + BN / BOX * BOX_BYTES;
+constexpr int CLUSTER = 2, WARPGROUP = 128, CONSUMERS = 2;
+constexpr int PRODUCER_THREAD = CONSUMERS * WARPGROUP, THREADS = PRODUCER_THREAD + 32;
 
-template <bool A_ALONG_K, bool B_ALONG_K, class C>
-__global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(THREADS, 1)
+// C is an epilogue.
+template <bool A_K_MAJOR, bool B_K_MAJOR, class C>
+__global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THREADS, 1)
     gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, C c, int k) {
     extern __shared__ char ring[];
-    __shared__ Barrier filled[STAGES], emptied[STAGES];
-    unsigned stages = (shared_address(ring) + 1023) / 1024 * 1024;  // as the swizzle needs
-    if (threadIdx.x < STAGES) filled[threadIdx.x].init(1), emptied[threadIdx.x].init(4);
-    sync_cluster();
+    __shared__ MBarrier full[STAGES], empty[STAGES];
+    // The stages start where the pattern of the swizzle does.
+    unsigned stages = (shared_address(ring) + (SWIZZLE_BYTES - 1)) / SWIZZLE_BYTES * SWIZZLE_BYTES;
+    if (threadIdx.x < STAGES) {
+        full[threadIdx.x].init(1);
+        empty[threadIdx.x].init(CLUSTER * CONSUMERS);
+    }
+    cluster_sync();  // no barrier of either block may be used before it is initialised
 
-    int me = blockIdx.x % 2, group = __shfl_sync(0xffffffff, threadIdx.x / 128, 0);
-    int pairs_down = (c.rows - 1) / (2 * TILE_ROWS) + 1, across = (c.cols - 1) / TILE_COLS + 1;
-    auto for_my_tiles = [&](auto work_on) {
-        for (int pair = blockIdx.x / 2; pair < pairs_down * across; pair += gridDim.x / 2) {
-            int2 tile = tile_in_bands(pair, pairs_down, across);
-            work_on((2 * tile.y + me) * TILE_ROWS, tile.x * TILE_COLS);
+    int rank = blockIdx.x % CLUSTER, warpgroup = warp_uniform(threadIdx.x / WARPGROUP);
+    // These count the tiles of whole clusters.
+    int tiles_m = (c.rows - 1) / (CLUSTER * BM) + 1, tiles_n = (c.cols - 1) / BN + 1;
+    auto for_each_tile = [&](auto process) {
+        for (int i = blockIdx.x / CLUSTER; i < tiles_m * tiles_n; i += gridDim.x / CLUSTER) {
+            TileIndex tile = swizzled_tile(i, tiles_m, tiles_n);
+            process((CLUSTER * tile.row + rank) * BM, tile.col * BN);
         }
     };
 
-    unsigned turn = 0;
-    if (threadIdx.x == 256) {
-        for_my_tiles([&](int top, int left) {
-            for (int start = 0; start < k; start += DEPTH, turn++) {
-                unsigned stage = stages + turn % STAGES * STAGE_BYTES;
-                Barrier& barrier = filled[turn % STAGES];
-                emptied[turn % STAGES].wait_for(turn / STAGES - 1);
-                barrier.arrive_and_expect(STAGE_BYTES);
-                for (int i = 0; i < 2; i++) {
-                    int row = top + i * BOX, col = left + (2 * me + i) * BOX;
-                    copy_box(stage + i * BOX_BYTES, a, A_ALONG_K ? start : row,
-                             A_ALONG_K ? row : start, barrier);
-                    copy_box_to_both_blocks(stage + (2 + 2 * me + i) * BOX_BYTES, b,
-                                            B_ALONG_K ? start : col, B_ALONG_K ? col : start,
-                                            barrier);
+    // This counts on through all tiles. Modulo STAGES it is the stage, and divided by it the phase.
+    unsigned iteration = 0;
+    if (threadIdx.x == PRODUCER_THREAD) {
+        for_each_tile([&](int top, int left) {
+            for (int tile_k = 0; tile_k < k; tile_k += BK, iteration++) {
+                unsigned stage = iteration % STAGES, phase = iteration / STAGES;
+                unsigned a_tile = stages + stage * STAGE_BYTES, b_tile = a_tile + A_TILE_BYTES;
+                empty[stage].wait(phase - 1);
+                full[stage].arrive_and_expect(STAGE_BYTES);  // the other block's half of b included
+                for (int a_box = 0; a_box < 2; a_box++) {
+                    int b_box = 2 * rank + a_box;
+                    int row = top + a_box * BOX, col = left + b_box * BOX;
+                    tma_load(a_tile + a_box * BOX_BYTES, a, A_K_MAJOR ? tile_k : row,
+                             A_K_MAJOR ? row : tile_k, full[stage]);
+                    tma_load_multicast(b_tile + b_box * BOX_BYTES, b, B_K_MAJOR ? tile_k : col,
+                                       B_K_MAJOR ? col : tile_k, full[stage]);
                 }
             }
         });
-    } else if (group < 2) {
-        float sums[128] = {};
-        auto hand_back_the_last_stage = [&] {  // to both blocks, since both write to it
-            if (threadIdx.x % 128 < 2) emptied[(turn - 1) % STAGES].arrive_in(threadIdx.x % 128);
+    } else if (warpgroup < CONSUMERS) {
+        float acc[128] = {};
+        auto release_previous_stage = [&] {  // to both producers, since both write to it
+            unsigned thread = threadIdx.x % WARPGROUP;
+            if (thread < CLUSTER) empty[(iteration - 1) % STAGES].arrive_in_block(thread);
         };
-        for_my_tiles([&](int top, int left) {
-            for (int start = 0; start < k; start += DEPTH, turn++) {
-                unsigned stage = stages + turn % STAGES * STAGE_BYTES;
-                filled[turn % STAGES].wait_for(turn / STAGES);
-                begin_products();
+        for_each_tile([&](int top, int left) {
+            for (int tile_k = 0; tile_k < k; tile_k += BK, iteration++) {
+                unsigned stage = iteration % STAGES, phase = iteration / STAGES;
+                unsigned a_tile = stages + stage * STAGE_BYTES, b_tile = a_tile + A_TILE_BYTES;
+                full[stage].wait(phase);
+                wgmma_fence();
 #pragma unroll
-                for (int i = 0; i < DEPTH; i += 16)
-                    wgmma<A_ALONG_K, B_ALONG_K>(sums, stage + group * BOX_BYTES,
-                                                stage + 2 * BOX_BYTES, i, start + i > 0);
-                end_products();
-                wait_for_all_but_the_last_products();
-                if (start > 0) hand_back_the_last_stage();
+                for (int step = 0; step < BK; step += 16)
+                    wgmma_m64n256k16<A_K_MAJOR, B_K_MAJOR>(acc, a_tile + warpgroup * BOX_BYTES,
+                                                           b_tile, step, tile_k + step > 0);
+                wgmma_commit();
+                wgmma_wait<1>();  // the newest group stays in flight, to keep the pipeline full
+                if (tile_k > 0) release_previous_stage();
             }
-            wait_for(sums);
-            hand_back_the_last_stage();
-            store_fragments(c, top + threadIdx.x / 32 * 16, left, sums);
+            wgmma_wait_all(acc);
+            release_previous_stage();
+            unsigned warp = threadIdx.x / 32;
+            store_fragments(c, top + 16 * warp, left, acc);
         });
     }
-    sync_cluster();  // a block must not end while the other can still reach into its shared memory
+    cluster_sync();  // a block must not exit while the other can still write to its shared memory
 }

@@ -4,13 +4,13 @@ from tests.library_kernels.launches import Launch, floats, out
 
 GUARDS = (
     r"\b(?:i(?: \+ 1)?|first) (?:<|>=) size|\b[xy] < (?:height|width)|segment < segments\.count"
-    r"|(?:row|col) >= c\.\w+|i < lines|k_of\(pass\) < length|col \+ n < length"
+    r"|(?:row|col) >= c\.\w+|mn < extent|k_of\(i\) < length|col \+ n < length"
 )
-SMALL = {"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4}
-RESULT = "Result<float, float, 1>"
+SMALL = {"BM": 32, "BN": 32, "TM": 4, "TN": 4}
+EPILOGUE = "Epilogue<float, float, 1>"
 
 
-def result(rows, cols):
+def epilogue(rows, cols):
     return out(rows, cols), cols, rows, cols, 1, 0, None
 
 
@@ -49,19 +49,25 @@ LAUNCHES = [
     ),
     Launch(
         "matmul/gemm",
-        f"gemm<Matrix<float, true, 1>, Matrix<float, false, 1>, {RESULT}>",
-        lambda: ((floats(35, 50), 50, 35), (floats(50, 7), 7, 7), result(35, 7), 50, 64, None),
+        f"gemm<Matrix<float, true, 1>, Matrix<float, false, 1>, {EPILOGUE}>",
+        lambda: ((floats(35, 50), 50, 35), (floats(50, 7), 7, 7), epilogue(35, 7), 50, 64, None),
         grid=2,
         block=64,
         defines=SMALL,
     ),
     Launch(
         "matmul/gemm",
-        f"gemm<Matrix<float, false, 4>, Matrix<float, false, 4>, Mirrored<{RESULT}>>",
-        lambda: (*[(floats(21, 36), 36, 36)] * 2, (result(36, 36), 36, 36), 21, 32, None),
+        f"gemm<Matrix<float, false, 4>, Matrix<float, false, 4>, SymmetricEpilogue<{EPILOGUE}>>",
+        lambda: (*[(floats(21, 36), 36, 36)] * 2, (epilogue(36, 36), 36, 36), 21, 32, None),
         grid=4,
         block=64,
         defines=SMALL,
     ),
-    Launch("matmul/gemm", f"add_parts<{RESULT}>", lambda: (result(5, 7), 3, floats(3, 35)), 1, 64),
+    Launch(
+        "matmul/gemm",
+        f"reduce_split_k<{EPILOGUE}>",
+        lambda: (epilogue(5, 7), 3, floats(3, 35)),
+        1,
+        64,
+    ),
 ]

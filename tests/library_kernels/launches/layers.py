@@ -4,13 +4,13 @@ from gpulab.algorithms.convolution import Geometry, _divisor
 from tests.library_kernels.launches import Launch, floats, out
 
 GUARDS = (
-    r"\b(?:i|row|pixel) (?:<|>=) (?:size|pixels|rows|size_t\(patches.lines\) \* patch_size)(?=\))"
-    r"|unsigned\(\w+\) < \w+|pixel < lines|window < c\.rows|channel < c\.cols"
+    r"\b(?:i|row|pixel) (?:<|>=) (?:size|pixels|rows|size_t\(patches.extent\) \* patch_size)(?=\))"
+    r"|unsigned\(\w+\) < \w+|pixel < extent|window < c\.rows|channel < c\.cols"
 )
 G = Geometry.of((2, 5, 7, 4), window=(3, 2), stride=(1, 2), padding=(1, 1))
 POOLING = Geometry.of((2, 5, 7, 4), window=(2, 2), stride=(2, 2), padding=(0, 0))
-TILES = {"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4}
-FILTERS_AND_RESULT = "Matrix<float, true, 4>, Result<float, float, 4, Relu>"
+TILES = {"BM": 32, "BN": 32, "TM": 4, "TN": 4}
+FILTERS_AND_EPILOGUE = "Matrix<float, true, 4>, Epilogue<float, float, 4, Relu>"
 
 
 def patches():
@@ -24,8 +24,8 @@ def implicit():
 
 def pooled():
     g = Geometry.of((3, 2, 6, 4), window=(3, 3), stride=(1, 1), padding=(1, 1))
-    lines = floats(3, 2, 6, 4), 36, g, *map(_divisor, (6, 2, 4, 3))
-    return lines, (floats(12, 36), 36, 12), (out(9, 12), 12, 9, 12, 1, 0, floats(12)), 36
+    pixels = floats(3, 2, 6, 4), 36, g, *map(_divisor, (6, 2, 4, 3))
+    return pixels, (floats(12, 36), 36, 12), (out(9, 12), 12, 9, 12, 1, 0, floats(12)), 36
 
 
 LAUNCHES = [
@@ -53,7 +53,7 @@ LAUNCHES = [
     Launch("conv/im2col", "im2col<float>", lambda: (patches(), out(40, 24), 24), 4, 256),
     Launch(
         "conv/implicit_gemm",
-        f"gemm<Patches<float, 4>, {FILTERS_AND_RESULT}>",
+        f"gemm<Patches<float, 4>, {FILTERS_AND_EPILOGUE}>",
         implicit,
         grid=2,
         block=64,
@@ -61,7 +61,7 @@ LAUNCHES = [
     ),
     Launch(
         "conv/pooled",
-        f"convolve_and_pool<ByWindow<Patches<float, 4>, 1>, {FILTERS_AND_RESULT}>",
+        f"convolve_and_pool<PoolingOrder<Patches<float, 4>, 1>, {FILTERS_AND_EPILOGUE}>",
         pooled,
         grid=2,
         block=64,

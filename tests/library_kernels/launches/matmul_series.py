@@ -1,7 +1,7 @@
 from tests.library_kernels.launches import Launch, floats, out
 
 GUARDS = r"\b(?:row|col(?: \+ i)?|start \+ [xy]) (?:<|>=) (?:[mnk]|rows|cols)\b"
-SMALL = {"TILE": 16, "WORK": 4, "DEPTH": 4}
+SMALL = {"TILE": 16, "WORK": 4, "BK": 4}
 
 
 def launch(step, n, k, block, defines):

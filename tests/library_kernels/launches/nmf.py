@@ -4,7 +4,7 @@ from gpulab.algorithms.nmf.steps import PROGRESS
 from tests.library_kernels.launches import Launch, floats, out
 
 GUARDS = r"\b(?:[xy] (?:<|>=) (?:rows|cols)(?= *(?:[?]|&&|\|\||\) continue))|j < rank(?= \?))"
-TILES = {"TILE_ROWS": 16, "TILE_COLS": 16, "THREAD_ROWS": 1, "THREAD_COLS": 1}
+TILES = {"BM": 16, "BN": 16, "TM": 1, "TN": 1}
 ROWS, COLS, RANK = 19, 37, 5
 
 
@@ -39,7 +39,7 @@ LAUNCHES = [
         ),
         grid=2,
         block=64,
-        defines={"TILE_ROWS": 32, "TILE_COLS": 32, "THREAD_ROWS": 4, "THREAD_COLS": 4},
+        defines={"BM": 32, "BN": 32, "TM": 4, "TN": 4},
     ),
     Launch(
         "nmf/residual",

@@ -3,18 +3,18 @@ import numpy as np
 from tests.library_kernels.launches import Launch, floats, out
 
 GUARDS = (
-    r"\b(?:x_row < rows|y_row < cols|row < rows(?= && place)|place < length"
-    r"|row >= rows|entry\.place >= length|rank_of\(i\) >= keep)"
+    r"\b(?:x_row < rows|y_row < cols|row < rows(?= && index)|index < length"
+    r"|row >= rows|entry\.index >= length|offset_of\(position\) >= k)"
 )
 MATRIX = "Matrix<float, true, 1>"
-TILES = {"TILE_ROWS": 16, "TILE_COLS": 16, "DEPTH": 16, "THREAD_ROWS": 1, "THREAD_COLS": 1}
+TILES = {"BM": 16, "BN": 16, "BK": 16, "TM": 1, "TN": 1}
 
 
-def sorting(rows, length, pieces, bits, keep, kept):
-    """The arguments of sort_chunks, for pieces that fit in a chunk."""
-    results = out(rows, kept), out(rows, kept, dtype=np.int64)
-    described = floats(rows, length), None, *results, rows, length, pieces, bits, keep, kept
-    return described, None, bits, 0
+def sorting(rows, length, per_row, log_size, k, out_length):
+    """The arguments of sort_in_shared, for segments that fit in a tile."""
+    results = out(rows, out_length), out(rows, out_length, dtype=np.int64)
+    segments = floats(rows, length), None, *results, rows, length, per_row, log_size, k, out_length
+    return segments, None, log_size, 0
 
 
 LAUNCHES = [
@@ -27,12 +27,19 @@ LAUNCHES = [
         defines=TILES,
     ),
     Launch(
-        "sort/bitonic", "sort_chunks<float>", lambda: sorting(3, 100, 1, 7, 100, 100), 1, 64, 4096
+        "sort/bitonic",
+        "sort_in_shared<float>",
+        lambda: sorting(3, 100, 1, 7, 100, 100),
+        1,
+        64,
+        4096,
     ),
-    Launch("sort/bitonic", "sort_chunks<float>", lambda: sorting(3, 33, 3, 4, 2, 5), 2, 16, 1024),
+    Launch(
+        "sort/bitonic", "sort_in_shared<float>", lambda: sorting(3, 33, 3, 4, 2, 5), 2, 16, 1024
+    ),
     Launch(
         "sort/bitonic",
-        "sort_far<ShortEntry>",
+        "merge_in_global<Entry32>",
         lambda: (np.random.default_rng(0).integers(0, 99, (1024, 2), np.uint32), 768, 9, 10, 9),
         grid=2,
         block=64,

@@ -1,0 +1,48 @@
+// The epilogue is the last phase of a matrix product, which turns the accumulators into c:
+//   c = activation(alpha * accumulator + beta * c + bias)
+// Fusing all that into the store, while the values are still in registers, saves a pass over c.
+#pragma once
+#include "../array/aligned_vector.cuh"
+#include "../array/operations.cuh"
+
+template <class T, class Work, int WIDTH, class Activation = Identity> struct Epilogue {
+    static constexpr int VECTOR_WIDTH = WIDTH;  // the most elements that one store may write
+    using Accumulator = Work;
+    T* data;
+    long long stride;  // the leading dimension
+    int rows, cols;
+    Work alpha, beta;
+    const T* bias;  // one per column, or null
+
+    template <int COUNT>
+    __device__ void store(int row, int col, AlignedVector<Work, COUNT> acc) const {
+        AlignedVector<T, COUNT> values = {}, biases = {};
+        AlignedVector<T, COUNT>& target = vector_at<COUNT>(data + row * stride + col);
+        bool reads_c = !(beta == Work{});  // otherwise c may hold anything, even NaN
+        if (reads_c) values = target;
+        if (bias) biases = vector_at<COUNT>(bias + col);
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            Work scaled = alpha * acc.at[i] + convert<Work>(biases.at[i]);
+            Work total = reads_c ? Work(scaled + beta * convert<Work>(values.at[i])) : scaled;
+            values.at[i] = convert<T>(Activation{}(total));
+        }
+        target = values;
+    }
+};
+
+// A symmetric c takes half the work, as in BLAS's SYRK: only its upper triangle is computed, and
+// each element of it is stored on both sides of the diagonal.
+template <class C> struct SymmetricEpilogue {
+    static constexpr int VECTOR_WIDTH = 1;
+    using Accumulator = typename C::Accumulator;
+    C c;
+    int rows, cols;
+
+    __device__ void store(int row, int col, AlignedVector<Accumulator, 1> acc) const {
+        if (col >= row) c.store(row, col, acc);
+        if (col > row) c.store(col, row, acc);
+    }
+};
+template <class C> constexpr bool is_symmetric = false;
+template <class C> constexpr bool is_symmetric<SymmetricEpilogue<C>> = true;
