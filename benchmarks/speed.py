@@ -2,8 +2,9 @@
 
     python benchmarks/speed.py [--scale 10] [FAMILY ...]
 
-Each result is first compared with a float64 reference. Speed is the peer's time over ours. The
-floor is the time that the arithmetic or the bytes alone would take, whichever is longer.
+Each result is first compared with a float64 reference. Speed is the peer's median time over ours,
+followed by the range of that ratio over the turns. The floor is the time that the arithmetic or
+the bytes alone would take, whichever is longer.
 """
 
 import argparse
@@ -23,8 +24,8 @@ FAMILIES = [each.name for each in pkgutil.iter_modules(peers.__path__)]
 TENSOR_CORE_GAIN = {(9, 0): 16, (8, 0): 16, (8, 9): 2, (7, 5): 8}  # over the float32 units
 
 
-def seconds(contest: peers.Contest) -> tuple[float, float]:
-    """The two take turns, so that both meet the same clocks and temperature."""
+def seconds(contest: peers.Contest) -> tuple[list[float], list[float]]:
+    """Our times and the peer's. They take turns, to meet the same clocks and temperature."""
     sides = contest.ours, contest.theirs
     # Short work is timed several calls at a time, as it would be used.
     slower = max(gl.timeit(side, repeat=2, warmup=1).median for side in sides)
@@ -38,7 +39,7 @@ def seconds(contest: peers.Contest) -> tuple[float, float]:
         return gl.timeit(run, repeat=repeat, warmup=0).median / calls
 
     ours, theirs = zip(*([time(side) for side in sides] for _ in range(7)), strict=True)
-    return statistics.median(ours), statistics.median(theirs)
+    return list(ours), list(theirs)
 
 
 def floor(contest: peers.Contest) -> float:
@@ -59,8 +60,8 @@ def main() -> int:
     torch.set_grad_enabled(False)
 
     print(f"{gl.device().name}, PyTorch {torch.__version__}\n")
-    print("| Work | Peer | Ours | Peer's | Speed | Over the floor | Extra memory | Error |")
-    print("|---" * 8 + "|")
+    print("| Work | Peer | Ours | Peer's | Speed | Range | Over the floor | Extra memory | Error |")
+    print("|---" * 9 + "|")
     wrong = 0
     for family in options.families or FAMILIES:
         torch.manual_seed(0)
@@ -71,9 +72,12 @@ def main() -> int:
                 continue
             with gl.track_memory() as use:
                 contest.ours()
-            (ours, theirs), least = seconds(contest), floor(contest)
+            times, least = seconds(contest), floor(contest)
+            ours, theirs = map(statistics.median, times)
+            speeds = [peer / own for own, peer in zip(*times, strict=True)]
             cells = [contest.work, contest.peer, format_seconds(ours), format_seconds(theirs)]
-            cells += [f"{theirs / ours:.2f}", f"{ours / least:.1f}" if least else ""]
+            cells += [f"{theirs / ours:.2f}", f"{min(speeds):.2f} to {max(speeds):.2f}"]
+            cells += [f"{ours / least:.1f}" if least else ""]
             cells += [format_bytes(use.peak), f"{contest.error:.0e}"]
             print(f"| {' | '.join(cells)} |", flush=True)
         torch.cuda.empty_cache()

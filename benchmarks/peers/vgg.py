@@ -1,6 +1,7 @@
 """A full-width VGG-16 with random weights, beside PyTorch with cuDNN autotuned."""
 
 import copy
+import dataclasses
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,6 +26,28 @@ def without_batch_norms() -> VGG:
         if isinstance(layer, nn.Conv2d | nn.Linear):
             nn.init.kaiming_normal_(layer.weight)
     return model
+
+
+def fused_forward(model: VGG, x: torch.Tensor) -> torch.Tensor:
+    """With each convolution, its bias and its ReLU as one call of cuDNN."""
+    for layer in model.features:
+        if isinstance(layer, nn.Conv2d):
+            shape = layer.stride, layer.padding, layer.dilation, layer.groups
+            x = torch.cudnn_convolution_relu(x, layer.weight, layer.bias, *shape)
+        elif isinstance(layer, nn.MaxPool2d):
+            x = layer(x)
+    return model.classifier(x.flatten(1))
+
+
+def beside_fused(contest: Contest, peer: VGG, images: torch.Tensor) -> Contest:
+    expected = peer(images[:100]).softmax(1)
+    found = fused_forward(peer, images[:100]).softmax(1)
+    torch.testing.assert_close(found, expected, rtol=0, atol=5 * contest.tolerance)
+    return dataclasses.replace(
+        contest,
+        peer=f"{contest.peer}, fused convolution and ReLU",
+        theirs=lambda: [fused_forward(peer, each).softmax(1).max(1) for each in images.split(1000)],
+    )
 
 
 def operations(model: VGG) -> int:
@@ -67,7 +90,7 @@ def contests(scale: int) -> Iterator[Contest]:
     reference = copy.deepcopy(peer).double()(images[-100:].double()).softmax(1)
     x, flops = gl.asarray(images), operations(peer) * len(images)
 
-    yield Contest(
+    in_float32 = Contest(
         f"VGG-16, {len(x):,} images, float32",
         "PyTorch with cuDNN",
         lambda: single.classify(x),
@@ -78,7 +101,7 @@ def contests(scale: int) -> Iterator[Contest]:
     )
     half_peer = copy.deepcopy(peer).to(torch.float16, memory_format=torch.channels_last)
     half_images = images.to(torch.float16, memory_format=torch.channels_last)
-    yield Contest(
+    in_float16 = Contest(
         f"VGG-16, {len(x):,} images, float16",
         "PyTorch, float16, channels-last",
         lambda: half.classify(x),
@@ -88,6 +111,7 @@ def contests(scale: int) -> Iterator[Contest]:
         tolerance=1e-2,
         on_tensor_cores=True,
     )
+    yield from (in_float32, in_float16)
     yield from_the_host(half, half_peer, 10_000 * scale)
 
     def eager() -> object:
@@ -103,3 +127,5 @@ def contests(scale: int) -> Iterator[Contest]:
     for name, run in (("PyTorch, eager", eager), ("PyTorch, as a graph", theirs.replay)):
         work = "VGG-16, 1 image, as a graph"
         yield Contest(work, name, ours, run, error, flops / len(x), weight_bytes, tolerance=1e-4)
+    yield beside_fused(in_float16, half_peer, half_images)
+    yield beside_fused(in_float32, peer, images)
