@@ -3,13 +3,9 @@
 import ctypes
 import sys
 
+from gpulab.backends.gpu import installation
 from gpulab.backends.interface import Backend
 from gpulab.errors import Error
-
-_INSTALL = (
-    'In gpulab\'s folder, run: pip install ".[gpu]"  '
-    "(or, with no CUDA toolkit: conda env create -f environment.yml)"
-)
 
 
 class NoGPU(Error):
@@ -39,6 +35,8 @@ def open_gpu() -> Backend:
         from gpulab.backends.gpu.backend import GPU
     except ImportError as error:
         raise Error(
-            f"There is an NVIDIA GPU, but not the gpu extra ({error}). {_INSTALL}"
+            f"There is an NVIDIA GPU, but not the gpu extra ({error}). "
+            f"{installation.hint(driver)}  "
+            "(or, with no CUDA toolkit: conda env create -f environment.yml)"
         ) from None
     return GPU(driver)

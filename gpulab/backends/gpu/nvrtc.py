@@ -13,9 +13,8 @@ from cuda.bindings import nvrtc
 
 from gpulab.backends.compiler.device_code import DeviceCode
 from gpulab.backends.compiler.source import INCLUDE_FOLDER, Source
+from gpulab.backends.gpu import installation
 from gpulab.errors import Error
-
-_INSTALL = 'Install it with: pip install "cuda-toolkit[cccl,crt,cudart,nvrtc]"'
 
 
 class NvrtcFailed(Exception):
@@ -35,7 +34,7 @@ def version() -> tuple[int, int]:
     try:
         _, major, minor = nvrtc.nvrtcVersion()
     except (RuntimeError, OSError, pathfinder.DynamicLibNotFoundError) as error:
-        raise Error(f"NVRTC could not be loaded ({error}). {_INSTALL}") from None
+        raise Error(f"NVRTC could not be loaded ({error}). {installation.hint()}") from None
     return major, minor
 
 
@@ -44,8 +43,7 @@ def check_support(architecture: int, driver: tuple[int, int]) -> None:
     if major > driver[0]:
         raise Error(
             f"NVRTC {major}.{minor} is too new for a driver of CUDA {driver[0]}.{driver[1]}. "
-            f'Update the driver, or run: pip install "cuda-bindings=={driver[0]}.*" '
-            f'"cuda-toolkit[cccl,crt,cudart,nvrtc]=={driver[0]}.*"'
+            + installation.downgrade_hint()
         )
     supported = nvrtc.nvrtcGetSupportedArchs()[1]
     if architecture not in supported:
