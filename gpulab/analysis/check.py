@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gpulab.analysis import shuffles
+from gpulab.analysis import race_reports, shuffles
 from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.races import RaceFinder
 from gpulab.analysis.report import Problem, Report, line_numbers, quote
@@ -24,7 +24,7 @@ def check(context: LaunchContext, filled: Collection[int], budget: float | None)
         checker = _Checker(filled, checker.races.written)
         fault = _run(context, checker, budget)
 
-    races = checker.races.problems()
+    races = race_reports.problems(checker.races, context)
     racing_lines = {line for race in races for line in race.lines}
     # A read that came too early is a race, and needs no second report.
     uninitialized = [

@@ -14,7 +14,7 @@ _CODE_STYLE = "margin:6px 0;overflow-x:auto;white-space:pre;font:12px monospace"
 
 @dataclass(frozen=True)
 class Problem:
-    """One mistake. `thread` and `block` are those of one of its victims."""
+    """One mistake. `thread` and `block` are those of one thread that it affects."""
 
     kind: str  # out-of-bounds, misaligned, race, uninitialized, barrier, hang or assert
     lines: tuple[int, ...]
@@ -26,12 +26,12 @@ class Problem:
         return self.message
 
     def _repr_html_(self) -> str:
-        title, *quoted, cure = map(html.escape, self.message.split("\n"))
-        cure = re.sub("`(.+?)`", r"<code>\1</code>", cure)
+        title, *quoted, hint = map(html.escape, self.message.split("\n"))
+        hint = re.sub("`(.+?)`", r"<code>\1</code>", hint)
         code = "\n".join(line.removeprefix("  ") for line in quoted)
         return html_output(
             '<div style="border-left:4px solid #d64545;padding:2px 10px;margin:8px 0">'
-            f'<b>{title}</b><pre style="{_CODE_STYLE}">{code}</pre>{cure}</div>'
+            f'<b>{title}</b><pre style="{_CODE_STYLE}">{code}</pre>{hint}</div>'
         )
 
 
@@ -60,7 +60,7 @@ class Report:
         count = len(self.problems)
         found = f"{count} problem{'s' * (count > 1)}." if count else "no problems in this launch."
         where = "there" if count == 1 else "at the last"
-        early = f" The launch stopped {where}: mend it and check again."
+        early = f" The launch stopped {where}: fix it and check again."
         return f"{self.kernel}: {found}{early * self.stopped_early}"
 
 

@@ -1,4 +1,4 @@
-"""For each piece of an array, the few earlier accesses that a later one could race with."""
+"""Shadow memory: for each piece of an array, the accesses that a later one may race with."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpulab.analysis.ordering import THREAD_BITS, TIME_BITS, Ordering, time_of
+from gpulab.analysis.epochs import THREAD_BITS, epoch, thread_of, time_of
+from gpulab.analysis.ordering import Ordering
 from gpulab.backends.emulator.events import Site
 
-_CONFLICTS = {
+_CONFLICTS_WITH = {
     "read": ("write", "atomic update"),
     "write": ("write", "read", "atomic update"),
     "atomic update": ("write", "read"),
@@ -18,7 +19,7 @@ _CONFLICTS = {
 
 
 @dataclass
-class Touch:
+class FlatAccess:
     """One access, as flat arrays over its active threads, in the order of their numbers."""
 
     site: Site
@@ -29,108 +30,117 @@ class Touch:
     changes: np.ndarray | None = None  # which threads write something other than what is there
 
 
-class Clash(NamedTuple):
-    """The threads at `positions` in a touch race with the accesses that left `stamps`."""
+class Conflict(NamedTuple):
+    """The threads at `positions` in an access race with the earlier accesses at `epochs`."""
 
     positions: np.ndarray
-    stamps: np.ndarray
-    offset: int  # of the contested bytes within the access
+    epochs: np.ndarray
+    offset: int  # of the bytes in question, within the access
 
 
 class Shadow:
-    """Two stamps per cell and kind of access: the latest, and its most distant unordered rival.
+    """Two epochs per granule and kind of access: the latest, and one that is concurrent with it.
 
-    Whatever is ordered after those two is ordered after the rest as well, because a barrier that
-    separates it from a thread of another warp separates it from every thread of the block.
+    The second is that of the most distant thread. What barriers order after those two they order
+    after the rest as well, because a barrier that separates an access from a thread of another
+    warp separates it from every thread of the block.
     """
 
     def __init__(self, size: int, ordering: Ordering, sites: list[Site]) -> None:
         self._size = size
         self._ordering = ordering
         self._sites = sites  # by time
-        self._cell = 16  # bytes. It shrinks to the narrowest access that is seen.
-        self._stamps: dict[str, np.ndarray] = {}
-        self._chorus: deque[np.ndarray] = deque(maxlen=4)  # who lately wrote one value together
+        self._granule = 16  # bytes. It shrinks to the narrowest access that is seen.
+        self._epochs: dict[str, np.ndarray] = {}
+        # For the last few writes in which several threads wrote one granule: who wrote where.
+        self._joint_writers: deque[np.ndarray] = deque(maxlen=4)
 
-    def add(self, touch: Touch) -> Iterator[Clash]:
-        width, verb = touch.site.width, touch.site.verb
-        if width < self._cell:
-            times = self._cell // width
-            self._stamps = {kind: each.repeat(times, axis=1) for kind, each in self._stamps.items()}
-            self._cell = width
-            self._chorus.clear()
-        if verb not in self._stamps:
-            self._stamps[verb] = np.zeros((2, self._size // self._cell), np.int64)
-        for offset in range(0, width, self._cell):
-            cells = (touch.addresses + offset) // self._cell
-            for positions, stamps in (
-                *self._with_earlier(touch, cells),
-                *self._record(touch, cells),
+    def add(self, access: FlatAccess) -> Iterator[Conflict]:
+        width, verb = access.site.width, access.site.verb
+        if width < self._granule:
+            times = self._granule // width
+            self._epochs = {kind: each.repeat(times, axis=1) for kind, each in self._epochs.items()}
+            self._granule = width
+            self._joint_writers.clear()
+        if verb not in self._epochs:
+            self._epochs[verb] = np.zeros((2, self._size // self._granule), np.int64)
+        for offset in range(0, width, self._granule):
+            granules = (access.addresses + offset) // self._granule
+            for positions, epochs in (
+                *self._conflicts_with_earlier(access, granules),
+                *self._record(access, granules),
             ):
                 if len(positions):
-                    yield Clash(positions, stamps, offset)
+                    yield Conflict(positions, epochs, offset)
 
-    def _with_earlier(
-        self, touch: Touch, cells: np.ndarray
+    def _conflicts_with_earlier(
+        self, access: FlatAccess, granules: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        excused = None
-        for kind in _CONFLICTS[touch.site.verb]:
-            if kind not in self._stamps:
+        verb, benign = access.site.verb, None
+        for kind in _CONFLICTS_WITH[verb]:
+            if kind not in self._epochs:
                 continue
-            pair = self._stamps[kind].take(cells, axis=1)
-            unordered = [self._ordering.unordered(stamps, touch.threads) for stamps in pair]
-            if kind == "write" and touch.site.verb != "atomic update" and any(map(len, unordered)):
-                excused = self._same_value(touch, cells, pair, unordered)
-            for stamps, positions in zip(pair, unordered, strict=True):
-                if excused is not None:
-                    positions = positions[~excused[positions]]
-                if len(positions) and {kind, touch.site.verb} == {"read", "atomic update"}:
-                    positions = positions[~self._seeds_a_swap(touch, stamps[positions])]
-                yield positions, stamps[positions]
+            pair = self._epochs[kind].take(granules, axis=1)
+            unordered = [self._ordering.unordered(epochs, access.threads) for epochs in pair]
+            if kind == "write" and verb != "atomic update" and any(map(len, unordered)):
+                benign = self._has_same_value(access, granules, pair, unordered)
+            for epochs, positions in zip(pair, unordered, strict=True):
+                if benign is not None:
+                    positions = positions[~benign[positions]]
+                if len(positions) and {kind, verb} == {"read", "atomic update"}:
+                    positions = positions[~self._is_compare_and_swap(access, epochs[positions])]
+                yield positions, epochs[positions]
 
-    def _same_value(
-        self, touch: Touch, cells: np.ndarray, pair: np.ndarray, unordered: list[np.ndarray]
+    def _has_same_value(
+        self,
+        access: FlatAccess,
+        granules: np.ndarray,
+        pair: np.ndarray,
+        unordered: list[np.ndarray],
     ) -> np.ndarray:
         """Threads that write one and the same value may do so in any order, and read it back."""
-        doubts = np.zeros((2, len(cells)), bool)
-        doubts[0, unordered[0]] = doubts[1, unordered[1]] = True
-        if touch.changes is not None:
-            return doubts.any(axis=0) & ~touch.changes
-        has_seen_one = (pair[1] != 0) & ~doubts.all(axis=0)
-        for writers in self._chorus:
-            has_seen_one |= (pair[1] != 0) & np.isin(_keys(cells, touch.threads), writers)
-        return has_seen_one
+        is_unordered = np.zeros((2, len(granules)), bool)
+        is_unordered[0, unordered[0]] = is_unordered[1, unordered[1]] = True
+        if access.changes is not None:
+            return is_unordered.any(axis=0) & ~access.changes
+        follows_a_writer = ~is_unordered.all(axis=0)
+        for writers in self._joint_writers:
+            follows_a_writer |= np.isin(_keys(granules, access.threads), writers)
+        return (pair[1] != 0) & follows_a_writer
 
-    def _seeds_a_swap(self, touch: Touch, stamps: np.ndarray) -> np.ndarray:
+    def _is_compare_and_swap(self, access: FlatAccess, epochs: np.ndarray) -> np.ndarray:
         """The plain read that starts a compare-and-swap loop may be stale: the loop corrects it."""
-        times, which = np.unique(time_of(stamps), return_inverse=True)
+        times, which = np.unique(time_of(epochs), return_inverse=True)
         was_swap = np.array(["cas" in self._sites[time].modifiers for time in times])
-        return was_swap[which] | ("cas" in touch.site.modifiers)
+        return was_swap[which] | ("cas" in access.site.modifiers)
 
-    def _record(self, touch: Touch, cells: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Stamps the cells. Yields the threads that wrote different values to one cell at once."""
-        latest, rival = self._stamps[touch.site.verb]
-        stamps = touch.threads << TIME_BITS | touch.time
-        earlier = [latest[cells], rival[cells]]
-        # Of several values for one cell the last stays, which gives its lowest and highest thread.
-        latest[cells[::-1]] = stamps[::-1]
-        lowest = latest[cells]
-        latest[cells] = stamps
-        highest = latest[cells]
+    def _record(
+        self, access: FlatAccess, granules: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Stores the epochs. Yields the threads that write different values to one granule."""
+        latest, concurrent = self._epochs[access.site.verb]
+        epochs = epoch(access.threads, access.time)
+        earlier = [latest[granules], concurrent[granules]]
+        # Of several values for one index the last stays, which gives the lowest and highest thread.
+        latest[granules[::-1]] = epochs[::-1]
+        lowest = latest[granules]
+        latest[granules] = epochs
+        highest = latest[granules]
 
-        rivals = np.where(lowest != highest, lowest, 0)
-        if touch.values is not None and rivals.any():
-            self._chorus.append(_keys(cells, touch.threads)[rivals != 0])
-            winners = np.searchsorted(stamps, highest)
-            losers = np.flatnonzero((touch.values != touch.values[winners]).any(axis=1))
-            yield losers, highest[losers]
+        others = np.where(lowest != highest, lowest, 0)
+        if access.values is not None and others.any():
+            self._joint_writers.append(_keys(granules, access.threads)[others != 0])
+            last = np.searchsorted(epochs, highest)
+            differing = np.flatnonzero((access.values != access.values[last]).any(axis=1))
+            yield differing, highest[differing]
         for old in earlier:
-            open_ = self._ordering.unordered(old, highest >> TIME_BITS)
-            distance = np.where(rivals[open_], rivals[open_] ^ highest[open_], 0)
-            further = open_[old[open_] ^ highest[open_] > distance]
-            rivals[further] = old[further]
-        rival[cells] = rivals
+            unordered = self._ordering.unordered(old, thread_of(highest))
+            distance = np.where(others[unordered], others[unordered] ^ highest[unordered], 0)
+            further = unordered[old[unordered] ^ highest[unordered] > distance]
+            others[further] = old[further]
+        concurrent[granules] = others
 
 
-def _keys(cells: np.ndarray, threads: np.ndarray) -> np.ndarray:
-    return cells << THREAD_BITS + 16 | threads & (1 << THREAD_BITS + 16) - 1
+def _keys(granules: np.ndarray, threads: np.ndarray) -> np.ndarray:
+    """One integer for each pair."""
+    return granules << THREAD_BITS + 16 | threads & (1 << THREAD_BITS + 16) - 1

@@ -1,0 +1,157 @@
+"""Order through memory: locks, flags and counters ("release" and "acquire").
+
+A fence makes visible what the thread has done, and what barriers have ordered before that. An
+atomic or a volatile write then releases those accesses at its address. A thread acquires them from
+that same address, with an atomic whose result it uses, or with a loop that waits on a volatile. It
+passes them on in its own releases, and at barriers.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+
+from gpulab.analysis.epochs import thread_numbers
+from gpulab.analysis.releases import EMPTY, ReleaseGraph
+from gpulab.backends.emulator.events import Batch, Region, Target
+
+_NOWHERE = -1
+
+
+class Flags:
+    """Its arrays are by block and then thread, which is the order in which atomics take effect."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._graph = ReleaseGraph()
+        self._released: defaultdict[Region, dict[int, int]] = defaultdict(dict)  # by address
+        self._overwritten: set[Region] = set()  # by a volatile write, which drops earlier releases
+        self.begin(batch)
+
+    def begin(self, batch: Batch) -> None:
+        self._batch = batch
+        self._threads = thread_numbers(batch.block_numbers, batch.threads).T
+        self._visible = np.full(self._threads.shape, EMPTY)  # the set that each thread knows of
+        # The times that a thread's last fence covers for itself, its warp and its block. They
+        # become a node only when needed, since most threads that pass a fence release nothing.
+        self._fenced = np.zeros((3, *self._threads.shape), np.int32)
+        # Where it has released all that it knows, so that polling there again adds nothing.
+        self._up_to_date = np.full(self._threads.shape, _NOWHERE)
+        self._polled = np.full(self._threads.shape, EMPTY)  # what its last volatile read acquired
+        for region in [each for each in self._released if each.space == "shared"]:
+            del self._released[region]
+            self._overwritten.discard(region)
+
+    def fence(self, mask: np.ndarray, now: int, warp: np.ndarray, block: np.ndarray) -> None:
+        """`warp` and `block` are the times of each thread's last barrier of either kind."""
+        active = self._by_block(mask)
+        for fenced, times in zip(self._fenced, (np.array(now), warp, block), strict=True):
+            np.copyto(fenced, self._by_block(times), where=active)
+        self._up_to_date[active] = _NOWHERE
+
+    def barrier(self, mask: np.ndarray, now: int) -> None:
+        # Where all threads of a block have passed one fence, the first can speak for them.
+        own, _, block = self._fenced
+        earliest = (own * self._by_block(mask)).min(axis=1, keepdims=True)
+        np.maximum(block, earliest, out=block)
+        own[:, 1:][own[:, 1:] == earliest] = 0
+        self.share(mask, np.arange(self._batch.blocks)[None, :], now)
+
+    def share(self, mask: np.ndarray, groups: np.ndarray, now: int) -> None:
+        """Each thread in the mask learns what the others with its number in `groups` know."""
+        active = self._by_block(mask)
+        self._add_fenced(active, now)
+        own_groups, visible = self._by_block(groups)[active], self._visible[active]
+        if not ((visible[1:] != visible[:-1]) & (own_groups[1:] == own_groups[:-1])).any():
+            return
+        pairs = np.unique(own_groups << 32 | visible)
+        unions = self._graph.accumulate(now, pairs & 0xFFFFFFFF, pairs >> 32, EMPTY)
+        last = np.searchsorted(pairs >> 32, own_groups, "right") - 1
+        knows_any = pairs[last] & 0xFFFFFFFF != EMPTY
+        self._visible[active] = np.where(knows_any, unions[last], EMPTY)
+        self._up_to_date[active] = _NOWHERE
+
+    def atomic(self, target: Target, now: int, is_result_used: bool) -> None:
+        """Adds to what was released at its address, and acquires what was there before."""
+        active, released = self._by_block(target.mask), self._released[target.region]
+        self._add_fenced(active, now)
+        addresses = self._addresses(target)
+        order = np.argsort(addresses, kind="stable")
+        turns = tuple(each[order] for each in np.nonzero(active))
+        addresses, visible = addresses[order], self._visible[turns]
+        seen = _look_up(released, addresses)
+
+        identities = addresses + int(target.region)
+        releases = np.flatnonzero((visible != EMPTY) & (self._up_to_date[turns] != identities))
+        if len(releases):
+            there, threads = addresses[releases], self._threads[turns][releases]
+            nodes = self._graph.accumulate(
+                now, visible[releases], there, seen[releases], thread=threads, access_time=now
+            )
+            released.update(zip(there.tolist(), nodes.tolist(), strict=True))
+            latest = np.searchsorted(releases, np.arange(len(addresses)), "right") - 1
+            seen = np.where((latest >= 0) & (there[latest] == addresses), nodes[latest], seen)
+        self._up_to_date[turns] = identities
+        if is_result_used and target.region in self._overwritten:
+            self._visible[turns] = self._graph.union(now, visible, seen)
+        elif is_result_used:
+            self._visible[turns] = seen  # which holds the thread's own release
+
+    def write(self, target: Target, now: int) -> None:
+        """A volatile write replaces what was released at its address."""
+        active = self._by_block(target.mask)
+        self._add_fenced(active, now)
+        visible, threads = self._visible[active], self._threads[active]
+        knows_any = visible != EMPTY
+        visible[knows_any] = self._graph.add(
+            now, visible[knows_any], thread=threads[knows_any], access_time=now
+        )
+        addresses = self._addresses(target)
+        self._released[target.region].update(zip(addresses.tolist(), visible.tolist(), strict=True))
+        self._overwritten.add(target.region)
+
+    def poll(self, target: Target, now: int) -> None:
+        """The volatile read in the test of a waiting loop."""
+        active = self._by_block(target.mask)
+        seen = _look_up(self._released[target.region], self._addresses(target))
+        news = np.where(seen == self._polled[active], EMPTY, seen)
+        if news.any():
+            self._polled[active] = seen
+            self._visible[active] = self._graph.union(now, self._visible[active], news)
+            self._up_to_date[active] = _NOWHERE
+
+    def has_acquired(
+        self, blocks: np.ndarray, threads: np.ndarray, epochs: np.ndarray
+    ) -> np.ndarray:
+        """Whether each of these threads of the batch has acquired the access beside it."""
+        visible = self._visible[blocks, threads]
+        found = visible != EMPTY
+        if found.any():
+            found[found] = self._graph.contains(visible[found], epochs[found])
+        return found
+
+    def _add_fenced(self, active: np.ndarray, now: int) -> None:
+        pending = active & (self._fenced[0] > 0)
+        own, warp, block = self._fenced[:, pending]
+        self._visible[pending] = self._graph.add(
+            now,
+            self._visible[pending],
+            thread=self._threads[pending],
+            thread_time=own,
+            warp_time=warp,
+            block_time=block,
+        )
+        self._fenced[0, pending] = 0
+
+    def _addresses(self, target: Target) -> np.ndarray:
+        """Of the active threads. In shared memory, each block's copy follows the one before."""
+        region, offsets, mask = target
+        if region.space == "shared":
+            offsets = offsets + region.size * np.arange(self._batch.blocks)
+        return self._by_block(offsets)[self._by_block(mask)]
+
+    def _by_block(self, values: np.ndarray) -> np.ndarray:
+        return self._batch.broadcast(values).T
+
+
+def _look_up(released: dict[int, int], addresses: np.ndarray) -> np.ndarray:
+    distinct, which = np.unique(addresses, return_inverse=True)
+    return np.array([released.get(each, EMPTY) for each in distinct.tolist()], np.int64)[which]

@@ -1,0 +1,164 @@
+// Kernels whose blocks order their accesses through memory. Each is right if `mistake` is 0.
+// All arrays start as zeros, and `flags` and `data` have an element for each thread.
+#define KERNEL(name) __global__ void name(int* flags, int* data, int* out, int mistake)
+#define T threadIdx.x
+#define B blockIdx.x
+#define I (B * blockDim.x + T)
+
+__device__ void signal(int* flag, int value = 1) {
+    __threadfence();
+    atomicExch(flag, value);
+}
+
+__device__ void wait_for(volatile int* flag, int value = 1) {
+    while (*flag < value) {}
+    __threadfence();
+}
+
+KERNEL(two_producers) {
+    if (T) return;
+    if (B < 2) {
+        data[B] = B + 1;
+        __threadfence();
+        if (mistake == 2) data[B] = 7;
+        atomicExch(&flags[B], 1);
+    } else {
+        wait_for(&flags[B % 2]);
+        out[B] = data[B % 2 ^ (mistake == 1)];
+    }
+}
+
+KERNEL(neighbouring_byte_flags) {
+    volatile bool* ready = (bool*)flags;
+    if (T) return;
+    if (B < 2) {
+        data[B] = B + 1;
+        __threadfence();
+        ready[B] = true;
+    } else {
+        while (!ready[B % 2]) {}
+        out[B] = data[B % 2 ^ mistake];
+    }
+}
+
+KERNEL(flags_in_shared_memory) {
+    __shared__ int ready[2], values[2];
+    if (T < 2) ready[T] = 0;
+    __syncthreads();
+    if (T < 2) {
+        values[T] = T + 1;
+        __threadfence_block();
+        atomicExch(&ready[T], 1);
+    } else if (T >= 32) {
+        while (atomicAdd(&ready[T % 2], 0) == 0) {}
+        out[I] = values[T % 2 ^ mistake];
+    }
+}
+
+// Each block waits only for the one before it, and reads what the first one wrote.
+KERNEL(relay) {
+    if (T == 0 && B > 0 && !(mistake && B == 2)) wait_for(&flags[B - 1]);
+    __syncthreads();
+    if (B == 0) data[T] = T + 1;
+    if (B == gridDim.x - 1) out[T] = data[T];
+    __syncthreads();
+    if (T == 63) signal(&flags[B]);
+}
+
+KERNEL(relay_through_a_warp) {
+    if (B == 0 && T < 32) {
+        data[T] = T + 1;
+        if (mistake != 1) __syncwarp();
+        if (T == 0) signal(flags);
+    } else if (B == 1 && T < 32) {
+        if (T == 0) wait_for(flags);
+        if (mistake != 2) __syncwarp();
+        out[T] = data[T];
+    }
+}
+
+KERNEL(a_lock_for_each_counter) {
+    if (T % 8) return;
+    int counter = T / 8 % 2, lock = mistake ? B % 2 : counter;
+    while (atomicCAS(&flags[lock], 0, 1)) {}
+    __threadfence();
+    data[counter] += 1;
+    signal(&flags[lock], 0);
+}
+
+KERNEL(ticket_lock) {
+    if (T % 32) return;
+    int ticket = atomicAdd(&flags[0], 1);
+    wait_for(&flags[1], ticket);
+    if (!mistake) data[0] += 1;
+    __threadfence();
+    *(volatile int*)&flags[1] = ticket + 1;
+    if (mistake) data[0] += 1;
+}
+
+KERNEL(last_block_sums) {
+    __shared__ bool is_last;
+    data[I] = I + 1;
+    if (mistake != 1 || T == 0) __threadfence();
+    if (mistake != 2) __syncthreads();
+    if (T == 0) is_last = atomicAdd(flags, 1) == gridDim.x - 1 - (mistake == 3);
+    __syncthreads();
+    if (!is_last) return;
+    for (int block = 0; block < gridDim.x; block++) out[T] += data[block * blockDim.x + T];
+    if (T == 0 && !mistake) flags[0] = 0;
+}
+
+// A counter for each pair of blocks, and one for all pairs.
+KERNEL(two_levels_of_counters) {
+    if (T) return;
+    data[B] = B + 1;
+    __threadfence();
+    if (atomicAdd(&flags[1 + B / 2], 1) == 0) return;
+    if (!mistake && atomicAdd(&flags[0], 1) < gridDim.x / 2 - 1) return;
+    for (int block = 0; block < gridDim.x; block++) out[B] += data[block];
+}
+
+KERNEL(decoupled_look_back) {
+    constexpr int AGGREGATE = 1, PREFIX = 2;
+    volatile int* status = flags;
+    if (T) return;
+    data[B] = B + 1;
+    __threadfence();
+    status[B] = AGGREGATE;
+    int sum = B + 1;
+    for (int tile = B - 1; tile >= 0; tile--) {
+        int seen;
+        do seen = status[mistake ? B - 1 : tile];
+        while (seen == 0);
+        __threadfence();
+        sum += seen == PREFIX ? out[tile] : data[tile];
+        if (seen == PREFIX) break;
+    }
+    out[B] = sum;
+    __threadfence();
+    status[B] = PREFIX;
+}
+
+KERNEL(grid_barriers) {
+    int* counter = &flags[mistake ? B % 2 : 0];
+    int blocks = mistake ? gridDim.x / 2 : gridDim.x, threads = gridDim.x * blockDim.x;
+    for (int round = 1; round <= 3; round++) {
+        if (round % 2) data[I] = out[(I + blockDim.x) % threads] + I;
+        else out[I] = data[(I + blockDim.x) % threads] + 1;
+        __syncthreads();
+        if (T == 0) {
+            __threadfence();
+            atomicAdd(counter, 1);
+            while (atomicAdd(counter, 0) < round * blocks) {}
+        }
+        __syncthreads();
+    }
+}
+
+KERNEL(a_flag_for_each_thread) {
+    int threads = gridDim.x * blockDim.x, other = threads - 1 - I;
+    data[I] = I + 1;
+    signal(&flags[I]);
+    wait_for(&flags[other]);
+    out[I] = data[other ^ mistake];
+}
