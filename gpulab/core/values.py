@@ -15,6 +15,7 @@ from gpulab.backends.compiler.types import (
     Pointer,
     Scalar,
     Struct,
+    Union,
     element_of,
 )
 from gpulab.core.host_arrays import refuse_masked
@@ -134,7 +135,7 @@ def _is_same_layout(dtype: np.dtype, type_: CType) -> bool:
     type_ = element_of(type_)
     if dtype.hasobject:
         return False
-    if type(type_) is CType:  # void, or a type whose inside we do not know
+    if type(type_) in (CType, Union):  # void, or a type whose inside we do not know
         return dtype.names is None or type_.size in (0, dtype.itemsize)
     if type_.name == "char":  # which is text, or bytes of either sign
         return dtype.kind == "S" or dtype in (np.int8, np.uint8)

@@ -1,4 +1,8 @@
+import contextlib
+import functools
+import gc
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -191,3 +195,47 @@ def test_checking_a_script(tmp_path, capsys, monkeypatch, name, ending, status, 
     script.write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
     assert main(["check", str(script), "--status", "4"]) == status
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("sum_starts_unset", r"Use of sum, which is uninitialized\n.*declares.*\n.*reads it\n"),
+        ("accumulators_start_unset", r"Use of acc\[1\]\[3\], which is uninitialized"),
+        ("member_starts_unset", r"Use of v\.w, which"),
+        ("pointer_starts_unset", r"(?s)Use of p, .*thread 32 of block 0 uses it in an address"),
+        ("missing_return", r"Use of the result of sign_of\(\)"),
+        ("past_the_row", r"(?s)read of s\[0\]\[8\].*s\[0\] has 8 elements.* lands on s\[1\]\[0\]"),
+        ("into_the_next_member", r"(?s)write of p\.a\[32\].* lands on p\.total"),
+        ("array_of_a_function_that_returned", "dangling pointer to a in"),
+    ],
+)
+def test_a_variable_is_reported_by_name(emulator, name, message):
+    (problem,) = kernels("variables")[name].check(*arguments(), grid=2, block=64).problems
+    assert re.search(message, problem.message)
+
+
+@pytest.mark.parametrize("name", ["past_the_row", "unused_read", "sum_starts_unset"])
+def test_a_plain_launch_goes_on_where_a_gpu_would(emulator, name):
+    x, y, n = arguments()
+    kernels("variables")[name](x, y, n, grid=2, block=64)
+    assert y.any() == (name != "unused_read")
+
+
+@pytest.mark.parametrize("name", ["ok_reverse", "sum_without_atomic", "one_past_the_end"])
+@pytest.mark.parametrize("method", ["check", "profile"])
+def test_memory_is_freed_without_the_cycle_collector(emulator, name, method):
+    x, y = np.zeros((2, 2**16), np.float32)
+    analyse = functools.partial(getattr(kernels("faults")[name], method), x, y, 1, block=64)
+    with contextlib.suppress(gl.KernelFault):
+        analyse(grid=1)  # compiles
+    gc.disable()
+    tracemalloc.start()
+    try:
+        with contextlib.suppress(gl.KernelFault):
+            analyse(grid=2**10)
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < x.nbytes / 2 < peak

@@ -24,6 +24,17 @@ __global__ void bad_call(int* y) { ((void (*)())y)(); }  // bad_call:
 __global__ void traps(int* y) { __trap(); }  // traps:
 __device__ int deeper(int n) { return deeper(n + 1) + 1; }  // endless_recursion:
 __global__ void endless_recursion(int* y) { *y = deeper(0); }
+__device__ int greedy(int n) {
+    int scratch[100000];
+    scratch[n] = n;
+    return greedy(n + 1) + scratch[n];  // stack_overflow:
+}
+__global__ void stack_overflow(int* y) { *y = greedy(0); }
+__global__ void unset_pointer(int* y) {
+    int* p;
+    if (threadIdx.x == 0) p = y;
+    *p = 1;  // unset_pointer:
+}
 __global__ void dereference(int** pointers) { **pointers = 1; }
 
 __global__ void empty_loop(int* y) {

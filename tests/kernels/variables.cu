@@ -229,6 +229,58 @@ KERNEL(parameter_that_escapes) {
     y[I] = *p;  // fault: out-of-bounds
 }
 
+KERNEL(array_of_a_block_that_ended) {
+    float* p = x;
+    if (T < 32) {
+        float a[2] = {1, 2};
+        p = a;
+    }
+    y[I] = p[T % 2];  // fault: out-of-bounds
+}
+KERNEL(reference_past_the_row) {
+    __shared__ float s[9][8];
+    float& next = s[T / 8][T % 8 + 1];  // fault: out-of-bounds
+    next = 1;
+}
+KERNEL(union_is_partly_set) {
+    union {
+        float4 vector;
+        float items[4];
+    } u;
+    u.items[0] = 1;
+    y[I] = u.items[T % 4];  // fault: uninitialized
+}
+
+KERNEL(ok_small_member_of_a_union) {
+    struct {
+        int tags[2];
+        union {
+            float narrow;
+            double wide;
+        };
+    } item;
+    item.tags[0] = item.tags[1] = 0;
+    item.narrow = x[I];
+    if (I < 32) reinterpret_cast<decltype(item)*>(y)[I] = item;
+}
+KERNEL(ok_pointers_within_their_blocks) {
+    for (int i = 0; i < 4; i++) {
+        float a[2] = {x[i], 1}, b = 2;
+        float* p = T % 2 ? a : &b;
+        if (i == T % 4) continue;
+        for (int j = 0; j < 2 && *p > 0; j++) y[I] += j ? *p : sum_of(a, 2);
+        switch (T % 3) {
+            case 0: y[I] += *p; break;
+            case 1: {
+                float c = *p, *q = &c;
+                y[I] += *q;
+            }
+        }
+        do y[I] += *p;
+        while (y[I] < 0);
+        if (*p > 0.9f) break;
+    }
+}
 KERNEL(ok_broadcast_from_one_lane) {
     int v;
     if (T % 32 == 0) v = n;

@@ -16,6 +16,7 @@ from gpulab.backends.compiler.types import (
     Field,
     Scalar,
     Struct,
+    Union,
     array_of,
     pointer_to,
 )
@@ -83,6 +84,15 @@ class DebugInfo:
             (member,) = self._members(self._node(type_))
             name, type_ = name.removeprefix(STORAGE_PREFIX), member["baseType"]
         return Variable(name, self._type(type_))
+
+    def is_reference(self, variable: str) -> bool:
+        return "reference_type" in self._node(self._node(variable)["type"]).get("tag", "")
+
+    def scopes(self, reference: str) -> list[str]:
+        """The blocks around a variable or a location, from the innermost out to its function."""
+        scope = self._node(reference).get("scope", "")
+        is_block = self._node(scope)["class"].startswith("DILexicalBlock")
+        return [scope, *(self.scopes(scope) if is_block else [])]
 
     def alignment_of_access(self, tag: str) -> int:
         """The `alignas` of the struct that a type-based alias tag names, or else 1."""
@@ -168,7 +178,10 @@ class DebugInfo:
         is_plain = all("BitField" not in member.get("flags", "") for member in members)
         if tag in ("structure_type", "class_type") and size and is_plain:
             return Struct(name, size, tuple(self._fields(members, (*within, reference))))
-        return CType(name or "union", size)
+        if not size:  # it is declared but not defined
+            return CType(name, 0)
+        sizes = [int(member.get("size", 0)) // 8 for member in members if is_plain]
+        return Union(name or "union", size, min(sizes, default=0))
 
     def _members(self, node: Node) -> Iterator[Node]:
         for member in map(self._node, self._list(node.get("elements"))):

@@ -61,6 +61,11 @@ class Instruction:
     def opcode(self) -> str:
         return self._parts["opcode"]
 
+    @property
+    def label(self) -> str:
+        """For the start of a basic block, the name by which branches go there."""
+        return "" if self.text.startswith(" ") else "%" + self.text.partition(":")[0]
+
     @cached_property
     def metadata(self) -> dict[str, str]:
         """What is attached, such as `{"dbg": "!12"}`."""

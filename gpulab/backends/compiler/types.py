@@ -11,7 +11,7 @@ ADDRESS = np.dtype(np.uint64)
 
 @dataclass(frozen=True)
 class CType:
-    """A type whose inside is unknown, such as `void` or a union. The others derive from it."""
+    """A type whose inside is unknown, such as `void`. The others derive from it."""
 
     name: str
     size: int
@@ -41,6 +41,13 @@ class Pointer(CType):
     @cached_property
     def dtype(self) -> np.dtype:
         return ADDRESS
+
+
+@dataclass(frozen=True)
+class Union(CType):
+    """A union, or a struct with bit fields. Either is passed as plain bytes."""
+
+    common_size: int  # the bytes at its start that the write of any one member sets
 
 
 @dataclass(frozen=True)
@@ -103,6 +110,8 @@ def member_bytes(type_: CType) -> np.ndarray:
     """For each byte of a value, whether it belongs to a member and is not padding."""
     if isinstance(type_, FixedArray):
         return np.tile(member_bytes(type_.element), type_.length)
+    if isinstance(type_, Union):
+        return np.arange(type_.size) < type_.common_size
     is_member = np.full(type_.size, not isinstance(type_, Struct))
     for field in type_.fields if isinstance(type_, Struct) else ():
         is_member[field.offset : field.offset + field.type.size] |= member_bytes(field.type)

@@ -114,8 +114,8 @@ def dangling_pointer(batch: Batch, culprits: np.ndarray, site: Site, region: Reg
     name = batch.region_name(region)
     what = f"Invalid {site.verb} through a dangling pointer to {name}"
     hint = (
-        f"{name} is a local variable of a function that has returned. "
-        "Let the caller declare it and pass it in, or return it by value."
+        f"{name} is local to a function that has returned, or to a block that has ended. "
+        "Declare it where it is still needed, or return it by value."
     )
     return fault(batch, "out-of-bounds", culprits, site.location, what, hint)
 

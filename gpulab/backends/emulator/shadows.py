@@ -33,7 +33,7 @@ class ShadowMemory:
         self._declaration = 0
         self._is_defined = True  # everywhere, which makes an access free
         self._accesses = 0
-        self.expired = ~lanes.ALL  # the threads in which the variable's function has returned
+        self.expired = ~lanes.ALL  # the threads in which the variable's life has ended
 
     def declare(self, is_member: np.ndarray, declaration: int, mask: np.ndarray) -> None:
         """All its bytes become undefined, but for padding, which nobody need ever write."""

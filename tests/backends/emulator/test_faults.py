@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import gpulab as gl
+from gpulab import progress
 from tests.helpers import KERNELS, kernels, line_with
 
 ONE = {"grid": 1, "block": 1}
@@ -59,6 +60,8 @@ def test_an_overrun_names_line_and_thread_and_the_next_launch_works(module):
         ("traps", "assert", "A trap"),
         ("expects_positive", "assert", r"Assertion `x\[threadIdx.x\] > 0` failed"),
         ("endless_recursion", "hang", "Recursion more than 100"),
+        ("stack_overflow", "hang", "Stack overflow"),
+        ("unset_pointer", "uninitialized", r"uninitialized pointer p in .* thread \(1, 0\)"),
         ("empty_loop", "hang", "GPULAB_HANG_SECONDS"),
         ("outer_loop", "hang", "does not seem to end"),
         ("lock_never_released", "hang", "does not seem to end"),
@@ -70,6 +73,13 @@ def test_no_kernel_crashes_or_hangs_python(module, name, kind, message):
             np.zeros(8 if name == "expects_positive" else 5, np.int32), grid=1, block=(8, 5)
         )
     assert (error.value.kind, error.value.line) == (kind, line_with("misbehaviour", f"// {name}:"))
+
+
+@pytest.mark.parametrize("method", ["__call__", "check"])
+def test_a_long_launch_shows_its_progress(module, monkeypatch, capsys, method):
+    monkeypatch.setattr(progress, "DELAY", 0)
+    getattr(module.store, method)(np.zeros(6, np.int32), grid=2, block=3)
+    assert re.search(r"(Running|Analysing) store.*/2 blocks", capsys.readouterr().err)
 
 
 def test_null_and_freed_pointers(module):

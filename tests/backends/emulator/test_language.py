@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import gpulab as gl
+from gpulab.backends.emulator.events import Observer
 from tests.helpers import kernels, line_with
 
 
@@ -60,6 +61,24 @@ def test_feature(device, rng, name, grid, block):
     y = np.full_like(x, -77)
     kernels("language")[name](x, y, grid=grid, block=block)
     assert y.tolist() == [REFERENCES[name](each) for each in x.tolist()]
+
+
+class Results(Observer):
+    needs_marks = True
+
+    def undefined_use(self, use):
+        raise AssertionError(use)
+
+    def end(self, written):
+        self.arrays = [each.bytes[: each.size].view(np.int32).tolist() for each in written]
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_the_build_that_check_runs_computes_the_same(emulator, rng, name):
+    x, results = rng.integers(0, 200, 90, np.int32), Results()
+    _arrays, context = kernels("language")[name].launch_context((x, x.copy()), 2, 45, 0)
+    context.run(results)
+    assert [REFERENCES[name](each) for each in x.tolist()] in results.arrays
 
 
 @pytest.mark.parametrize(

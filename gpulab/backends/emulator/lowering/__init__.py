@@ -21,7 +21,7 @@ def to_ptx(text: str, optimise: bool) -> str:
     for function in info.module.functions:
         _prepare(function, info)
         if not optimise:
-            variables.point_unset_pointers_nowhere(function, info.module, info)
+            variables.point_unset_pointers_nowhere(function, info)
             variables.separate(function, info.module, variables.arrays(function, info))
     return _generate(info.module, optimise)
 
@@ -29,10 +29,10 @@ def to_ptx(text: str, optimise: bool) -> str:
 def to_marked_ptx(text: str) -> str:
     info = DebugInfo(text)
     for function in info.module.functions:
-        marks.mark_subscripts(function, info.module)
+        marks.mark_subscripts(function, info)
         _prepare(function, info)
         marks.keep_reads(function)
-        marks.mark_variables(function, info.module, info)
+        marks.mark_variables(function, info)
     return _generate(info.module, optimise=False)
 
 

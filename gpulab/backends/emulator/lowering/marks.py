@@ -4,7 +4,7 @@ A mark is inline assembly, which reaches the PTX as an instruction that only the
 
     mark.undefined.b32 r, node, offset   r is a part of a variable that has no value yet
     mark.declare address                 the variable in memory there begins its life, unset
-    mark.expire address                  its function returns
+    mark.expire address                  its block or function ends
     mark.subscript element, array, index, length, is_write
     mark.print value                     printf is given this value
 """
@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from gpulab.backends.compiler import ir
 from gpulab.backends.compiler.debug_info import DebugInfo
-from gpulab.backends.compiler.types import CType, Field, Pointer, Scalar, parts
+from gpulab.backends.compiler.types import CType, Field, FixedArray, Pointer, Scalar, Union, parts
 from gpulab.backends.emulator.lowering import variables
 
 Lines = Iterator[ir.Instruction | str]
@@ -37,13 +37,16 @@ def _pointer(value: str) -> ir.Operand:
     return ir.Operand("ptr", "", value)
 
 
-def mark_subscripts(function: ir.Function, module: ir.Module) -> None:
+def mark_subscripts(function: ir.Function, info: DebugInfo) -> None:
     """Before each access, marks the subscripts of rows and members that led to its address.
 
     Only `a[i]` on an array counts. Arithmetic on a pointer, as in `(&s[0][0])[t]`, is bounded by
     the whole variable alone, and an address that is merely taken may lie anywhere.
     """
+    module = info.module
     definitions = {each.result: each for each in function.body if each.result}
+    declared = variables.declared_in(function, info)
+    references = {each.address for each in declared if info.is_reference(each.node)}
 
     def type_of_variable(address: str) -> str | None:
         if address in definitions and definitions[address].opcode == "alloca":
@@ -68,16 +71,20 @@ def mark_subscripts(function: ir.Function, module: ir.Module) -> None:
             yield _mark(text, location, _pointer(address), base, index)
 
     def with_marks(instruction: ir.Instruction) -> Lines:
-        for address, is_write in _accesses(function, instruction):
+        for address, is_write in _accesses(function, references, instruction):
             yield from subscripts(address.value, is_write, instruction.location)
         yield instruction
 
     function.rewrite(with_marks)
 
 
-def _accesses(function: ir.Function, instruction: ir.Instruction) -> list[tuple[ir.Operand, bool]]:
+def _accesses(
+    function: ir.Function, references: set[str], instruction: ir.Instruction
+) -> list[tuple[ir.Operand, bool]]:
     """The addresses that it reads or writes, or binds a reference to; and whether it writes."""
     match instruction.opcode:
+        case "store" if instruction.operands[1].value in references:
+            return [(instruction.operands[0], False)]
         case "load" | "store":
             return [(instruction.operands[1], instruction.opcode == "store")]
         case "ret" if function.returns_reference:
@@ -146,13 +153,21 @@ def _own_addresses(function: ir.Function) -> dict[str, str]:
     return own
 
 
-def mark_variables(function: ir.Function, module: ir.Module, info: DebugInfo) -> None:
+def mark_variables(function: ir.Function, info: DebugInfo) -> None:
     """Marks where each variable begins without a value, and where those in memory end."""
     variables.copy_array_parameters(function, info)
     declared = list(variables.declared_in(function, info))
-    escaping = set() if function.is_kernel else _escaping(function)
-    in_memory = [each for each in declared if each.has_array or each.address in escaping]
+    escaping = _escaping(function)
+    ends = {each: _ends(function, info, each) for each in declared if each.address in escaping}
+    in_memory = [
+        x for x in declared if ends.get(x) or variables.contains(x.type, FixedArray, Union)
+    ]
 
+    before: dict[ir.Instruction, list[str]] = {}
+    for variable, places in ends.items():
+        for place in places:
+            expiry = _mark("mark.expire $0;", place.location, _pointer(variable.address))
+            before.setdefault(place, []).append(expiry)
     after: dict[ir.Instruction, list[str]] = {}
     for variable in declared:
         location = variable.declaration.location
@@ -172,9 +187,8 @@ def mark_variables(function: ir.Function, module: ir.Module, info: DebugInfo) ->
 
     def with_marks(instruction: ir.Instruction) -> Lines:
         location = instruction.location
-        if instruction.opcode == "ret" and not function.is_kernel:
-            yield from (_mark("mark.expire $0;", location, _pointer(v.address)) for v in in_memory)
-        elif instruction.opcode == "store" and instruction.operands[1].value in printed:
+        yield from before.get(instruction, [])
+        if instruction.opcode == "store" and instruction.operands[1].value in printed:
             value = instruction.operands[0]
             if value.type in _CONSTRAINTS:
                 yield _mark("mark.print $0;", location, value)
@@ -182,7 +196,7 @@ def mark_variables(function: ir.Function, module: ir.Module, info: DebugInfo) ->
         yield from after.get(instruction, [])
 
     function.rewrite(with_marks)
-    variables.separate(function, module, in_memory)
+    variables.separate(function, info.module, in_memory)
 
 
 def _undefine(
@@ -201,17 +215,46 @@ def _undefine(
 
 
 def _escaping(function: ir.Function) -> set[str]:
-    """The variables to which a pointer may outlive the call."""
-    own, escaping = _own_addresses(function), set()
+    """The variables to which a pointer may be kept."""
+    own: dict[str, str] = {}
+    escaping = set()
     for each in function.body:
-        if each.opcode == "store":
+        leaving = set()
+        if each.opcode == "alloca":
+            own[each.result] = each.result
+        elif each.opcode == "getelementptr" and each.operands[1].value in own:
+            own[each.result] = own[each.operands[1].value]
+        elif each.opcode == "store":
             leaving = {each.operands[0].value}
         elif each.opcode == "call" and not each.callee.startswith(("llvm.", "vprintf")):
             leaving = {x.value for x in each.operands if not _is_reference(x)}
-        else:
-            leaving = each.uses if each.opcode in ("ret", "phi", "select") else set()
+        elif each.opcode in ("ret", "phi", "select"):
+            leaving = each.uses
         escaping |= {own[address] for address in leaving if address in own}
     return escaping
+
+
+def _ends(
+    function: ir.Function, info: DebugInfo, variable: variables.Local
+) -> list[ir.Instruction]:
+    """The first instruction on each way out of the variable's block."""
+    block = info.scopes(variable.node)[0]
+    ends = [] if function.is_kernel else [x for x in function.body if x.opcode == "ret"]
+    if block == function.subprogram:
+        return ends
+    jumps: set[str] = set()  # the labels that the block goes to
+    may_be_alive = False
+    for each in function.body:
+        if each.label:
+            may_be_alive = each.label in jumps
+        elif "dbg" in each.metadata and each.opcode != "phi":
+            is_inside = block in info.scopes(each.metadata["dbg"])
+            if may_be_alive and not is_inside:
+                ends.append(each)
+            may_be_alive = is_inside
+        if may_be_alive and each.opcode == "br":
+            jumps |= each.uses
+    return ends
 
 
 def _unnamed_result(function: ir.Function, named: set[str]) -> ir.Instruction | None:

@@ -33,10 +33,6 @@ class Local:
     def number(self) -> str:
         return self.node.removeprefix("!")
 
-    @property
-    def has_array(self) -> bool:
-        return _has_array(self.type)
-
 
 def declared_in(function: ir.Function, info: DebugInfo) -> Iterator[Local]:
     allocations: dict[str, ir.Instruction] = {}
@@ -54,7 +50,7 @@ def declared_in(function: ir.Function, info: DebugInfo) -> Iterator[Local]:
 
 
 def arrays(function: ir.Function, info: DebugInfo) -> list[Local]:
-    return [each for each in declared_in(function, info) if each.has_array]
+    return [each for each in declared_in(function, info) if contains(each.type, FixedArray)]
 
 
 def separate(function: ir.Function, module: ir.Module, variables: Iterable[Local]) -> None:
@@ -78,7 +74,11 @@ def copy_array_parameters(function: ir.Function, info: DebugInfo) -> None:
     }
     for _, attributes, passed in function.parameters:
         struct = re.search(r"byval\((.*)\) (align \d+)", attributes)
-        if struct and passed in declared and _has_array(info.variable(declared[passed]).type):
+        if (
+            struct
+            and passed in declared
+            and contains(info.variable(declared[passed]).type, FixedArray)
+        ):
             copy, value = function.new_name(), function.new_name()
             start = [
                 f"  {copy} = alloca {struct[1]}, {struct[2]}",
@@ -89,13 +89,13 @@ def copy_array_parameters(function: ir.Function, info: DebugInfo) -> None:
             function.body = [*map(ir.Instruction, start), *body]
 
 
-def point_unset_pointers_nowhere(function: ir.Function, module: ir.Module, info: DebugInfo) -> None:
+def point_unset_pointers_nowhere(function: ir.Function, info: DebugInfo) -> None:
     """Each starts at a symbol of its own, so that a fault can name the pointer."""
     stores = {}
     for variable in declared_in(function, info):
         if variable.starts_unset and isinstance(variable.type, Pointer):
             symbol = UNSET_PREFIX + variable.number
-            module.define(symbol, "addrspace(1) global i8 0")
+            info.module.define(symbol, "addrspace(1) global i8 0")
             nowhere = f"addrspacecast (ptr addrspace(1) @{symbol} to ptr)"
             stores[variable.declaration] = [f"store ptr {nowhere}, ptr {variable.address}, align 8"]
     function.rewrite(lambda instruction: [instruction, *stores.get(instruction, [])])
@@ -107,5 +107,5 @@ def node_of(symbol: str) -> str | None:
     return f"!{match[1]}" if match else None
 
 
-def _has_array(type_: CType) -> bool:
-    return any(isinstance(part.type, FixedArray) for part in parts(Field("", type_, 0)))
+def contains(type_: CType, *kinds: type[CType]) -> bool:
+    return any(isinstance(part.type, kinds) for part in parts(Field("", type_, 0)))
