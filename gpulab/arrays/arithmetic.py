@@ -25,7 +25,7 @@ OPERATIONS = _COMPARISONS | _FOR_COMPLEX_TOO | {
 }  # fmt: skip
 
 _BOOL, _UINT64, _FLOAT64 = np.dtype(bool), np.dtype(np.uint64), np.dtype(np.float64)
-_NUMBER = np.number | np.bool_ | int | float | complex
+_READY = (ArrayBase, int, float, complex, np.number, np.bool_)
 
 
 def apply(cls: type[A], name: str, values: Sequence[Any], out: A | None = None) -> A:
@@ -51,7 +51,7 @@ def apply(cls: type[A], name: str, values: Sequence[Any], out: A | None = None) 
 
 def _operand(value: Any) -> Any:
     """An array on the device, one number, or a NumPy array of what is no number."""
-    if isinstance(value, ArrayBase | _NUMBER):
+    if isinstance(value, _READY):
         return value
     if is_on_device(value):
         return convert(ArrayBase, value)

@@ -117,7 +117,7 @@ class Array(ArrayBase, NDArrayOperatorsMixin):
             or not (name in arithmetic.OPERATIONS or name == "matmul")
         ):
             full_name = name if method == "__call__" else f"{name}.{method}"
-            asked = "".join(f" with {option}=" for option in options)
+            asked = "".join(f" with {each}=" for each in options if method == "__call__")
             raise ArgumentError(
                 f"gpulab has no kernel for numpy.{full_name}{asked}. "
                 "For the host, call .get() first."

@@ -55,6 +55,8 @@ def host_array(values: Any, dtype: DTypeLike | None = None) -> np.ndarray:
         return np.asarray(download(values) if isinstance(values, ArrayBase) else values, dtype)
     except (ValueError, OverflowError) as error:
         raise DataError(f"These values do not make an array: {error}") from None
+    except TypeError as error:
+        raise ArgumentError(f"These values do not make an array: {error}") from None
 
 
 def download(array: ArrayBase) -> np.ndarray:
@@ -111,11 +113,13 @@ def reshape(array: A, *shape: Any, order: str = "C") -> A:
 
 
 def assign(target: ArrayBase, values: Any) -> None:
-    """`target[...] = values`. As in NumPy, any type is cast."""
+    """`target[...] = values`. As in NumPy, an array of any type is cast."""
     target._gpulab_view.buffer.check_writable()
     with on_device_of(target, values):
         if not is_on_device(values):
-            values = host_array(values, target.dtype)
+            # Only as a Python int is a number refused that does not fit.
+            is_checked = isinstance(values, np.integer) and target.dtype.kind == "i"
+            values = host_array(int(values) if is_checked else values, target.dtype)
             if values.ndim == 0 and target.dtype.kind in "biufc":
                 elementwise.launch("identity", target.dtype, [values[()]], target)
                 return

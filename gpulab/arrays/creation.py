@@ -24,6 +24,7 @@ def array(
     ndmin: int = 0,
 ) -> Array:
     """A new array on the current device. `copy=None` copies only if it must, and False never."""
+    order = None if order in ("K", "A") else order  # which leave the choice to us
     result = asarray(values, dtype, order)
     is_shared = result is values or result._gpulab_view.buffer.is_borrowed
     if copy and is_shared:
@@ -77,16 +78,16 @@ def ones(shape: Shape, dtype: DTypeLike = np.float64, order: str = "C") -> Array
     return full(shape, 1, dtype, order)
 
 
-def empty_like(array: Array | np.ndarray, dtype: DTypeLike | None = None) -> Array:
-    return empty(array.shape, array.dtype if dtype is None else dtype)
+def empty_like(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+    return empty(*_shape_and_type(array, dtype))
 
 
-def zeros_like(array: Array | np.ndarray, dtype: DTypeLike | None = None) -> Array:
-    return zeros(array.shape, array.dtype if dtype is None else dtype)
+def zeros_like(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+    return zeros(*_shape_and_type(array, dtype))
 
 
-def ones_like(array: Array | np.ndarray, dtype: DTypeLike | None = None) -> Array:
-    return ones(array.shape, array.dtype if dtype is None else dtype)
+def ones_like(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+    return ones(*_shape_and_type(array, dtype))
 
 
 def eye(n: int, *, dtype: DTypeLike = np.float64) -> Array:
@@ -108,3 +109,8 @@ def arange(
         kernel = library("array/arange")[f"arange<{c_type(exact)}>"]
         kernel(array, array.size, start, step, grid=blocks(array.size, BLOCK), block=BLOCK)
     return asarray(array, dtype)
+
+
+def _shape_and_type(values: Any, dtype: DTypeLike | None) -> tuple[Shape, DTypeLike]:
+    model = values if hasattr(values, "shape") and hasattr(values, "dtype") else host_array(values)
+    return model.shape, model.dtype if dtype is None else dtype

@@ -13,7 +13,6 @@ from gpulab.arrays.copying import (
     as_words,
     assign,
     convert,
-    copy,
     download,
     host_array,
     is_on_device,
@@ -21,6 +20,7 @@ from gpulab.arrays.copying import (
 )
 from gpulab.arrays.layout import axes_in, expand_key
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
+from gpulab.core.buffer import View
 from gpulab.core.host_arrays import refuse_masked
 from gpulab.errors import BadIndex
 
@@ -74,13 +74,15 @@ def take(array: A, indices: ArrayLike, axis: int | None = None) -> A:
 
 def _element(view: A, indices: tuple[int, ...]) -> A:
     """A copy, which keeps its value. It is read-only, since a write would not reach the array."""
-    element = copy(view)
+    source = view._gpulab_view
+    copy = View.empty(source.buffer.backend, (), source.dtype)
+    copy.copy_from(source)
     listed = ", ".join(map(str, indices))
-    element._gpulab_view.buffer.why_read_only = (
+    copy.buffer.why_read_only = (
         f"As in NumPy, an element such as x[{listed or '()'}] is a copy, so a write would not "
         f"reach x. The view of it is x[{listed}{', ' * bool(listed)}...]."
     )
-    return as_scalar(element)
+    return as_scalar(type(view)(copy))
 
 
 def _checked(indices: ArrayLike, length: int) -> ArrayBase:

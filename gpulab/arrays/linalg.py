@@ -39,8 +39,13 @@ def norm(
         elif ord == 0:
             result = (array != 0).sum(axes, keepdims=True)
         elif math.isinf(ord):
-            result = (reductions.max if ord > 0 else reductions.min)(abs(array), axes, None, True)
+            result = (reductions.max if ord > 0 else reductions.min)(_abs(array), axes, None, True)
         else:
-            result = (asarray(abs(array), work) ** ord).sum(axes, keepdims=True) ** (1 / ord)
+            result = (asarray(_abs(array), work) ** ord).sum(axes, keepdims=True) ** (1 / ord)
         kept = [length for each, length in enumerate(array.shape) if each not in axes]
         return as_scalar(asarray(result if keepdims else result.reshape(kept), dtype))
+
+
+def _abs(array: Array) -> Array:
+    """In floats, since no int8 holds the 128 of abs(-128)."""
+    return abs(asarray(array, np.result_type(array.dtype, 1.0)))

@@ -30,6 +30,7 @@ def test_there_and_back(values):
 
 def test_creation():
     assert gl.zeros((2, 3)).get().tolist() == [[0] * 3] * 2
+    assert gl.ones_like([[0, 0]]).get().tolist() == [[1, 1]]
     assert gl.zeros(2).dtype == np.float64
     array = gl.asarray([1, 2], np.int8)
     assert gl.asarray(array) is array

@@ -117,6 +117,23 @@ def test_special_values_in_pairs(function):
     assert_alike(function, x, x[:, None], rtol=1e-5)
 
 
+@pytest.mark.parametrize("function", [operator.floordiv, operator.mod])
+def test_a_zero_has_numpys_sign(function):
+    x = np.array([0, -0.0, 1, -1, 2, -2.5, np.inf, -np.inf], np.float32)
+    assert_alike(lambda a, b: 1 / function(a, b), x, x[:, None])
+
+
+def test_complex_numbers_at_their_edges():
+    x = np.array([1j, 2 + 3j, -1], np.complex64)
+    assert_alike(lambda x: x**3, x, rtol=0, atol=0)
+    assert_alike(lambda x: x**-2 + x / np.inf + x * 1e30 / (x * 1e30), x)
+    assert_alike(lambda x: np.exp(x).imag, np.array([100, np.inf], np.complex64))
+
+
+def test_the_norm_of_the_lowest_integer():
+    assert float(gl.linalg.norm(np.int8([-128, 1]), np.inf)) == 128
+
+
 def test_where():
     x = numbers((5, 3))
     found = gl.where(x[0] > 0, gl.asarray(x), 0).get()
@@ -205,6 +222,8 @@ def test_philox_gives_its_authors_answer():
         (lambda x: x + x.T, r"\(2, 3\) and \(3, 2\)"),
         (lambda x: operator.iadd(x, 0.5), "float64 cannot go into an array of int32"),
         (lambda x: x + 2**40, "does not fit into int32"),
+        (lambda x: x.fill(np.int64(2**40)), "out of bounds for int32"),
+        (lambda x: x.fill(1j), "not 'complex'"),
         (lambda x: x**-1, "no negative powers"),
         (lambda x: x[2], "Index 2 is out of bounds"),
         (lambda x: x.take([6]), "Index 6 is out of bounds"),

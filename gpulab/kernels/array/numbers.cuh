@@ -13,12 +13,15 @@ template <class T> struct alignas(2 * sizeof(T)) Complex {
     }
     __device__ bool operator==(Complex b) const { return re == b.re && im == b.im; }
 
-    // Both sides are scaled down first, since the square of a large b would overflow.
+    // Smith's algorithm: it divides by the larger part of b, since the square of b could overflow.
     __device__ Complex operator/(Complex b) const {
-        T scale = fmax(fabs(b.re), fabs(b.im));
-        if (scale == 0) return {re / scale, im / scale};
-        T x = b.re / scale, y = b.im / scale, square = x * x + y * y;
-        return {(re * x + im * y) / square / scale, (im * x - re * y) / square / scale};
+        if (b.re == 0 && b.im == 0) return {re / fabs(b.re), im / fabs(b.re)};
+        if (fabs(b.re) >= fabs(b.im)) {
+            T ratio = b.im / b.re, denominator = b.re + b.im * ratio;
+            return {(re + im * ratio) / denominator, (im - re * ratio) / denominator};
+        }
+        T ratio = b.re / b.im, denominator = b.im + b.re * ratio;
+        return {(re * ratio + im) / denominator, (im * ratio - re) / denominator};
     }
 };
 
