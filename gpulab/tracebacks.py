@@ -44,6 +44,11 @@ def came_from_gpulab(error: BaseException) -> bool:
     return False
 
 
+def is_top_level(frame: traceback.FrameSummary) -> bool:
+    """Whether a statement is in no function. Colab's IPython names such a frame after its line."""
+    return frame.name.startswith(("<module>", "<cell line"))
+
+
 def wrap(text: str) -> str:
     """Breaks prose at words. Indented lines are code or tables, and stay as they are."""
     return "\n".join(
@@ -68,7 +73,7 @@ def _is_own(frame: traceback.FrameSummary) -> bool:
 def _quote(frame: traceback.FrameSummary) -> str:
     file, first = Path(frame.filename), frame.lineno or 1
     place = f"  {file.name}, line {first}" if file.is_file() else f"  line {first}"
-    place += ":  " if frame.name == "<module>" else f" of {frame.name}:  "
+    place += ":  " if is_top_level(frame) else f" of {frame.name}:  "
     lines = linecache.getlines(frame.filename)[first - 1 : frame.end_lineno or first]
     statement = textwrap.dedent("".join(lines[:_MAX_LINES])).strip()
     return place + statement.replace("\n", "\n" + " " * len(place)) + "\n"

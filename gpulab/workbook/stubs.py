@@ -10,6 +10,7 @@ import traceback
 from typing import Any, NoReturn
 
 from gpulab.core.kernel import Kernel
+from gpulab.tracebacks import is_top_level
 from gpulab.workbook import cells, history, outline
 from gpulab.workbook.editions import STUB_MARKER
 from gpulab.workbook.errors import NotStarted
@@ -91,7 +92,7 @@ def exercise_behind(error: BaseException) -> str | None:
     if isinstance(error, NotImplementedError) and error.__traceback__:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         if STUB_MARKER in linecache.getline(frame.filename, (frame.lineno or 1) - 1):
-            return "" if frame.name == "<module>" else exercise_of(frame.name) or frame.name
+            return "" if is_top_level(frame) else exercise_of(frame.name) or frame.name
     return None
 
 
