@@ -3,7 +3,7 @@
 // It is not in the usual static/, whose files browsers are told to keep for a year.
 (() => {
   const CPP = "text/x-c++src";
-  const MAGIC = /^\s*%%cuda(\s|$)/;
+  const MAGIC = /^(\s|(#|\/\/).*\n|\/\*([^*]|\*(?!\/))*\*\/)*%%cuda(\s|$)/; // after any comments
   const CUDA_WORDS =
     /\b(__(global|device|host|shared|constant|restrict|forceinline|launch_bounds)__|threadIdx|blockIdx|blockDim|gridDim|warpSize)\b/g;
   const WIDGET = "application/vnd.jupyter.widget-view+json";
@@ -52,7 +52,7 @@
     return [
       slot.of(wanted(model.sharedModel.getSource())),
       EditorState.transactionExtender.of(({ newDoc, startState }) => {
-        const next = wanted(newDoc.sliceString(0, 200));
+        const next = wanted(newDoc.sliceString(0, 2000));
         return next === slot.get(startState) ? null : { effects: slot.reconfigure(next) };
       }),
     ];
@@ -113,7 +113,10 @@
     await askKernel();
   }
 
+  const WORKBOOK = new URL("workbook.js", document.currentScript.src);
+
   async function plugins(load) {
+    const { workbookPlugins } = await import(WORKBOOK);
     const { INotebookTracker } = await load("@jupyterlab/notebook");
     const { IEditorExtensionRegistry, EditorExtensionRegistry } =
       await load("@jupyterlab/codemirror");
@@ -136,6 +139,7 @@
         requires: [IEditorExtensionRegistry],
         activate: (app, editors) => editors.addExtension({ name: "gpulab:editor", factory }),
       },
+      ...(await workbookPlugins(load)),
     ].map((plugin) => ({ ...plugin, autoStart: true }));
   }
 

@@ -23,14 +23,16 @@ function importGpulabFirst(NotebookActions, notebooks) {
   });
 }
 
-// Each check writes the page anew, so it is read again whenever it comes to the front.
-function showContentsPage(app) {
+// Each check writes the page anew, so one that is open is read again after each check.
+function showContentsPage(app, NotebookActions, previews) {
   const type = { name: "gpulab-contents", pattern: "^contents\\.md$", extensions: [] };
   app.docRegistry.addFileType({ ...app.docRegistry.getFileType("markdown"), ...type }, [PREVIEW]);
-  app.shell.currentChanged?.connect((_, { newValue: widget }) => {
-    const context = widget?.context;
-    const isGenerated = context?.isReady && context.model.toString().startsWith("<!-- gpulab");
-    if (context?.path.endsWith(".md") && isGenerated && !context.model.dirty) context.revert();
+  NotebookActions.executed.connect((_, { cell }) => {
+    if (!cell.model?.sharedModel.getSource().includes(".check(")) return;
+    previews.forEach(({ context }) => {
+      const isGenerated = context.isReady && context.model.toString().startsWith("<!-- gpulab");
+      if (isGenerated && !context.model.dirty) context.revert();
+    });
   });
 }
 
@@ -43,6 +45,10 @@ export async function workbookPlugins(load) {
       requires: [INotebookTracker],
       activate: (app, notebooks) => importGpulabFirst(NotebookActions, notebooks),
     },
-    { id: "gpulab:contents", requires: [IMarkdownViewerTracker], activate: showContentsPage },
+    {
+      id: "gpulab:contents",
+      requires: [IMarkdownViewerTracker],
+      activate: (app, previews) => showContentsPage(app, NotebookActions, previews),
+    },
   ];
 }

@@ -25,12 +25,15 @@ def test_whatever_needs_a_skipped_exercise_names_it(emulator, tmp_path, notebook
             assert editions.role(cell) == "check" or run(cell_id) is None
     for name in answers:
         assert run(name, editions.stubbed(by_id[name].source)) is None
+        is_repair = "STUDENTS GET" in by_id[name].source
         for other in answers:
             if name in history.current.used_by([shell.user_ns[other]]):
                 error = run(f"check_{other}")
+                if is_repair and other != name and error is None:
+                    continue  # the fault does not show on this exercise's inputs
                 assert isinstance(error, NotStarted) and error.exercise == name, error
         answer = shell.user_ns[name]
-        if cells.is_cuda(by_id[name].source) and "STUDENTS GET" not in by_id[name].source:
+        if cells.is_cuda(by_id[name].source) and not is_repair:
             for use in (answer, answer.check, answer.profile, answer.trace, answer.time):
                 with pytest.raises(NotStarted, match=f"exercise {answers.index(name) + 1} .{name}"):
                     use(grid=1, block=1)
