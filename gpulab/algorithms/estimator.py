@@ -60,18 +60,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return table("X", rows)
 
     def _labels(self, y: Any, rows: int) -> np.ndarray:
-        """Sets `classes_`, and gives each label's place in it, as int32."""
+        """Sets `classes_`, and gives each label's index in it, as int32."""
         with _own_errors():
             labels = column_or_1d(self._given(y, rows), warn=True)
             check_classification_targets(labels)
-        self.classes_, places = np.unique(labels, return_inverse=True)
-        return places.astype(np.int32)
+        self.classes_, indices = np.unique(labels, return_inverse=True)
+        return indices.astype(np.int32)
 
-    def _classes_at(self, places: Array) -> Table:
-        """The labels at those places in `classes_`. Only numbers can stay on the device."""
+    def _classes_at(self, indices: Array) -> Table:
+        """The labels at those indices in `classes_`. Only numbers can stay on the device."""
         if self.classes_.dtype.kind in "biuf":
-            return take(self.classes_, places)
-        return self.classes_[places.get()]
+            return take(self.classes_, indices)
+        return self.classes_[indices.get()]
 
     def _targets(self, y: Any, rows: int) -> np.ndarray:
         """A regressor's y on the host: finite floats, a vector or a matrix."""

@@ -93,7 +93,7 @@ def _uploaded(array: Array | np.ndarray, conjugate: bool) -> Array:
 
 
 def _panel(a: Any, b: Any, dtype: np.dtype) -> list[int] | None:
-    """The rows, columns and depth that the device has room for. None if that is all of them."""
+    """The rows, columns and k that the device has room for. None if that is all of them."""
     if isinstance(a, Array) and isinstance(b, Array):
         return None
     whole = [len(a) if a.ndim == 2 else 1, b.shape[1] if b.ndim == 2 else 1, len(b)]

@@ -13,7 +13,7 @@ from gpulab.errors import DataError
 
 _THREADS = 2**15  # enough to keep a GPU's memory busy
 _ROWS_PER_THREAD = 16  # at least, where there are that many
-_MOST_DEVIATIONS = 5  # that a standardised value may lie from the mean
+_MAX_DEVIATIONS = 5  # that a standardised value may lie from the mean
 _LARGE_OFFSET = 100  # in standard deviations
 
 
@@ -71,7 +71,7 @@ class Standardisation(NamedTuple):
         """Gives each column a variance of 1, or all of them less, to stay within the total."""
         lowest, highest, mean, deviation = ColumnStatistics.of(X, batch_size)
         # A column that is nearly always the same has a tiny deviation, and so huge outliers.
-        spread = np.maximum(deviation, np.maximum(highest - mean, mean - lowest) / _MOST_DEVIATIONS)
+        spread = np.maximum(deviation, np.maximum(highest - mean, mean - lowest) / _MAX_DEVIATIONS)
         varies = highest - lowest > 2 * np.finfo(X.dtype).eps * abs(mean)  # by more than rounding
         factor = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
         factor /= math.sqrt(max(1, ((deviation * factor) ** 2).sum() / total_variance))

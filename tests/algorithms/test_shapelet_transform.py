@@ -33,6 +33,18 @@ def planted(rng):
     return x.astype(np.float32), np.arange(20) % 2, starts
 
 
+@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e6, 1e8)])
+def test_the_units_of_the_series_do_not_matter(device, planted, scale, offset):
+    x, y, _ = planted
+    changed = x * scale + offset
+    plain, model = (
+        ShapeletTransform(2, lengths=12, n_masks=2, random_state=0).fit(each, y)
+        for each in (x, changed)
+    )
+    np.testing.assert_array_equal(model.locations_, plain.locations_)
+    np.testing.assert_allclose(model.transform(changed), plain.transform(x), atol=1e-4)
+
+
 @each_sklearn_check(small())
 def test_sklearn_checks(emulator, estimator, check):
     check(estimator)

@@ -131,6 +131,12 @@ def test_lstsq_takes_each_equation_in_its_own_units(device, rng, dtype, shape):
     assert_solution(found, x, dtype)
 
 
+def test_a_column_with_a_large_offset_is_no_constant(device, rng):
+    x = rng.integers(-12, 13, 50) / 8
+    found = lstsq(np.float32([np.ones(50), 1e6 + x]).T, np.float32(2 * x))
+    np.testing.assert_allclose(found, [-2e6, 2], rtol=1e-5)
+
+
 def test_a_small_corner_must_be_symmetric_too(device):
     with pytest.raises(gl.DataError, match=r"symmetric, but a\[1, 2\] is 1 and a\[2, 1\] is 0"):
         cholesky_solve([[1e12, 0, 0], [0, 2, 1], [0, 0, 2]], [1, 1, 1])

@@ -151,7 +151,7 @@ def test_pooling_inside_the_convolution_changes_nothing(
 ):
     model = VGG16.load(narrow, precision)
     apart = model.classify(floats)
-    monkeypatch.setattr(network, "_WORTH_FUSING", 0)
+    monkeypatch.setattr(network, "_MIN_OUTPUTS_TO_FUSE", 0)
     monkeypatch.delattr(network, "pool")
     fused, tolerance = model.classify(floats), 1e-5 if precision == "float32" else 2e-3
     np.testing.assert_allclose(fused.probabilities, apart.probabilities, 0, tolerance, False)

@@ -149,5 +149,5 @@ class ELMClassifier(ClassifierMixin, _ELM):  # type: ignore[misc]
     @algorithm
     def predict(self, X: Any) -> Any:
         scores: Any = self._outputs(X)
-        places = (scores[:, 0] > 0).astype(int) if len(self.classes_) == 2 else scores.argmax(1)
-        return self._classes_at(places)
+        indices = (scores[:, 0] > 0).astype(int) if len(self.classes_) == 2 else scores.argmax(1)
+        return self._classes_at(indices)

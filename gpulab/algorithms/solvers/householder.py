@@ -85,5 +85,7 @@ class PivotedQR:
 
 def _rounding_noise(a: Array) -> float:
     """The share that rounding leaves of a dependent column: some per step, and per summand."""
-    of_steps = 10 * math.sqrt(min(a.shape)) * float(np.finfo(a.dtype).eps)
-    return max(of_steps, max(a.shape) * float(np.finfo(np.float64).eps))
+    steps, eps = min(a.shape), float(np.finfo(a.dtype).eps)
+    roundings = 10 * math.sqrt(steps)
+    # In float32 the margin must be tight, or a column with a large offset passes for a constant.
+    return max(min(roundings, 2 * steps) * eps, max(roundings, *a.shape) * math.ulp(1))

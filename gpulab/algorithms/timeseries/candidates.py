@@ -12,8 +12,8 @@ from gpulab.arrays.creation import asarray, empty, zeros
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
 
 _LETTERS = 4  # as in kernels/series/masking.cu
-_SEGMENTS, _SHOWN = 8, 5  # the letters of a word, and those that a mask leaves
-_LEAST_SIDE = 0.1  # the share of the series that the smaller side of a gap must have
+_SEGMENTS, _UNMASKED = 8, 5  # the letters of a word, and those that a mask leaves
+_MIN_SIDE_FRACTION = 0.1  # the share of the series that the smaller side of a gap must have
 
 
 class Classes(NamedTuple):
@@ -35,17 +35,17 @@ def word_scores(
 ) -> Array:
     """How promising each window of that length is, judged by its SAX word under random masks."""
     segments = min(_SEGMENTS, length)
-    shown = min(_SHOWN, segments)
+    unmasked = min(_UNMASKED, segments)
     symbols = sax(points, segments, _LETTERS, window=length)
-    in_view = [rng.choice(segments, shown, replace=False) for _ in range(masks)]
-    scores, different = empty(symbols.shape[:2], np.float32), _LETTERS**shown
-    sizes = scores.size, scores.shape[1], segments, masks, shown, different
-    words = symbols, asarray(in_view, np.int32), *sizes
+    kept_segments = [rng.choice(segments, unmasked, replace=False) for _ in range(masks)]
+    scores, vocabulary = empty(symbols.shape[:2], np.float32), _LETTERS**unmasked
+    sizes = scores.size, scores.shape[1], segments, masks, unmasked, vocabulary
+    words = symbols, asarray(kept_segments, np.int32), *sizes
 
     of_series, class_sizes = classes.on_device
-    seen = zeros(blocks(len(points) * masks * different, 32), np.uint32)
-    counts = zeros((len(class_sizes), masks, different), np.int32)
-    totals = zeros((masks, different), np.int32)
+    seen = zeros(blocks(len(points) * masks * vocabulary, 32), np.uint32)
+    counts = zeros((len(class_sizes), masks, vocabulary), np.int32)
+    totals = zeros((masks, vocabulary), np.int32)
     module, grid = library("series/masking"), blocks(scores.size, BLOCK)
     module.count_words(words, of_series, seen, counts, totals, grid=(grid, masks), block=BLOCK)
     module.score_words(
@@ -56,18 +56,18 @@ def word_scores(
 
 def shortlist(scores: Array, classes: Classes, length: int, count: int) -> np.ndarray:
     """Up to `count` rows of (series, start, length), with a like number from each class."""
-    # A window is much like its neighbours, so only the best of each zone is considered.
-    zone = min(max(1, length // 2), scores.shape[1])
-    zones = blocks(scores.shape[1], zone)
-    padded = empty((len(scores), zones * zone), np.float32)
+    # A window is much like its neighbours, so only the best in each bin of starts is considered.
+    bin_width = min(max(1, length // 2), scores.shape[1])
+    bins = blocks(scores.shape[1], bin_width)
+    padded = empty((len(scores), bins * bin_width), np.float32)
     padded[:, : scores.shape[1]], padded[:, scores.shape[1] :] = scores, -math.inf
-    zoned = padded.reshape(-1, zone)
-    best, offsets = zoned.max(axis=1).get(), zoned.argmax(axis=1).get()
+    binned = padded.reshape(-1, bin_width)
+    best, offsets = binned.max(axis=1).get(), binned.argmax(axis=1).get()
 
     ranked = np.argsort(-best, kind="stable")
-    chosen = in_turns(ranked, classes.of_series[ranked // zones])[:count]
-    starts = chosen % zones * zone + offsets[chosen]
-    return np.column_stack([chosen // zones, starts, np.full(len(chosen), length)])
+    chosen = round_robin(ranked, classes.of_series[ranked // bins])[:count]
+    starts = chosen % bins * bin_width + offsets[chosen]
+    return np.column_stack([chosen // bins, starts, np.full(len(chosen), length)])
 
 
 def split_scores(
@@ -85,12 +85,12 @@ def split_scores(
     module[f"information_gain<{number}>"](
         ordered, order, *classes.on_device, own_classes, count, series, gains, grid=grid, block=32
     )
-    fewest = math.ceil(_LEAST_SIDE * series)
-    module[f"gap_score<{number}>"](ordered, count, series, fewest, gaps, grid=grid, block=32)
+    min_side = math.ceil(_MIN_SIDE_FRACTION * series)
+    module[f"gap_score<{number}>"](ordered, count, series, min_side, gaps, grid=grid, block=32)
     return gains.get(), gaps.get()
 
 
-def in_turns(ranked: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def round_robin(ranked: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """`ranked` in a new order: the best of each class, then the second best of each, and so on."""
     turns = np.empty(len(ranked), np.int64)
     for each in np.unique(classes):

@@ -14,7 +14,7 @@ from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.core.launch import Dimensions
 from gpulab.errors import DataError
 
-_GROUP, _BUNDLE = 4, 16  # as in the kernel
+_GROUP, _TILE_GROUPS = 4, 16  # as in the kernel
 
 
 @algorithm
@@ -71,32 +71,32 @@ def _nearest(shapelets: Array, points: Array, normalize: bool, launcher: Launche
         return empty((series, count), dtype)
 
     # A thread's sums must fit in the registers that its block leaves it.
-    most_threads = 512 if launcher.threads <= 512 else 1024
-    widest = 16 if most_threads == 512 and dtype == np.float32 else 4
+    max_threads = 512 if launcher.threads <= 512 else 1024
+    widest = 16 if max_threads == 512 and dtype == np.float32 else 4
     span = next(each for each in (widest, 4, 1) if each <= min(width, per_series))
 
-    # A few series would leave the device idle, so they are cut into stretches.
+    # A few series would leave the device idle, so they are cut into chunks.
     groups = blocks(count, _GROUP)
-    jobs = series * min(groups, _BUNDLE) * blocks(groups, _BUNDLE)
+    work_items = series * min(groups, _TILE_GROUPS) * blocks(groups, _TILE_GROUPS)
     enough = 2**15 if points.device.emulated else 2048 * points.device.multiprocessors
-    stretch = span * blocks(per_series, span * blocks(enough, jobs))
-    out = empty((blocks(per_series, stretch), series, count), dtype)
+    chunk = span * blocks(per_series, span * blocks(enough, work_items))
+    out = empty((blocks(per_series, chunk), series, count), dtype)
 
-    options = f"{c_type(dtype)}, {str(normalize).lower()}, {span}, {most_threads}"
+    options = f"{c_type(dtype)}, {str(normalize).lower()}, {span}, {max_threads}"
     moments = windows.moments(dtype) if normalize else None
     library("series/shapelets")[f"nearest_windows<{options}>"](
-        windows.struct, moments, _bundled(shapelets, normalize), count, stretch, out,
-        **launcher.shape(jobs * len(out)),
+        windows.struct, moments, _packed_in_tiles(shapelets, normalize), count, chunk, out,
+        **launcher.shape(work_items * len(out)),
     )  # fmt: skip
     return out[0] if len(out) == 1 else out.min(axis=0)
 
 
-def _bundled(shapelets: Array, normalize: bool) -> Array:
+def _packed_in_tiles(shapelets: Array, normalize: bool) -> Array:
     (count, width), dtype = shapelets.shape, shapelets.dtype
     whole = Windows(shapelets, width)
-    bundles = empty((blocks(count, _BUNDLE * _GROUP), width, _BUNDLE, _GROUP), dtype)
-    library("series/shapelets")[f"bundle_shapelets<{c_type(dtype)}>"](
-        whole.struct, whole.moments(dtype) if normalize else None, bundles, bundles.size,
-        grid=blocks(bundles.size, BLOCK), block=BLOCK,
+    tiles = empty((blocks(count, _TILE_GROUPS * _GROUP), width, _TILE_GROUPS, _GROUP), dtype)
+    library("series/shapelets")[f"pack_shapelets<{c_type(dtype)}>"](
+        whole.struct, whole.moments(dtype) if normalize else None, tiles, tiles.size,
+        grid=blocks(tiles.size, BLOCK), block=BLOCK,
     )  # fmt: skip
-    return bundles
+    return tiles

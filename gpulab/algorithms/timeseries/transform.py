@@ -1,4 +1,4 @@
-"""A scikit-learn transformer that describes series by their distances to telling shapelets."""
+"""A scikit-learn transformer that describes series by their distances to shapelets."""
 
 import numbers
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from gpulab.algorithms.estimator import Estimator, fitting, progress, seed_from
 from gpulab.algorithms.inputs import algorithm, packed, whole_number
 from gpulab.algorithms.timeseries.candidates import (
     Classes,
-    in_turns,
+    round_robin,
     shortlist,
     split_scores,
     word_scores,
@@ -23,7 +23,7 @@ from gpulab.arrays.library import blocks
 from gpulab.errors import DataError
 
 _CANDIDATES_PER_SHAPELET = 4
-_MOST_MASKS = 65535  # each is a row of the grid
+_MAX_MASKS = 65535  # each is a row of the grid
 
 
 class ShapeletTransform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
@@ -71,8 +71,8 @@ class ShapeletTransform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         found: list[tuple[Any, ...]] = []
         with progress(self, len(lengths), "lengths") as bar:
             for length in lengths:
-                promise = word_scores(points, classes, length, masks, rng)
-                places = shortlist(promise, classes, length, blocks(candidates, len(lengths)))
+                word_score = word_scores(points, classes, length, masks, rng)
+                places = shortlist(word_score, classes, length, blocks(candidates, len(lengths)))
                 pieces = _cut(points, places)
                 distances = shapelet_distances(pieces, points, normalize=True)
                 scores = split_scores(distances, classes, places[:, 0])
@@ -84,7 +84,7 @@ class ShapeletTransform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         ranked = np.lexsort((np.negative(gaps), np.negative(gains).round(12)))
         ranked = _without_overlaps(ranked, locations)
         sources = np.array(locations)[ranked, 0]
-        chosen = in_turns(ranked, classes.of_series[sources])[:wanted]
+        chosen = round_robin(ranked, classes.of_series[sources])[:wanted]
         self.shapelets_ = [shapelets[each].copy() for each in chosen]
         self.locations_ = np.array(locations)[chosen]
         self.scores_ = np.array(gains if len(classes.sizes) > 1 else gaps)[chosen]
@@ -111,8 +111,8 @@ class ShapeletTransform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         candidates = _CANDIDATES_PER_SHAPELET * wanted
         if self.n_candidates is not None:
             candidates = whole_number("n_candidates", self.n_candidates, least=wanted)
-        if whole_number("n_masks", self.n_masks) > _MOST_MASKS:
-            raise DataError(f"n_masks can be up to {_MOST_MASKS:,}, not {self.n_masks:,}.")
+        if whole_number("n_masks", self.n_masks) > _MAX_MASKS:
+            raise DataError(f"n_masks can be up to {_MAX_MASKS:,}, not {self.n_masks:,}.")
         return wanted, candidates, int(self.n_masks)
 
 

@@ -16,12 +16,12 @@ from gpulab.core.device import device
 from gpulab.core.launch import Dimensions, checked_launch
 from gpulab.errors import DataError
 
-_LONGEST = 2**31 - 2**16  # the kernels count a series' points in an int
-_LONG_FOR_A_THREAD = 2048
+_MAX_LENGTH = 2**31 - 2**16  # the kernels count a series' points in an int
+_MAX_POINTS_PER_THREAD = 2048
 
 
 class Launcher:
-    """The caller's `grid` and `block`, with defaults for a kernel that has so many jobs."""
+    """The caller's `grid` and `block`, with defaults for a kernel that has so many work items."""
 
     def __init__(self, grid: Dimensions | None, block: Dimensions | None) -> None:
         self._grid, self._block = grid, BLOCK if block is None else block
@@ -29,8 +29,8 @@ class Launcher:
         launch = checked_launch(1 if grid is None else grid, self._block, 0, device(), *any_kernel)
         self.threads = math.prod(launch.block)
 
-    def shape(self, jobs: int) -> dict[str, Any]:
-        enough = min(blocks(jobs, self.threads), device().max_grid[0])
+    def shape(self, work_items: int) -> dict[str, Any]:
+        enough = min(blocks(work_items, self.threads), device().max_grid[0])
         return {"grid": enough if self._grid is None else self._grid, "block": self._block}
 
 
@@ -50,7 +50,7 @@ class Windows(NamedTuple):
     def moments(self, dtype: np.dtype) -> Array:
         """The shift and the scale that z-normalise each window."""
         moments = empty((*self.shape, 2), dtype)
-        if self.mask is None and self.shape[1] == 1 and self.width > _LONG_FOR_A_THREAD:
+        if self.mask is None and self.shape[1] == 1 and self.width > _MAX_POINTS_PER_THREAD:
             steps = self.points.astype(np.float64) - self.points[:, :1]
             shift = steps.mean(axis=1, keepdims=True)
             variance = (steps * steps).mean(axis=1, keepdims=True) - shift * shift
@@ -65,8 +65,8 @@ class Windows(NamedTuple):
 def series_in(name: str, values: ArrayLike) -> Any:
     """One series, or one in each row, wherever they are."""
     array = numbers_in(name, values, 1, 2)
-    if not 1 <= array.shape[-1] <= _LONGEST:
+    if not 1 <= array.shape[-1] <= _MAX_LENGTH:
         raise DataError(
-            f"{name} must have 1 to {_LONGEST:,} points each: the shape is {array.shape}."
+            f"{name} must have 1 to {_MAX_LENGTH:,} points each: the shape is {array.shape}."
         )
     return array

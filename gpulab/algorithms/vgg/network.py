@@ -19,7 +19,7 @@ from gpulab.errors import DataError
 Timer = Callable[[str], contextlib.AbstractContextManager[object]]
 
 # A convolution that also pools cannot split k, so it needs this many sums to fill a large GPU.
-_WORTH_FUSING = 2_000_000
+_MIN_OUTPUTS_TO_FUSE = 2_000_000
 
 
 class Network:
@@ -53,12 +53,12 @@ class Network:
             side = x.shape[1]
             pixels = count * side * side
             with timer("convolution"):
-                for place in range(1, len(group) + 1):
+                for position in range(1, len(group) + 1):
                     filters, bias = next(remaining)
-                    pools = place == len(group) and pixels * len(bias) >= _WORTH_FUSING
+                    pools = position == len(group) and pixels * len(bias) >= _MIN_OUTPUTS_TO_FUSE
                     y = empty((pixels // 4 if pools else pixels, len(bias)), x.dtype)
                     convolve = multiply_and_pool if pools else multiply_patches
-                    convolve(x, filters, bias, y, _same_size(side, x.shape[-1]), "Relu")
+                    convolve(x, filters, bias, y, _same_padding(side, x.shape[-1]), "Relu")
                     x = y
                     advance(count)
             with timer("pooling"):
@@ -95,5 +95,5 @@ class Network:
 
 
 @functools.cache
-def _same_size(side: int, channels: int) -> Geometry:
+def _same_padding(side: int, channels: int) -> Geometry:
     return Geometry.of((1, side, side, channels), (3, 3), stride=(1, 1), padding=(1, 1))

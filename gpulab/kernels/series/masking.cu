@@ -1,19 +1,21 @@
 // Finds promising shapelets without measuring a distance. Windows of a similar shape have similar
-// SAX words, and with a few letters masked they have the same word. Counting those is cheap.
+// SAX words, and with a few letters masked they have the same word. This is called random
+// projection, and counting the words is cheap.
 // Launch: one thread per window along x. For count_words, one mask per block along y.
 
 constexpr int LETTERS = 4;  // the alphabet
 
 struct Words {
     const int* symbols;  // [series][window][segment]
-    const int* shown;  // [mask][shown_count]: the segments that each mask leaves in view
+    const int* unmasked;  // [mask][unmasked_count]: the segments that each mask leaves unmasked
     size_t windows;  // of all series together
-    int per_series, segments, masks, shown_count, different;  // different = LETTERS ^ shown_count
+    int per_series, segments, masks, unmasked_count;
+    int vocabulary;  // the number of possible words: LETTERS ^ unmasked_count
 
     __device__ int masked(size_t window, int mask) const {
+        const int *letters = symbols + window * segments, *kept = unmasked + mask * unmasked_count;
         int word = 0;
-        for (int i = 0; i < shown_count; i++)
-            word = word * LETTERS + symbols[window * segments + shown[mask * shown_count + i]];
+        for (int i = 0; i < unmasked_count; i++) word = word * LETTERS + letters[kept[i]];
         return word;
     }
 };
@@ -24,8 +26,8 @@ __global__ void count_words(Words words, const int* classes, unsigned* seen, int
                             int* totals) {
     size_t window = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (window >= words.windows) return;
-    size_t series = window / words.per_series, table = size_t(words.masks) * words.different;
-    size_t word = size_t(blockIdx.y) * words.different + words.masked(window, blockIdx.y);
+    size_t series = window / words.per_series, table = size_t(words.masks) * words.vocabulary;
+    size_t word = size_t(blockIdx.y) * words.vocabulary + words.masked(window, blockIdx.y);
 
     size_t flag = series * table + word;
     unsigned bit = 1u << flag % 32;
@@ -41,12 +43,12 @@ __global__ void score_words(Words words, const int* classes, const int* class_si
     size_t window = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (window >= words.windows) return;
     int own = classes[window / words.per_series];
-    float members = class_sizes[own], others = words.windows / words.per_series - class_sizes[own],
-          score = 0;
+    float members = class_sizes[own], others = words.windows / words.per_series - class_sizes[own];
+    float score = 0;
 
     for (int mask = 0; mask < words.masks; mask++) {
-        size_t word = size_t(mask) * words.different + words.masked(window, mask);
-        int inside = counts[size_t(own) * words.masks * words.different + word];
+        size_t word = size_t(mask) * words.vocabulary + words.masked(window, mask);
+        int inside = counts[size_t(own) * words.masks * words.vocabulary + word];
         float share = inside / members;
         score += others > 0 ? share - (totals[word] - inside) / others : share * (1 - share);
     }

@@ -4,7 +4,7 @@
 
 template <class T, class Out>
 __global__ void window_moments(Windows<T> windows, Moments<Out>* moments) {
-    for (size_t i = thread_number(); i < windows.count(); i += thread_count()) {
+    for (size_t i = global_thread_index(); i < windows.count(); i += grid_size()) {
         const T* window = windows[i];
         // Measured from a point of the window, the mean is never large beside the spread. So one
         // pass is accurate, and the variance of a constant window is exactly 0.

@@ -19,7 +19,7 @@ __device__ double segment_mean(const Windows<T>& windows, const T* window, int s
 }
 
 template <class T> __global__ void paa(Windows<T> windows, int segments, T* means) {
-    for (size_t i = thread_number(); i < windows.count() * segments; i += thread_count())
+    for (size_t i = global_thread_index(); i < windows.count() * segments; i += grid_size())
         means[i] = segment_mean(windows, windows[i / segments], i % segments, segments, 0);
 }
 
@@ -28,7 +28,7 @@ template <class T> __global__ void paa(Windows<T> windows, int segments, T* mean
 template <class T>
 __global__ void sax(Windows<T> windows, const Moments<double>* moments, int segments,
                     const double* cutoffs, int alphabet, int* symbols) {
-    for (size_t i = thread_number(); i < windows.count() * segments; i += thread_count()) {
+    for (size_t i = global_thread_index(); i < windows.count() * segments; i += grid_size()) {
         const T* window = windows[i / segments];
         double origin = moments ? windows.origin(window) : 0;
         double mean = segment_mean(windows, window, i % segments, segments, origin);

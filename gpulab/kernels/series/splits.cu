@@ -41,9 +41,9 @@ struct Sums {
 };
 
 // The room between the two sides, each taken to reach one standard deviation from its mean. It
-// needs no labels. Each side must have `fewest` series, or else an outlier would win.
+// needs no labels. Each side must have `min_side` series, or else an outlier would win.
 template <class T>
-__global__ void gap_score(const T* sorted, int shapelets, int series, int fewest, double* gaps) {
+__global__ void gap_score(const T* sorted, int shapelets, int series, int min_side, double* gaps) {
     int shapelet = blockIdx.x * blockDim.x + threadIdx.x;
     if (shapelet >= shapelets) return;
     sorted += size_t(shapelet) * series;
@@ -51,9 +51,9 @@ __global__ void gap_score(const T* sorted, int shapelets, int series, int fewest
     Sums near = {}, far = {};
     for (int i = 0; i < series; i++) far.add(sorted[i], 1);
     double widest = -INFINITY;
-    for (int i = 0; i < series - fewest; i++) {
+    for (int i = 0; i < series - min_side; i++) {
         near.add(sorted[i], 1), far.add(sorted[i], -1);
-        if (near.count >= fewest)
+        if (near.count >= min_side)
             widest = fmax(widest, far.mean() - far.deviation() - near.mean() - near.deviation());
     }
     gaps[shapelet] = widest;

@@ -30,11 +30,11 @@ template <class T> struct alignas(2 * sizeof(T)) Moments {
 };
 
 // For grid-stride loops, with grids and blocks of one, two or three dimensions.
-__device__ size_t thread_number() {
+__device__ size_t global_thread_index() {
     size_t block = (size_t(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
     return ((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x +
            threadIdx.x;
 }
-__device__ size_t thread_count() {
+__device__ size_t grid_size() {
     return size_t(gridDim.x) * gridDim.y * gridDim.z * blockDim.x * blockDim.y * blockDim.z;
 }

@@ -47,7 +47,7 @@ LAUNCHES = [
     ),
     launch(
         "shapelets",
-        "bundle_shapelets<float>",
+        "pack_shapelets<float>",
         lambda: ((floats(3, 5), 3, 5, 5, None), floats(3, 2), out(5, 64), 320),
         grid=3,
     ),
