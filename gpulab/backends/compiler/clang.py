@@ -39,6 +39,7 @@ _FRONT_END = [
     *["-Xclang", "-O1", "-Xclang", "-disable-llvm-passes", "-Xclang", "-new-struct-path-tbaa"],
     *["-Xclang", "-disable-lifetime-markers", "-fno-finite-loops", "-fno-strict-return"],
     *["-fwrapv", "-fno-delete-null-pointer-checks", "-ffp-contract=off", "-fno-jump-tables"],
+    "-fno-strict-float-cast-overflow",
     # Accept and refuse what NVIDIA's compilers do.
     *["-Wno-c++11-narrowing", "-Wno-macro-redefined", "-Wno-writable-strings"],
     *["-Werror=vla-cxx-extension", "-Werror=gnu-folding-constant", "-Wno-unused-value"],

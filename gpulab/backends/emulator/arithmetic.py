@@ -2,13 +2,14 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gpulab.backends.compiler.ptx import Instruction
-from gpulab.backends.emulator import integers, maths, rounding
+from gpulab.backends.emulator import floats, integers, maths, rounding
 from gpulab.backends.emulator.unsupported import UnknownInstruction
 
 Function = Callable[..., np.ndarray]
@@ -19,21 +20,23 @@ DTYPES = {
     **{f"s{8 * size}": np.dtype(f"i{size}") for size in (1, 2, 4, 8)},
     **{f"f{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
 }
-BOOL, U32 = DTYPES["pred"], DTYPES["u32"]
+BOOL, U32, F32 = DTYPES["pred"], DTYPES["u32"], DTYPES["f32"]
 
 # These ask for less exactness than they get here, or name an address space, which is all one here.
-_IGNORED = {"ftz", "approx", "full", "rn", "to", "global", "shared", "local", "const", "param"}
+_IGNORED = {"approx", "full", "rn", "to", "global", "shared", "local", "const", "param"}
 
 # The operands have the instruction's type, and so has the result.
 _PLAIN: dict[str, Function] = {
     "mov": lambda x: x, "cvta": lambda x: x, "add": np.add, "sub": np.subtract, "neg": np.negative,
     "abs": np.abs, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
-    "not": np.invert, "min": np.fmin, "max": np.fmax,
+    "not": np.invert,
 }  # fmt: skip
 _PLAIN_INTEGER: dict[str, Function] = _PLAIN | {
     "mul.lo": np.multiply, "mul.hi": integers.multiply_high, "div": integers.divide,
     "rem": integers.remainder, "brev": integers.reverse_bits, "prmt": integers.permute_bytes,
-    "lop3": integers.truth_table,
+    "lop3": integers.truth_table, "min": np.minimum, "max": np.maximum,
+    "add.sat": partial(integers.saturated, np.add),
+    "sub.sat": partial(integers.saturated, np.subtract),
     "mad.lo": lambda a, b, c: a * b + c,
     "mad.hi": lambda a, b, c: integers.multiply_high(a, b) + c,
     **{
@@ -44,10 +47,12 @@ _PLAIN_INTEGER: dict[str, Function] = _PLAIN | {
 _PLAIN_FLOAT: dict[str, Function] = _PLAIN | {
     "mul": np.multiply, "div": np.divide, "rcp": np.reciprocal, "sqrt": np.sqrt,
     "fma": rounding.fused_multiply_add, "mad": rounding.fused_multiply_add,
+    "div.approx": floats.approximate_divide, "min": floats.minimum, "max": floats.maximum,
     "copysign": lambda sign, size: np.copysign(size, sign),
     "ex2": maths.function("exp2"), "lg2": maths.function("log2"),
     **{name: maths.function(name) for name in ("sin", "cos", "tanh", "rsqrt")},
 }  # fmt: skip
+_ONLY_MOVE_BITS = {"mov", "copysign"}  # so they leave a NaN as it is
 _COMPARISONS: dict[str, Function] = {
     "eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater,
     "ge": np.greater_equal, "lo": np.less, "ls": np.less_equal, "hi": np.greater,
@@ -79,26 +84,40 @@ def formula(instruction: Instruction) -> Formula:
     types = [DTYPES[each] for each in instruction.modifiers if each in DTYPES]
     flags = [each for each in instruction.modifiers if each not in DTYPES and each not in _IGNORED]
     count = len(instruction.operands) - 1
+    if instruction.opcode == "div" and "approx" in instruction.modifiers:
+        instruction = replace(instruction, opcode="div.approx")
     try:
-        if instruction.opcode == "cvt":
-            return _conversion(types[0], types[1], flags)
-        dtype = types[0]
-        if instruction.opcode == "selp":
-            return Formula(_select, dtype, [dtype, dtype, BOOL], 3)
-        if instruction.opcode == "setp":
-            table = _FLOAT_COMPARISONS if dtype.kind == "f" else _COMPARISONS
-            return Formula(table[".".join(flags)], BOOL, [dtype, dtype])
-        if dtype.kind == "f":
-            return _float_formula(instruction.opcode, flags, dtype, count)
-        return _integer_formula(".".join([instruction.opcode, *flags]), dtype, count)
+        found = _formula(instruction.opcode, types, [f for f in flags if f != "ftz"], count)
     except LookupError:
         raise UnknownInstruction from None
+    if "ftz" in flags and (instruction.opcode, types[0]) != ("cvt", np.float16):
+        flushed = F32 if instruction.opcode == "cvt" else types[0]
+        return found._replace(function=floats.flushing(found.function, flushed))
+    return found
+
+
+def _formula(opcode: str, types: list[np.dtype], flags: list[str], count: int) -> Formula:
+    dtype = types[0]
+    if dtype.kind == "f" and "sat" in flags:
+        plain = _formula(opcode, types, [each for each in flags if each != "sat"], count)
+        return plain._replace(function=floats.saturating(plain.function))
+    if opcode == "cvt":
+        return _conversion(dtype, types[1], ".".join(flags))
+    if opcode == "selp":
+        return Formula(_select, dtype, [dtype, dtype, BOOL], 3)
+    if opcode == "setp":
+        table = _FLOAT_COMPARISONS if dtype.kind == "f" else _COMPARISONS
+        return Formula(table[".".join(flags)], BOOL, [dtype, dtype])
+    if dtype.kind == "f":
+        # A few of the maths functions name a second type, which their last operand has.
+        return _float_formula(opcode, flags, [dtype] * (count - 1) + types[-1:])
+    return _integer_formula(".".join([opcode, *flags]), dtype, count)
 
 
 def flops(instruction: Instruction) -> int:
     """A multiply-add counts 2. Any other arithmetic on floats counts 1, a maths function too."""
     opcode, modifiers = instruction.opcode, instruction.modifiers
-    is_on_floats = bool(modifiers) and modifiers[-1] in ("f16", "f32", "f64")
+    is_on_floats = not {"f16", "f32", "f64"}.isdisjoint(modifiers)
     if not is_on_floats or (modifiers[0] if opcode == "math" else opcode) in _NOT_FLOPS:
         return 0
     return 2 if opcode in ("fma", "mad") else 1
@@ -108,28 +127,23 @@ def _select(a: np.ndarray, b: np.ndarray, takes_a: np.ndarray) -> np.ndarray:
     return np.where(takes_a, a, b)
 
 
-def _float_formula(opcode: str, flags: list[str], dtype: np.dtype, count: int) -> Formula:
+def _float_formula(opcode: str, flags: list[str], types: list[np.dtype]) -> Formula:
+    dtype = types[0]
     if not flags:
         function = _PLAIN_FLOAT[opcode]
     elif opcode == "math":
         function = maths.function(flags[0])
-    elif len(flags) == 1 and flags[0] in rounding.DIRECTED and dtype.itemsize == 4:
-        function = _directed(opcode, flags[0])
+    elif len(flags) == 1 and flags[0] in rounding.DIRECTED:
+        name = "fma" if opcode == "mad" else opcode
+        function = rounding.directed(name, _PLAIN_FLOAT[name], dtype, flags[0])
     else:
         raise UnknownInstruction
-    return Formula(function, dtype, [dtype] * count, 1 if isinstance(function, np.ufunc) else 8)
-
-
-def _directed(opcode: str, mode: str) -> Function:
-    if opcode == "fma":
-        return partial(rounding.fused_multiply_add, mode=mode)
-    sums: dict[str, Function] = {
-        "add": rounding.sum_for_rounding,
-        "sub": lambda a, b: rounding.sum_for_rounding(a, -b),
-    }
-    # In float64, the other operations keep enough bits to tell which way to round.
-    in_double = sums.get(opcode) or _PLAIN_FLOAT[opcode]
-    return lambda *xs: rounding.narrow(in_double(*(x.astype(float) for x in xs)), xs[0].dtype, mode)
+    if isinstance(function, np.ufunc) and function.nin != len(types):
+        raise UnknownInstruction
+    cost = 1 if isinstance(function, np.ufunc) or opcode in ("min", "max") else 8
+    if _ONLY_MOVE_BITS.isdisjoint([opcode, *flags]):
+        function = floats.with_gpu_nans(function)
+    return Formula(function, dtype, types, cost)
 
 
 def _integer_formula(name: str, dtype: np.dtype, count: int) -> Formula:
@@ -160,16 +174,21 @@ def _integer_formula(name: str, dtype: np.dtype, count: int) -> Formula:
     return Formula(function, dtype, [dtype] * count, 6 if name in ("div", "rem", "mul.hi") else 1)
 
 
-def _conversion(result: np.dtype, source: np.dtype, flags: list[str]) -> Formula:
-    mode = ".".join(flags)
+def _conversion(result: np.dtype, source: np.dtype, mode: str) -> Formula:
     function: Function
-    if source.kind == "f" and mode in rounding.TO_INTEGER:
+    if not mode:
+        function = operator.methodcaller("astype", result)
+    elif mode == "sat" and source.kind != "f":
+        function = partial(integers.clamp, dtype=result)
+    elif mode in rounding.TO_INTEGER and source.kind == "f":
         to_integer = partial(rounding.to_integer, dtype=result, mode=mode)
         function = rounding.TO_INTEGER[mode] if result.kind == "f" else to_integer
-    elif result.kind == "f" and mode in rounding.DIRECTED and source not in (np.int64, np.uint64):
-        function = lambda x: rounding.narrow(x.astype(np.float64), result, mode)  # noqa: E731
-    elif not mode:
-        function = operator.methodcaller("astype", result)
+    elif mode in rounding.DIRECTED and result.kind == "f":
+        convert = rounding.narrow if source.kind == "f" else rounding.from_integer
+        function = partial(convert, dtype=result, mode=mode)
     else:
         raise UnknownInstruction
+    is_a_move = not mode and source == result != np.float16
+    if source.kind == result.kind == "f" and not is_a_move:
+        function = floats.with_gpu_nans(function)
     return Formula(function, result, [source], 8 if mode else 1)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpulab.backends.emulator import access, faults
+from gpulab.backends.emulator import access, faults, floats
 from gpulab.backends.emulator.batch import Frame
 from gpulab.backends.emulator.events import Site
 
@@ -32,16 +32,35 @@ def apply(frame: Frame, site: Site, update: Update, operands: list[np.ndarray]) 
     found = np.zeros((batch.blocks, batch.threads), site.dtype)
     for region, offsets, mask in access.targets(frame, site):
         if region.space == "local":
-            what, cure = (
-                "Atomic update of a thread's own variable",
-                "It needs global or shared memory.",
-            )
-            raise faults.fault(batch, "out-of-bounds", mask, site.location, what, cure)
+            what = "Atomic update of a thread's own variable"
+            hint = "It needs global or shared memory."
+            raise faults.fault(batch, "out-of-bounds", mask, site.location, what, hint)
         index = region.index(offsets, site.dtype.itemsize)
         active = batch.broadcast(mask).T  # block by block, as a reader would expect
         cells, *values = (batch.broadcast(each).T[active] for each in (index, *operands))
-        found[active] = _take_turns(region.bytes.view(site.dtype), cells, update, values)
+        memory = region.bytes.view(site.dtype)
+        if site.dtype.kind == "f":
+            found[active] = _add_floats(memory, cells, values[0], region.space)
+        else:
+            found[active] = _take_turns(memory, cells, update, values)
     return np.ascontiguousarray(found.T)
+
+
+def _add_floats(
+    memory: np.ndarray, cells: np.ndarray, values: np.ndarray, space: str
+) -> np.ndarray:
+    """In global memory, and only there, a GPU flushes subnormal floats to zero."""
+    flushes = space == "global" and memory.dtype == np.float32
+    values = floats.flush(values) if flushes else values
+    before = memory[cells]
+    found = _take_turns(memory, cells, np.add, [values])
+    if flushes and (floats.is_subnormal(found) | floats.is_subnormal(memory[cells])).any():
+        memory[cells] = before  # this is rare, so it is tried the quick way first
+        found = _take_turns(memory, cells, floats.flushing(np.add, memory.dtype), [values])
+    after = memory[cells]
+    if floats.has_nan(after):
+        memory[cells] = floats.replace_nans(after, [found, values])
+    return found
 
 
 def _take_turns(
@@ -70,7 +89,8 @@ def _history(first: np.generic, update: Update, operands: list[np.ndarray]) -> n
     """The value of one cell at the start and after each update."""
     if isinstance(update, np.ufunc):
         return update.accumulate(np.concatenate([[first], operands[0]]), dtype=first.dtype)
-    history = [first.item()]
-    for values in zip(*(each.tolist() for each in operands), strict=True):
+    is_float = first.dtype.kind == "f"  # whose rounding Python's own numbers would change
+    history = [first if is_float else first.item()]
+    for values in zip(*(each if is_float else each.tolist() for each in operands), strict=True):
         history.append(update(history[-1], *values))
     return np.array(history, first.dtype)

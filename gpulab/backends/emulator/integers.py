@@ -13,6 +13,16 @@ def widened(dtype: np.dtype) -> np.dtype:
     return np.dtype(f"{dtype.kind}{2 * dtype.itemsize}")
 
 
+def clamp(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The nearest value that `dtype` has."""
+    old, new = np.iinfo(x.dtype), np.iinfo(dtype)
+    return x.clip(max(old.min, new.min), min(old.max, new.max)).astype(dtype)
+
+
+def saturated(operation: np.ufunc, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return clamp(operation(a, b, dtype=widened(a.dtype)), a.dtype)
+
+
 def divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Rounds towards zero. A GPU does not trap on division by zero: it sets every bit."""
     quotient = a // b
@@ -71,17 +81,24 @@ def reverse_bits(x: np.ndarray) -> np.ndarray:
 
 def extract_bits(x: np.ndarray, start: np.ndarray, length: np.ndarray) -> np.ndarray:
     """A field of bits, extended with its own sign if `x` is signed."""
-    spare = 8 * x.itemsize - np.minimum(length & 255, 8 * x.itemsize)
-    at_top = shift(np.left_shift, shift(np.right_shift, x, start & 255), spare)
+    start, length = _field(x, start, length)
+    spare = 8 * x.itemsize - np.minimum(length, 8 * x.itemsize)
+    at_top = shift(np.left_shift, shift(np.right_shift, x, start), spare)
     return shift(np.right_shift, at_top, spare)
 
 
 def insert_bits(
     field: np.ndarray, x: np.ndarray, start: np.ndarray, length: np.ndarray
 ) -> np.ndarray:
-    ones = ~shift(np.left_shift, ~np.zeros((1, 1), x.dtype), length & 255)
-    window = shift(np.left_shift, ones, start & 255)
-    return x & ~window | shift(np.left_shift, field, start & 255) & window
+    start, length = _field(x, start, length)
+    ones = ~shift(np.left_shift, ~np.zeros((1, 1), x.dtype), length)
+    window = shift(np.left_shift, ones, start)
+    return x & ~window | shift(np.left_shift, field, start) & window
+
+
+def _field(x: np.ndarray, start: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The 32-bit instructions read only the lowest byte of each."""
+    return (start & 255, length & 255) if x.itemsize == 4 else (start, length)
 
 
 def permute_bytes(low: np.ndarray, high: np.ndarray, selectors: np.ndarray) -> np.ndarray:

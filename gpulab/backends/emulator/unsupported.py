@@ -18,7 +18,7 @@ _CONSTRUCTS = {
     "asynchronous copies": r"memcpy_async|\bcp\.async|__pipeline_|cuda_pipeline|\bmbarrier\.",
     "warp reductions of compute capability 8.0": r"\b__reduce_\w+_sync|^redux\.",
     "NVIDIA's device libraries": r"'(cub/|cuda/|thrust/|curand_kernel)",
-    "this intrinsic": r"identifier '__(v[a-z]+[24]|fns|is[A-Z]\w+|cvta_\w+|d[a-z]+_r[zud])'",
+    "this intrinsic": r"identifier '__(v[a-z]+[24]|fns|is[A-Z]\w+|cvta_\w+)'",
 }
 
 

@@ -5,6 +5,7 @@ that test_edge_cases.py holds the emulator to. Run it again after adding an expr
 """
 
 import argparse
+import functools
 import itertools
 from dataclasses import dataclass
 
@@ -31,7 +32,7 @@ MODES = ["rn", "rz", "ru", "rd"]
 PTX_MODES = ["rn", "rz", "rp", "rm"]
 
 
-@dataclass
+@dataclass(eq=False)
 class Group:
     """Expressions of a, b and c that share their operands."""
 
@@ -287,14 +288,16 @@ def operands(group, random=0):
     return columns
 
 
-def source_defines(group):
-    types = dict(zip("ABC", group.types + group.types[:1] * 2, strict=False))
-    return types | {"RESULTS": " ".join(f"RESULT({each})" for each in group.expressions)}
+@functools.cache
+def module_for(group):
+    defines = dict(zip("ABC", group.types + group.types[:1] * 2, strict=False))
+    defines["RESULTS"] = " ".join(f"RESULT({each})" for each in group.expressions)
+    return gl.load(KERNELS / "edge_cases.cu", defines)
 
 
 def evaluate(group, columns, block=128):
     """The bits of each expression's results, and their size if they are floats."""
-    module = gl.load(KERNELS / "edge_cases.cu", source_defines(group))
+    module = module_for(group)
     n, rows = len(columns[0]), len(group.expressions)
     results, float_sizes = np.zeros((rows, n), np.int64), np.zeros(rows, np.int32)
     a, b, c = (columns + columns[:1] * 2)[:3]

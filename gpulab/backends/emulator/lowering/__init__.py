@@ -38,6 +38,7 @@ def to_marked_ptx(text: str) -> str:
 
 def _prepare(function: ir.Function, info: DebugInfo) -> None:
     function.rewrite(partial(_copy_vector_whole, function, info))
+    function.rewrite(partial(_cast_as_nvrtc_does, function))
     function.rewrite(_inline_warp_size)
     function.rewrite(_without_aliasing_rules)
 
@@ -71,6 +72,24 @@ def _copy_vector_whole(
             yield f"store {vector} {value}, ptr {target.value}, {rest}"
             return
     yield copy
+
+
+def _cast_as_nvrtc_does(
+    function: ir.Function, cast: ir.Instruction
+) -> Iterator[ir.Instruction | str]:
+    """A float becomes an integer of at least 32 bits, which saturates. Only then is it cut down."""
+    match = re.fullmatch(r"llvm\.fpto([su])i\.sat\.i(8|16|32|64)\.f(32|64)", cast.callee)
+    if not match:
+        yield cast
+        return
+    sign, bits, source = match[1], int(match[2]), match[3]
+    wide = max(bits, 32)
+    result = cast.result if bits == wide else function.new_name()
+    registers = f"={'r' if wide == 32 else 'l'},{'f' if source == '32' else 'd'}"
+    assembly = f'asm "cvt.rzi.{sign}{wide}.f{source} $0, $1;", "{registers}"({cast.operands[0]})'
+    yield f"{result} = call i{wide} {assembly} nounwind willreturn memory(none){cast.location}"
+    if bits < wide:
+        yield f"{cast.result} = trunc i32 {result} to i{bits}{cast.location}"
 
 
 def _inline_warp_size(instruction: ir.Instruction) -> list[ir.Instruction | str]:

@@ -3,10 +3,16 @@
 
 namespace gpulab {
 GPULAB_ASM_1(float, widen, unsigned short, "cvt.f32.f16", "f", "h")
-GPULAB_ASM_1(unsigned short, narrow_rn, double, "cvt.rn.f16.f64", "h", "d")
-GPULAB_ASM_1(unsigned short, narrow_rz, double, "cvt.rz.f16.f64", "h", "d")
-GPULAB_ASM_1(unsigned short, narrow_ru, double, "cvt.rp.f16.f64", "h", "d")
-GPULAB_ASM_1(unsigned short, narrow_rd, double, "cvt.rm.f16.f64", "h", "d")
+#define GPULAB_NARROW(name, ptx)                                                \
+    GPULAB_ASM_1(unsigned short, name, float, "cvt." ptx ".f16.f32", "h", "f")  \
+    GPULAB_ASM_1(unsigned short, name, double, "cvt." ptx ".f16.f64", "h", "d") \
+    template <class Integer> GPULAB_INLINE unsigned short name(Integer x) {     \
+        return name(double(x));                                                 \
+    }
+GPULAB_NARROW(narrow_rn, "rn")
+GPULAB_NARROW(narrow_rz, "rz")
+GPULAB_NARROW(narrow_ru, "rp")
+GPULAB_NARROW(narrow_rd, "rm")
 GPULAB_ASM_3(unsigned short, half_fma, "fma.rn.f16", "h")
 GPULAB_INLINE int clamped(int x, int low, int high) { return min(max(x, low), high); }
 }  // namespace gpulab
