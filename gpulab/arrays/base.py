@@ -17,8 +17,8 @@ from gpulab.arrays.layout import (
     Shape,
     axes_in,
     can_broadcast,
+    contiguous_strides,
     is_fortran,
-    packed_strides,
     sizes_in,
 )
 from gpulab.backends.interface import Device
@@ -35,7 +35,9 @@ class ArrayBase:
         if not isinstance(view, View):
             raise ArgumentError("Make an array with gl.array, gl.zeros or gl.empty.")
         self._gpulab_view = view
-        strides = packed_strides(view.shape, view.dtype.itemsize) if strides is None else strides
+        strides = (
+            contiguous_strides(view.shape, view.dtype.itemsize) if strides is None else strides
+        )
         self._layout = Layout(view.shape, strides, view.offset)
 
     @property
@@ -69,7 +71,7 @@ class ArrayBase:
 
     @property
     def c_contiguous(self) -> bool:
-        return self._gpulab_view.is_packed
+        return self._gpulab_view.is_contiguous
 
     @property
     def f_contiguous(self) -> bool:
@@ -126,8 +128,8 @@ class ArrayBase:
 
     def _view(self, layout: Layout, dtype: np.dtype | None = None) -> Self:
         dtype = self.dtype if dtype is None else dtype
-        buffer, is_packed = self._gpulab_view.buffer, layout.is_packed(dtype.itemsize)
-        view = View(buffer, layout.shape, dtype, layout.offset, is_packed)
+        buffer, is_contiguous = self._gpulab_view.buffer, layout.is_contiguous(dtype.itemsize)
+        view = View(buffer, layout.shape, dtype, layout.offset, is_contiguous)
         return type(self)(view, layout.strides)
 
 
@@ -167,7 +169,7 @@ def on_device_of(*values: object) -> contextlib.AbstractContextManager[object]:
 def first_element(array: ArrayBase) -> View:
     """The pointer for a kernel that is also told the strides."""
     view = array._gpulab_view
-    return view if view.is_packed else view._replace(is_packed=True)
+    return view if view.is_contiguous else view._replace(is_contiguous=True)
 
 
 def is_same_view(a: ArrayBase, b: ArrayBase) -> bool:

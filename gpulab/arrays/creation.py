@@ -101,7 +101,7 @@ def arange(
 ) -> Array:
     start, stop = (0, start) if stop is None else (start, stop)
     if step == 0 or not math.isfinite((stop - start) / step):
-        raise DataError(f"There is no counting from {start} to {stop} in steps of {step}.")
+        raise DataError(f"arange cannot go from {start} to {stop} in steps of {step}.")
     exact = np.result_type(np.int64, start, stop, step)
     count = math.ceil((stop - start) / step) if exact.kind == "f" else -((start - stop) // step)
     array = empty(max(0, int(count)), exact)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpulab.arrays.base import A, ArrayBase
-from gpulab.arrays.layout import Layout, packed_strides
+from gpulab.arrays.layout import Layout, contiguous_strides
 from gpulab.core.buffer import Buffer, View
 from gpulab.core.device import backend_named
 from gpulab.errors import DataError
@@ -65,7 +65,7 @@ def to_dlpack(array: ArrayBase, stream: int | None, max_version: tuple[int, int]
     if stream not in (None, -1, 1):  # the other library's stream would not wait for ours
         buffer.backend.synchronize()
     described = _description(array, buffer.backend.address_in_process(array._gpulab_view.address))
-    holder = np.asarray(SimpleNamespace(__array_interface__=described, keeps=buffer.holder()))
+    holder = np.asarray(SimpleNamespace(__array_interface__=described, keeps=buffer.keepalive()))
     # Only a versioned capsule can say "read-only". NumPy makes them from 2.1 on.
     if max_version and max_version[0] >= 1 and np.lib.NumpyVersion(np.__version__) >= "2.1.0":
         capsule = holder.__dlpack__(max_version=max_version)
@@ -110,7 +110,9 @@ def _description(array: ArrayBase, address: int) -> dict[str, Any]:
 def _borrow(cls: type[A], owner: object, interface: dict[str, Any], is_read_only: bool) -> A:
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
     dtype = np.dtype(interface["descr"]) if dtype.kind == "V" and "descr" in interface else dtype
-    layout = Layout(shape, tuple(interface.get("strides") or packed_strides(shape, dtype.itemsize)))
+    layout = Layout(
+        shape, tuple(interface.get("strides") or contiguous_strides(shape, dtype.itemsize))
+    )
     buffer = Buffer.borrow(backend_named("gpu"), interface["data"][0], owner)
     if is_read_only:
         buffer.why_read_only = _FOREIGN_READ_ONLY

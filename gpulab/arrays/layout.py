@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     strides: Ints
     offset: int = 0
 
-    def is_packed(self, itemsize: int) -> bool:
+    def is_contiguous(self, itemsize: int) -> bool:
         """Whether the elements lie in C order, without gaps."""
         packed = itemsize
         for length, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
@@ -34,9 +34,9 @@ class Layout(NamedTuple):
 
     def span(self, itemsize: int) -> tuple[int, int]:
         """The first byte that belongs to the array, and the one after the last."""
-        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
-        low = self.offset + sum(reach for reach in reaches if reach < 0)
-        return low, low + sum(map(abs, reaches)) + itemsize
+        extents = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        low = self.offset + sum(extent for extent in extents if extent < 0)
+        return low, low + sum(map(abs, extents)) + itemsize
 
     def select(self, axes: Iterable[int]) -> "Layout":
         axes = list(axes)
@@ -67,8 +67,8 @@ class Layout(NamedTuple):
 
     def reshape(self, shape: Ints, itemsize: int) -> "Layout | None":
         """None if no strides can give this shape, so that it takes a copy."""
-        if self.is_packed(itemsize):
-            return Layout(shape, packed_strides(shape, itemsize), self.offset)
+        if self.is_contiguous(itemsize):
+            return Layout(shape, contiguous_strides(shape, itemsize), self.offset)
         lengths, (merged,) = merge_axes(self.shape, [self.strides])
         axes, strides = list(zip(lengths, merged, strict=True)), []
         left, stride = axes.pop()
@@ -83,7 +83,7 @@ class Layout(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def packed_strides(shape: Ints, itemsize: int) -> Ints:
+def contiguous_strides(shape: Ints, itemsize: int) -> Ints:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 

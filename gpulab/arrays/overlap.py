@@ -13,7 +13,7 @@ from gpulab.core.device import current_backend
 
 
 class StagingBuffer:
-    """A place on the device for batches from the host. None may be larger than the first.
+    """Device memory for batches from the host. None may be larger than the first.
 
     An upload waits only for the kernels that were launched in the last `with` block. So launch
     those that read the batch there, and the others after it.

@@ -38,7 +38,7 @@ def _text(array: ArrayBase, spell: Callable[[np.ndarray], str]) -> str:
     options = np.get_printoptions()
     if array.size <= options["threshold"]:
         return spell(download(array))
-    corners = _corners(array, options["edgeitems"] + 1)  # NumPy puts "..." in place of the spares
+    corners = _corners(array, options["edgeitems"] + 1)  # NumPy shows the extra ones as "..."
     with np.printoptions(threshold=0):
         return spell(corners)
 

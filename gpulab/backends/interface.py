@@ -173,7 +173,7 @@ class Backend(ABC):
     @abstractmethod
     def clear(self, address: int, size: int, stream: object = None) -> None: ...
 
-    def in_turn(self, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
+    def in_sequence(self, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
         """A function that does the steps. Each is given the stream to put its work in."""
 
         def replay() -> None:
@@ -183,8 +183,8 @@ class Backend(ABC):
         return replay
 
     def as_graph(self, steps: Sequence[Callable[[object], None]]) -> Callable[[], None]:
-        """As `in_turn`, but the steps may be called just once, to note down what they do."""
-        return self.in_turn(steps)
+        """As `in_sequence`, but the steps may be called just once, to capture what they do."""
+        return self.in_sequence(steps)
 
     def tensor_map(
         self, address: int, shape: tuple[int, ...], row_bytes: int, box: int

@@ -229,7 +229,7 @@ def _check_view(parameter: Field, pointer: Pointer, view: View) -> None:
     if view.buffer.why_read_only and not pointer.const:
         advice = f"{view.buffer.why_read_only} If the kernel only reads it, make the pointer const."
         raise mismatch(parameter, "a read-only array", advice)
-    if not view.is_packed:
+    if not view.is_contiguous:
         advice = (
             "A kernel sees memory in C order: pass a .copy(), or the array that it is a view of."
         )

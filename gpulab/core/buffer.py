@@ -1,4 +1,4 @@
-"""Blocks of device memory, and the ledger of those that are alive."""
+"""Blocks of device memory, and the tracking of those that are alive."""
 
 import contextlib
 import itertools
@@ -30,7 +30,7 @@ class ArrayInfo:
 
 
 @dataclass(eq=False)
-class Tally:
+class MemoryStats:
     """Bytes allocated and freed since some moment."""
 
     allocated: int = 0
@@ -38,28 +38,28 @@ class Tally:
     peak: int = 0
 
 
-class Ledger:
+class MemoryTracker:
     def __init__(self) -> None:
         self.live: dict[int, ArrayInfo] = {}  # by serial number
-        self.total = Tally()
-        self.tallies = [self.total]
+        self.total = MemoryStats()
+        self.counters = [self.total]
         self.serials = itertools.count()
 
     def add(self, info: ArrayInfo) -> int:
         serial = next(self.serials)
         self.live[serial] = info
-        for tally in self.tallies:
-            tally.allocated += info.nbytes
-            tally.peak = max(tally.peak, tally.allocated - tally.freed)
+        for stats in self.counters:
+            stats.allocated += info.nbytes
+            stats.peak = max(stats.peak, stats.allocated - stats.freed)
         return serial
 
     def remove(self, serial: int) -> None:
         if info := self.live.pop(serial, None):  # another thread may have freed it just now
-            for tally in self.tallies:
-                tally.freed += info.nbytes
+            for stats in self.counters:
+                stats.freed += info.nbytes
 
 
-ledgers: defaultdict[Backend, Ledger] = defaultdict(Ledger)
+trackers: defaultdict[Backend, MemoryTracker] = defaultdict(MemoryTracker)
 
 
 class Buffer:
@@ -78,14 +78,14 @@ class Buffer:
     ) -> None:
         self.backend = backend
         self.nbytes = math.prod(shape) * dtype.itemsize
-        self._ledger = ledgers[backend]
+        self._tracker = trackers[backend]
         if self.nbytes <= backend.device.total_memory:
             with contextlib.suppress(MemoryError):
                 self.allocation = allocation = backend.allocate(self.nbytes)
         if self.allocation is None:
             raise OutOfMemory(self._shortage(ArrayInfo(name, shape, dtype, self.nbytes)))
         self._address = int(allocation)
-        self.serial = self._ledger.add(ArrayInfo(name, shape, dtype, self.nbytes))
+        self.serial = self._tracker.add(ArrayInfo(name, shape, dtype, self.nbytes))
 
     @classmethod
     def borrow(cls, backend: Backend, address: int, owner: object) -> "Buffer":
@@ -106,12 +106,12 @@ class Buffer:
         if self.why_read_only:
             raise ArgumentError(f"This array is read-only. {self.why_read_only}")
 
-    def holder(self) -> object:
+    def keepalive(self) -> object:
         """While this lives, the memory stays where it is, even after `free`."""
         return self, self.allocation
 
     def rename(self, name: str) -> None:
-        self._ledger.live[self.serial] = replace(self._ledger.live[self.serial], name=name)
+        self._tracker.live[self.serial] = replace(self._tracker.live[self.serial], name=name)
 
     def free(self) -> None:
         if self.allocation is None:
@@ -121,13 +121,13 @@ class Buffer:
             with contextlib.suppress(Exception):  # a fault shows again at the next call
                 self.backend.synchronize()
         self.allocation = None
-        self._ledger.remove(self.serial)
+        self._tracker.remove(self.serial)
 
     def __del__(self) -> None:
         self.free()
 
     def _shortage(self, wanted: ArrayInfo) -> str:
-        largest = sorted(self._ledger.live.values(), key=lambda each: -each.nbytes)[:5]
+        largest = sorted(self._tracker.live.values(), key=lambda each: -each.nbytes)[:5]
         return "\n".join(
             [
                 f"No room for {wanted}: {self.backend.device.name} has "
@@ -145,7 +145,7 @@ class View(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype
     offset: int = 0
-    is_packed: bool = True  # in C order without gaps, as kernels and copies need
+    is_contiguous: bool = True  # in C order without gaps, as kernels and copies need
 
     @classmethod
     def empty(
@@ -193,7 +193,7 @@ class View(NamedTuple):
             return
         if graph := recording.get():
             graph.add(self.buffer.backend, step)
-            graph.kept += [each.buffer.holder() for each in (self, *others)]
+            graph.keepalive += [each.buffer.keepalive() for each in (self, *others)]
         else:
             step(None)
 

@@ -72,8 +72,8 @@ class FastPath:
         if isinstance(type_, Struct):
             return _members([self._flattener(m.type, offset + m.offset) for m in type_.fields])
         if isinstance(type_, FixedArray) and type_.length <= 32:
-            places = (offset + index * type_.element.size for index in range(type_.length))
-            return _members([self._flattener(type_.element, place) for place in places])
+            offsets = (offset + index * type_.element.size for index in range(type_.length))
+            return _members([self._flattener(type_.element, start) for start in offsets])
         return _refuse
 
     def _gap_to(self, offset: int) -> str:
@@ -115,8 +115,10 @@ def _pointer(backend: Backend, pointer: Pointer) -> Flattener:
                 raise _NeedsSlowPath
             numbers.append(0)
             return
-        buffer, _, dtype, offset, is_packed = view
-        if not (is_packed and buffer.backend is backend) or (may_write and buffer.why_read_only):
+        buffer, _, dtype, offset, is_contiguous = view
+        if not (is_contiguous and buffer.backend is backend) or (
+            may_write and buffer.why_read_only
+        ):
             raise _NeedsSlowPath
         if not (fits(dtype) or holds(dtype, view.nbytes, target)):
             raise _NeedsSlowPath

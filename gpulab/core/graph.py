@@ -29,11 +29,9 @@ class Graph:
     @locked
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         recording.reset(self._token)
-        captured = self._recording
+        captured, backend = self._recording, self._recording.backend
         if not failure:
-            build = (
-                captured.backend.in_turn if captured.needs_the_host else captured.backend.as_graph
-            )
+            build = backend.in_sequence if captured.needs_the_host else backend.as_graph
             self._replay = build(captured.steps)
 
     @locked
@@ -45,7 +43,7 @@ class Graph:
                 outer.add(self._recording.backend, step)
             for compilation, program in self._recording.programs.items():
                 outer.use(compilation, program)
-            outer.kept.append(self._recording)
+            outer.keepalive.append(self._recording)
             outer.needs_the_host |= self._recording.needs_the_host
         else:
             for compilation, program in self._recording.programs.items():

@@ -252,7 +252,7 @@ class Kernel:
 
         graph.add(backend, step)
         graph.use(self.compilation, program)
-        graph.kept += [each.holder() for each in bound.buffers]
+        graph.keepalive += [each.keepalive() for each in bound.buffers]
         graph.needs_the_host |= bool(launch_listeners) or program.waits_for(
             self._signature_in(program)
         )

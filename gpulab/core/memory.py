@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from gpulab.backends.interface import Backend
-from gpulab.core.buffer import ArrayInfo, Tally, View, ledgers, view_of
+from gpulab.core.buffer import ArrayInfo, MemoryStats, View, trackers, view_of
 from gpulab.core.device import current_backend
 from gpulab.formatting import format_bytes, html_output, html_table, text_table
 
@@ -76,7 +76,7 @@ class MemoryUse:
 def memory() -> MemoryReport:
     """The state of the current device's memory. Arrays are named after the caller's globals."""
     backend = current_backend()
-    total = ledgers[backend].total
+    total = trackers[backend].total
     return MemoryReport(
         device=backend.device.name,
         used=total.allocated - total.freed,
@@ -91,14 +91,14 @@ def memory() -> MemoryReport:
 def track_memory() -> Iterator[MemoryUse]:
     """`with gl.track_memory() as use:` reports what the block allocated."""
     backend = current_backend()
-    ledger, tally, use = ledgers[backend], Tally(), MemoryUse()
-    start = next(ledger.serials)
-    ledger.tallies.append(tally)
+    tracker, stats, use = trackers[backend], MemoryStats(), MemoryUse()
+    start = next(tracker.serials)
+    tracker.counters.append(stats)
     try:
         yield use
     finally:
-        ledger.tallies.remove(tally)
-        use.allocated, use.freed, use.peak = tally.allocated, tally.freed, tally.peak
+        tracker.counters.remove(stats)
+        use.allocated, use.freed, use.peak = stats.allocated, stats.freed, stats.peak
         use.arrays = _live_arrays(backend, sys._getframe(2).f_globals, start)
 
 
@@ -109,7 +109,7 @@ def _live_arrays(
     for name, value in list(namespace.items()):
         if not name.startswith("_") and (view := view_of(value)) and view.buffer.backend is backend:
             variables[view.buffer.serial][name] = view
-    live = list(ledgers[backend].live.items())
+    live = list(trackers[backend].live.items())
     arrays = (_named(info, variables[serial]) for serial, info in live if serial >= start)
     return tuple(sorted(arrays, key=lambda each: -each.nbytes))
 
@@ -119,7 +119,9 @@ def _named(info: ArrayInfo, views: Mapping[str, View]) -> ArrayInfo:
     whole = [name for name, view in views.items() if view.nbytes == info.nbytes]
     if not whole:
         return replace(info, name=f"(base of {next(iter(views))})") if views else info
-    name = min(whole, key=lambda each: (not views[each].is_packed, views[each].shape != info.shape))
+    name = min(
+        whole, key=lambda each: (not views[each].is_contiguous, views[each].shape != info.shape)
+    )
     return replace(info, name=name, shape=views[name].shape, dtype=views[name].dtype)
 
 

@@ -15,7 +15,7 @@ Step = Callable[[object], None]  # puts some work into the stream that it is giv
 class Recording:
     backend: Backend
     steps: list[Step] = field(default_factory=list)
-    kept: list[object] = field(default_factory=list)  # the memory that the steps point to
+    keepalive: list[object] = field(default_factory=list)  # the memory that the steps point to
     programs: dict[Compilation, Program] = field(default_factory=dict)  # those with variables
     scalars: set[object] = field(default_factory=set)  # the buffers of those that the steps make
     needs_the_host: bool = False  # such as for printf, which no CUDA graph can wait for

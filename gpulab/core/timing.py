@@ -138,7 +138,7 @@ class StageTimer:
         yield
         self._pending.append((stage, start, Event()))
         if len(self._pending) > 1000:
-            self._settle()
+            self._read_events()
 
     @property
     def emulated(self) -> bool:
@@ -147,7 +147,7 @@ class StageTimer:
     @property
     def seconds(self) -> dict[str, float]:
         """The time of each stage, in the order in which they first ran."""
-        self._settle()
+        self._read_events()
         return dict(self._seconds)
 
     @property
@@ -161,7 +161,7 @@ class StageTimer:
         table = html_table(["stage", "time", "share"], self._rows())
         return html_output(f"<div>Time per stage {html.escape(_where(self.device))}</div>{table}")
 
-    def _settle(self) -> None:
+    def _read_events(self) -> None:
         for stage, start, end in self._pending:
             self._seconds[stage] += end.seconds_since(start)
         self._pending.clear()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import gpulab as gl
+from gpulab import algorithms
 from gpulab.algorithms import dot
 from gpulab.arrays import exchange
 from gpulab.core.device import current_backend
@@ -159,3 +160,25 @@ def test_more_elements_than_an_int_counts(gpu):
     assert (float(x.sum(0)[-2]), float(x.T.copy()[-2, -1])) == (rows + 3, 4)
     assert (x @ gl.ones((cols, 4), np.float32))[-2:, 0].get().tolist() == [cols, cols + 3]
     assert float((x.T @ gl.ones((rows, 4), np.float32))[-2, 0]) == rows + 3
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: algorithms.dot(a, a, transa="t"),
+        lambda a: algorithms.lstsq(a, a[:, 0]),
+        lambda a: algorithms.cholesky_solve(a, a[:, :2]),
+        lambda a: algorithms.conv2d(a.reshape(1, 1, 4, 4), a[:1].reshape(1, 1, 2, 2)),
+        lambda a: algorithms.max_pool2d(a.reshape(1, 1, 4, 4), 2),
+        lambda a: algorithms.dense(a, a, a[0]),
+        lambda a: algorithms.softmax(a),
+        lambda a: algorithms.cross_similarity(a, a),
+        lambda a: algorithms.sort_rows(a),
+        lambda a: algorithms.sax(a, 2, 3),
+        lambda a: algorithms.shapelet_distances(a[:1, :3], a),
+    ],
+)
+def test_algorithms_take_read_only_arrays(as_the_gpu, function):
+    """JAX marks all its arrays so."""
+    a = gl.array(np.diag([4, 5, 6, 7]) + 1, np.float32)
+    np.testing.assert_array_equal(function(gl.asarray(foreign(a, True))), function(a))

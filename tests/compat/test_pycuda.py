@@ -318,3 +318,15 @@ def test_arrays_pass_between_gpulab_and_pycuda(cuda, emulator):
     gl.compile(SOURCE).keep(theirs[1:], 8, grid=1, block=1)
     assert (ours.get().tolist(), theirs.get().tolist()) == ([7], [0, 8, 0])
     assert (gl.asarray(theirs) + ours).get().tolist() == [7, 15, 7]
+
+
+def test_a_masked_array_is_objected_to(cuda):
+    gappy = np.ma.masked_equal(np.float32([1, -999]), -999)
+    for upload in (
+        cuda.gpuarray.to_gpu,
+        cuda.gpuarray.zeros(2, np.float32).set,
+        cuda.driver.to_device,
+        lambda values: cuda.floats(cuda.driver.In(values), **ONE),
+    ):
+        with pytest.warns(UserWarning, match="values under the mask"):
+            upload(gappy)

@@ -1,3 +1,5 @@
+import traceback
+
 import numpy as np
 import pytest
 
@@ -214,3 +216,12 @@ def test_streams_and_events(module, x):
     np.testing.assert_array_equal(c.get(), 8 * x)
     with pytest.raises(gl.ArgumentError, match=r"gl\.Stream"):
         module.nothing(**ONE, stream=0)
+
+
+def test_a_fractional_size_raises_a_public_error(device):
+    kernel = gl.compile("__global__ void f() {}").f
+    with pytest.raises(gl.LaunchError, match="Divide with //") as error:
+        kernel(grid=8 / 4, block=1)
+    assert isinstance(error.value, gl.ArgumentError)
+    assert error.type.__name__ in gl.__all__
+    assert "".join(traceback.format_exception(error.value)).count("Traceback") == 1

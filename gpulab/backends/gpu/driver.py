@@ -61,7 +61,7 @@ def tensor_map(
     return tuple((ctypes.c_uint64 * 16).from_address(described.getPtr()))
 
 
-def parameter_places(cubin: bytes, symbol: str, count: int) -> list[list[int]]:
+def parameter_layout(cubin: bytes, symbol: str, count: int) -> list[list[int]]:
     """The offset and size of each parameter. The context must be current."""
     (module,) = _call(driver.cuModuleLoadData, cubin)  # PyCUDA does not give out its own handles
     try:

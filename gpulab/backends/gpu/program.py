@@ -20,7 +20,7 @@ class LoadedProgram(Program):
         self.warnings = binary.warnings
         self._functions: dict[str, Owned] = {}
         self._resources: dict[str, Resources] = {}
-        self._places: dict[str, list[list[int]]] = {}
+        self._layouts: dict[str, list[list[int]]] = {}
         with context:
             self._module = Owned(context, cuda.module_from_buffer(binary.cubin))
             for kernel in binary.kernels.values():
@@ -35,8 +35,8 @@ class LoadedProgram(Program):
                 )
                 if kernel.alignment > 16:
                     count = len(kernel.parameters)
-                    places = driver.parameter_places(binary.cubin, kernel.symbol, count)
-                    self._places[kernel.symbol] = places
+                    layout = driver.parameter_layout(binary.cubin, kernel.symbol, count)
+                    self._layouts[kernel.symbol] = layout
 
     def address_of(self, variable: str) -> int:
         with self._context:
@@ -59,16 +59,17 @@ class LoadedProgram(Program):
 
     def _enqueue(self, kernel: Signature, arguments: bytes, shape: Launch, stream: Any) -> None:
         function, queue = self._functions[kernel.symbol].value, stream and stream.value
-        if places := self._places.get(kernel.symbol):
-            arguments = _moved(arguments, kernel, places)
+        if layout := self._layouts.get(kernel.symbol):
+            arguments = _realigned(arguments, kernel, layout)
         # All of PyCUDA's calls end in this one. They would only pack the arguments once more.
         function._launch_kernel(shape.grid, shape.block, arguments, shape.shared, queue)
         self._context.last_kernel = kernel.name
 
 
-def _moved(arguments: bytes, kernel: Signature, places: list[list[int]]) -> bytes:
+def _realigned(arguments: bytes, kernel: Signature, layout: list[list[int]]) -> bytes:
     """On a GPU the parameters start at a multiple of only 16, so stricter alignment shifts them."""
-    moved = b""
-    for parameter, (offset, size) in zip(kernel.parameters, places, strict=True):
-        moved = moved.ljust(offset, b"\0") + arguments[parameter.offset : parameter.offset + size]
-    return moved
+    realigned = b""
+    for parameter, (offset, size) in zip(kernel.parameters, layout, strict=True):
+        data = arguments[parameter.offset : parameter.offset + size]
+        realigned = realigned.ljust(offset, b"\0") + data
+    return realigned

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.arrays.array import Array
-from gpulab.arrays.layout import Layout, is_fortran, packed_strides, sizes_in
+from gpulab.arrays.layout import Layout, contiguous_strides, is_fortran, sizes_in
 from gpulab.backends.lock import locked
 from gpulab.compat.copies import host_bytes
 from gpulab.compat.devices import emulator
@@ -54,7 +54,7 @@ class GPUArray(Arithmetic):
         self.itemsize, self.nbytes = self.dtype.itemsize, self.size * self.dtype.itemsize
         if strides is None:
             axes = slice(None, None, -1 if is_fortran(order) else 1)
-            strides = packed_strides(self.shape[axes], self.itemsize)[axes]
+            strides = contiguous_strides(self.shape[axes], self.itemsize)[axes]
         self.strides = tuple(map(int, strides))
         self.allocator, self.base, self.gpudata = allocator, base, gpudata
         self._grid, self._block = splay(self.size)
@@ -71,7 +71,7 @@ class GPUArray(Arithmetic):
     @property
     def flags(self) -> Flags:
         layouts = (Layout(self.shape[::step], self.strides[::step]) for step in (1, -1))
-        return Flags(*(each.is_packed(self.itemsize) for each in layouts))
+        return Flags(*(each.is_contiguous(self.itemsize) for each in layouts))
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

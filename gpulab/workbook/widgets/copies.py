@@ -24,7 +24,7 @@ def copy_arguments(arguments: Sequence[Any]) -> Sequence[Any]:
         if view := view_of(value):
             if view.buffer in buffers:
                 return view._replace(buffer=buffers[view.buffer])
-            return view.read() if view.is_packed else value
+            return view.read() if view.is_contiguous else value
         return value.copy() if isinstance(value, np.ndarray) else value
 
     copies = {id(value): copy(value) for value in values}  # an array passed twice stays one

@@ -36,6 +36,8 @@ LAUNCHES = [
         EACH,
     ),
     launch("reduction", "reduction", lambda: (floats(150), None, out(2), 150), 2, SUM),
-    launch("scan", "scan_pieces", lambda: (floats(150), out(150), out(3), 150), 3, SCAN),
-    launch("scan", "join_pieces", lambda: (floats(150), floats(3), out(150), 150, 1), 3, SCAN),
+    launch("scan", "scan_blocks", lambda: (floats(150), out(150), out(3), 150), 3, SCAN),
+    launch(
+        "scan", "add_block_prefixes", lambda: (floats(150), floats(3), out(150), 150, 1), 3, SCAN
+    ),
 ]

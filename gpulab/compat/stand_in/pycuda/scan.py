@@ -1,4 +1,4 @@
-"""Running sums, with any associative operation in place of the sum."""
+"""Scans (prefix sums), with any associative operation in place of the sum."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -40,8 +40,8 @@ class InclusiveScanKernel:
             neutral="" if neutral is None else neutral,
             preamble=preamble,
         )
-        self._scan_pieces = module.get_function("scan_pieces")
-        self._join_pieces = module.get_function("join_pieces")
+        self._scan_blocks = module.get_function("scan_blocks")
+        self._add_block_prefixes = module.get_function("add_block_prefixes")
 
     def __call__(
         self, input_ary: GPUArray, output_ary: Any = None, allocator: Any = None, stream: Any = None
@@ -60,12 +60,12 @@ class InclusiveScanKernel:
 
     def _scan(self, values: GPUArray, out: GPUArray, shift: int) -> None:
         n, blocks = values.size, -(-values.size // BLOCK)
-        pieces, totals = GPUArray(n, self.dtype), GPUArray(blocks, self.dtype)
+        scanned, block_totals = GPUArray(n, self.dtype), GPUArray(blocks, self.dtype)
         shared = BLOCK * self.dtype.itemsize
-        launch(self._scan_pieces, [values, pieces, totals, n], (blocks, 1), shared)
+        launch(self._scan_blocks, [values, scanned, block_totals, n], (blocks, 1), shared)
         if blocks > 1:
-            self._scan(totals, totals, shift=0)
-        launch(self._join_pieces, [pieces, totals, out, n, shift], (blocks, 1))
+            self._scan(block_totals, block_totals, shift=0)
+        launch(self._add_block_prefixes, [scanned, block_totals, out, n, shift], (blocks, 1))
 
 
 class ExclusiveScanKernel(InclusiveScanKernel):
