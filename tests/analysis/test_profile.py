@@ -70,6 +70,13 @@ def test_the_estimate_blames_shared_memory_only_where_it_is_used(emulator):
     assert "most of it for shared memory." in repr(profile)
 
 
+@pytest.mark.parametrize(("space", "loads"), [("global", 2), ("shared", 1)])
+def test_a_value_parked_in_memory_costs_a_store_and_a_load(emulator, space, loads):
+    totals, warps = profile_of(f"parked_in_{space}").totals, 4
+    assert totals[f"{space}_store_requests"] == 2 * warps
+    assert totals[f"{space}_load_requests"] == loads * warps
+
+
 def test_a_vector_access_through_a_cast_stays_whole(emulator):
     totals = profile_of("cast_arrays").totals
     for kind in ("load", "store"):

@@ -34,3 +34,15 @@ extern "C" __global__ void cast_arrays(const float* x, float* y) {
     *(float4*)own = reinterpret_cast<float4&>(s[(63 - threadIdx.x) * 4]);
     y[TID] = own[0] + own[1] + own[2] + own[3];
 }
+
+// Not measured: a GPU's compiler would keep these values in registers.
+extern "C" __global__ void parked_in_global(const float* x, float* y) {
+    y[TID] = 2 * x[TID] + 1;
+    y[TID] = y[TID] / (1 + expf(-y[TID]));
+}
+extern "C" __global__ void parked_in_shared(const float* x, float* y) {
+    __shared__ float2 s[64];
+    s[threadIdx.x] = make_float2(0, 0);
+    s[threadIdx.x] = make_float2(x[TID], x[TID]);
+    y[TID] = s[threadIdx.x].x;
+}

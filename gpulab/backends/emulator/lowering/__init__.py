@@ -6,7 +6,7 @@ from functools import partial
 
 from gpulab.backends.compiler import clang, ir
 from gpulab.backends.compiler.debug_info import DebugInfo
-from gpulab.backends.emulator.lowering import marks, variables
+from gpulab.backends.emulator.lowering import marks, stores, variables
 
 _BACK_END = ["--target=nvptx64-nvidia-cuda", f"-march={clang.ARCHITECTURE}", "-x", "ir", "-S"]
 _AS_WRITTEN = [
@@ -21,6 +21,7 @@ def to_ptx(text: str, optimise: bool) -> str:
     for function in info.module.functions:
         _prepare(function, info)
         if not optimise:
+            stores.keep(function)
             variables.point_unset_pointers_nowhere(function, info)
             variables.separate(function, info.module, variables.arrays(function, info))
     return _generate(info.module, optimise)
