@@ -39,8 +39,8 @@ PIP_URL = (
 PIP_SHA256 = "6d67a2b4e7f14d8b31b8b52648866fa717f45a1eb70e83002f4331d07e953717"
 
 
-def run(*command: object) -> None:
-    subprocess.run([str(each) for each in command], cwd=ROOT, check=True)
+def run(*command: object, stdin: bytes = b"") -> None:
+    subprocess.run([str(each) for each in command], input=stdin, cwd=ROOT, check=True)
 
 
 def run_instead(command: "list[str]") -> int:
@@ -84,8 +84,10 @@ def install(with_tests: bool) -> None:
         # Seeding it with pip lets `%pip install` work in the notebooks.
         run(find_uv(), "venv", "--seed", "--allow-existing", "--python", python, VENV)
     # With wheels alone nothing is compiled, and each platform gets the newest release built for it.
-    wanted = ["--editable", ".", *(["--group", "dev"] if with_tests else [])]
-    run(find_uv(), "pip", "install", "--python", PYTHON, "--only-binary=:all:", *wanted)
+    wheels = ["--only-binary=:all:", "--no-binary=gpulab"]
+    # Named on the command line, gpulab would be rebuilt at every start, which needs the network.
+    wanted = ["--requirements=-", *(["--group=dev"] if with_tests else [])]
+    run(find_uv(), "pip", "install", "--python", PYTHON, *wheels, *wanted, stdin=b"--editable .")
 
 
 def main(arguments: "list[str]") -> int:

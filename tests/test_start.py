@@ -19,7 +19,7 @@ def commands(monkeypatch, tmp_path):
     """What start.py runs in a fresh clone, each as one string."""
     seen = []
 
-    def record(*command):
+    def record(*command, stdin=b""):
         seen.append(" ".join(map(str, command)))
         if "--target" in command:
             os.environ["UV"] = "uv"
@@ -41,7 +41,7 @@ def test_students_get_the_runtime_alone(commands):
     start.main(["lab", "--solved"])
     get_uv, _, install, run = commands
     assert "pip.whl" in get_uv and "--target" in get_uv
-    assert install.endswith("--only-binary=:all: --editable .")
+    assert "--only-binary=:all:" in install and "--group" not in install
     assert run.endswith("-m gpulab lab --solved")
 
 
@@ -50,7 +50,7 @@ def test_students_get_the_runtime_alone(commands):
 )
 def test_only_the_whole_suite_starts_workers(commands, arguments, ending):
     start.main(["test", *arguments])
-    assert commands[-2].endswith("--group dev") and commands[-1].endswith(ending)
+    assert commands[-2].endswith("--group=dev") and commands[-1].endswith(ending)
 
 
 def test_a_download_that_is_not_pip_is_not_run(commands, tmp_path):
