@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from gpulab.arrays.array import Array
+from gpulab.arrays.base import as_scalar
 from gpulab.arrays.creation import empty
 from gpulab.arrays.layout import Shape
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
@@ -52,7 +53,7 @@ class Generator:
             grid = blocks(out.size, 2 * BLOCK)
             kernel(out, out.size, self._key, self._draws, normal, grid=grid, block=BLOCK)
         self._draws += 1
-        return out
+        return as_scalar(out)
 
 
 def default_rng(seed: "int | Generator | None" = None) -> Generator:
