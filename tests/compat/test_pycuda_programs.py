@@ -65,11 +65,9 @@ def test_under_the_real_pycuda(gpu, program, tmp_path):
 
 
 @each_program
-def test_check_finds_nothing(program, capsys, monkeypatch):
-    monkeypatch.setattr(sys, "argv", sys.argv[:])
-    monkeypatch.setattr(sys, "path", sys.path[:])
+def test_check_finds_nothing(program, capfd):
     status = main(["check", str(program)])
-    out, err = capsys.readouterr()
+    out, err = capfd.readouterr()
     assert status == 0, err
     compare(out, program)
     assert err.startswith("gpulab: no problems in")

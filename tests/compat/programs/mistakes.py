@@ -42,3 +42,6 @@ for name, mistake in mistakes.items():
         print(f"{name}: {next(kind for kind in KINDS if isinstance(error, kind)).__name__}")
     else:
         print(f"{name}: passed")
+
+fill(x, one, block=(4, 1, 1))
+print("a right launch afterwards:", x.get().sum())
