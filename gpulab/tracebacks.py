@@ -1,7 +1,7 @@
 """Short tracebacks for notebooks: the user's own lines and the message."""
 
 import linecache
-import sysconfig
+import sys
 import textwrap
 import traceback
 from pathlib import Path
@@ -9,15 +9,17 @@ from pathlib import Path
 _WIDTH = 80  # JupyterLab would break a longer line in the middle of a word
 _MAX_FRAMES, _MAX_LINES = 10, 6  # of a traceback, and of one statement
 _PACKAGE = Path(__file__).parent
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_LIBRARIES = {"gpulab", "IPython", "ipykernel", *sys.stdlib_module_names}
 
 
 def render(error: BaseException, text: str) -> list[str]:
     """What IPython shows for an error: `text`, or under `%xmode Verbose` the whole traceback."""
     from IPython.core.getipython import get_ipython
 
-    if (shell := get_ipython()) and shell.InteractiveTB.mode == "Verbose":
-        return shell.InteractiveTB.structured_traceback(type(error), error, error.__traceback__)
+    if formatter := getattr(get_ipython(), "InteractiveTB", None):
+        if formatter.mode == "Verbose":
+            return formatter.structured_traceback(type(error), error, error.__traceback__)
+        formatter.tb = error.__traceback__  # where %debug starts
     return [wrap(text)]
 
 
@@ -30,17 +32,15 @@ def summary(error: BaseException, message: str | None = None) -> str:
 
 def own_lines(error: BaseException) -> str:
     """The statements of the user's code that led to an error, outermost first."""
-    frames = filter(_is_own, traceback.extract_tb(error.__traceback__))
-    return "".join(map(_quote, list(frames)[-_MAX_FRAMES:]))
+    frames = [frame for frame, is_own in _frames(error) if is_own]
+    return "".join(map(_quote, frames[-_MAX_FRAMES:]))
 
 
 def came_from_gpulab(error: BaseException) -> bool:
     """Whether the user's innermost statement was in a call to gpulab."""
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if _is_own(frame):
-            return False
-        if Path(frame.filename).is_relative_to(_PACKAGE):
-            return True
+    for frame, is_own in reversed(_frames(error)):
+        if is_own or Path(frame.filename).is_relative_to(_PACKAGE):
+            return not is_own
     return False
 
 
@@ -59,12 +59,17 @@ def wrap(text: str) -> str:
     )
 
 
-def _is_own(frame: traceback.FrameSummary) -> bool:
-    file = Path(frame.filename)
+def _frames(error: BaseException) -> list[tuple[traceback.FrameSummary, bool]]:
+    """Each frame, and whether it is the user's own."""
+    summaries = traceback.extract_tb(error.__traceback__)
+    modules = (f.f_globals.get("__name__") for f, _ in traceback.walk_tb(error.__traceback__))
+    return [(f, _is_own(f, str(module))) for f, module in zip(summaries, modules, strict=False)]
+
+
+def _is_own(frame: traceback.FrameSummary, module: str) -> bool:
     return not (
-        file.is_relative_to(_PACKAGE)
-        or file.is_relative_to(_STANDARD_LIBRARY)
-        or {"site-packages", "dist-packages"} & {*file.parts}
+        module.partition(".")[0] in _LIBRARIES
+        or {"site-packages", "dist-packages"} & {*Path(frame.filename).parts}
         or not frame.line
         or frame.line.startswith("get_ipython().run_")  # what IPython turns a magic into
     )

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from gpulab.workbook import editions, progress
+    from gpulab.workbook import editions, outline, progress
 
     originals = editions.notebooks(options.source)
     root = options.folder.expanduser().resolve()
@@ -42,6 +42,12 @@ def run(options: argparse.Namespace) -> int:
         f"The workbook is in {folder} ({len(added)} added, {kept} kept as you left them).",
         flush=True,
     )
+    for path in originals:
+        try:
+            outline.read(folder / path.name)
+        except (DataError, OSError) as problem:
+            advice = "For a new copy, rename it and run this again."
+            print(f"gpulab: {problem}. {advice}", file=sys.stderr)
     if options.copy_only:
         return 0
 

@@ -4,6 +4,7 @@ from types import TracebackType
 from typing import Any
 
 from gpulab import tracebacks
+from gpulab.errors import KernelFault
 from gpulab.workbook import cells, history, skipping, stubs, undefined
 from gpulab.workbook.errors import CheckFailed
 from gpulab.workbook.history import Run
@@ -34,8 +35,7 @@ def _shorten_tracebacks(formatter: Any) -> None:
         is_wanted = isinstance(error, BaseException) and formatter.mode != "Verbose"
         if not (text := is_wanted and _short_traceback(error)):
             return whole(kind, error, frames, *rest, **options)
-        formatter.tb = frames  # for %debug
-        return [tracebacks.wrap(text)]
+        return tracebacks.render(error, text)
 
     formatter.structured_traceback = structured_traceback
 
@@ -82,14 +82,16 @@ class _CellHooks:
         history.current.end(_describe(error or (result and result.error_before_exec)))
         if not isinstance(error, Exception) or history.is_marking():
             return
-        exercise = skipping.needed_exercise(error)
-        exercise = next(iter(self._unrepaired), None) if exercise is None else exercise
-        if exercise is not None:
+        if (exercise := skipping.needed_exercise(error)) is not None:
             skipping.put_aside(error, exercise, run)
-            # The error has been sent as an output, by which nbval and nbgrader go. Without it in
-            # the result, the kernel replies "ok", and Run All goes on.
-            if hasattr(self._shell, "kernel"):
-                result.error_in_exec = None
+        elif self._unrepaired and isinstance(error, AssertionError | KernelFault):
+            skipping.note_missing(self._unrepaired[0], run)  # the rest stays, to debug with
+        else:
+            return
+        # The error has been sent as an output, by which nbval and nbgrader go. Without it in the
+        # result, the kernel replies "ok", and Run All goes on.
+        if hasattr(self._shell, "kernel"):
+            result.error_in_exec = None
 
 
 def _describe(error: BaseException | None) -> str:

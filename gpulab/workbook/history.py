@@ -106,7 +106,7 @@ class History:
     def _seems_to_replace(self, run: Run, name: str) -> bool:
         """Without the ids of cells, an edited cell is told from another one by its declarations."""
         old, declared = self.definitions[name], cells.declared_names(run.source)
-        is_mistyped = run.error and not declared and _likeness(run.source, old.run.source) > 0.8
+        is_mistyped = run.error and not declared and _similarity(run.source, old.run.source) > 0.8
         if name in declared or is_mistyped:
             return True
         if cells.is_cuda(run.source) != cells.is_cuda(old.run.source) and not run.error:
@@ -118,7 +118,7 @@ class History:
                 return True
             is_alike = (
                 new in siblings
-                or _likeness(new, name) > 0.7
+                or _similarity(new, name) > 0.7
                 or _parameters(new, run.source) == _parameters(name, old.run.source)
             )
             if is_alike and old.was_checked and not hasattr(variables().get("exercises"), new):
@@ -182,7 +182,7 @@ def _global_names(value: object) -> Iterator[str]:
         yield from _global_names(part)
 
 
-def _likeness(first: str, second: str) -> float:
+def _similarity(first: str, second: str) -> float:
     return difflib.SequenceMatcher(None, first[:1000], second[:1000], autojunk=False).ratio()
 
 

@@ -36,7 +36,7 @@ class CudaMagics(Magics):
         try:
             options = _options(line)
         except UsageError as error:
-            outdated.withdraw(self.shell.user_ns, cell, None, str(error))
+            outdated.invalidate(self.shell.user_ns, cell, None, str(error))
             raise
         if options.gpu_only and device().emulated:
             print("This cell needs a GPU, so it was skipped.")
@@ -48,14 +48,14 @@ class CudaMagics(Magics):
             # The empty line stands for the magic's own, so that line numbers are those of the cell.
             module = compile("\n" + cell, defines, include_dirs=options.include_dirs)
         except Error as error:
-            outdated.withdraw(self.shell.user_ns, cell, options.module, str(error))
+            outdated.invalidate(self.shell.user_ns, cell, options.module, str(error))
             raise
         if module.warnings:
             print(module.warnings, file=sys.stderr)
         variables = _variables(module)
         if not variables:
             problem = "This cell has no kernel. A kernel is marked __global__."
-            outdated.withdraw(self.shell.user_ns, cell, None, problem)
+            outdated.invalidate(self.shell.user_ns, cell, None, problem)
             print(problem, file=sys.stderr)
         unwritten = stubs.stub_kernels(f"%%cuda {line}\n{cell}")
         variables |= {name: stub for name, stub in unwritten.items() if name in variables}

@@ -36,7 +36,7 @@ class Outdated:
         return f"<{self._reason.partition('. ')[0]}>"
 
 
-def withdraw(variables: dict[str, Any], cell: str, module: str | None, problem: str) -> None:
+def invalidate(variables: dict[str, Any], cell: str, module: str | None, problem: str) -> None:
     """Sets the variables that `cell` would have set, unless they hold something else."""
     for name in filter(None, [*cells.kernel_names(cell), module]):
         is_ours = isinstance(variables.get(name), Kernel | KernelTemplate | Module | Outdated)

@@ -84,6 +84,11 @@ def put_aside(error: BaseException, exercise: str, run: Run) -> None:
         _missing[name] = _Missing(exercise, run, variables.pop(name, _UNSET))
 
 
+def note_missing(exercise: str, run: Run) -> None:
+    for name in cells.defined_names(run.source) - {*history.variables()}:
+        _missing[name] = _Missing(exercise, run, _UNSET)
+
+
 def _is_on_device(value: object) -> bool:
     value = [*value.values()] if isinstance(value, dict) else value
     return any(isinstance(each, Array) for each in (value if isinstance(value, list) else [value]))

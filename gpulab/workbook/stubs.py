@@ -82,7 +82,10 @@ def untouched_exercise(source: str) -> str | None:
 def is_untouched(entry: Entry) -> bool:
     """Whether a saved notebook's answer is still as it was handed out."""
     originals = [entry, *(each for notebook in outline.of_course() for each in notebook.entries)]
-    return any(_matches(entry.answer, each) for each in originals if each.name == entry.name)
+    is_known = any(_matches(entry.answer, each) for each in originals if each.name == entry.name)
+    if cells.is_cuda(entry.answer):
+        return is_known or bool(_kernels_without_effect(entry.answer))
+    return is_known or bool(re.search(rf"{STUB_MARKER}.*\n\s*raise NotImplemented", entry.answer))
 
 
 def exercise_behind(error: BaseException) -> str | None:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import tempfile
 from dataclasses import dataclass
 
 from jupyter_client.kernelspec import KernelSpecManager
@@ -70,6 +71,8 @@ class Student:
 def student_in(folder, **environment):
     specs = KernelSpecManager(kernel_dirs=[])
     manager = KernelManager(kernel_name="python3", kernel_spec_manager=specs)
+    if os.name != "nt":  # two processes that start at once may be given the same TCP ports
+        manager.transport, manager.ip = "ipc", tempfile.mktemp(prefix="gpulab-")
     settings = {"GPULAB_DEVICE": "emulator", "IPYTHONDIR": str(folder / ".ipython")}
     manager.start_kernel(cwd=folder, env=os.environ | settings | environment)
     client = manager.blocking_client()

@@ -13,8 +13,9 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from gpulab.cli import main
 from gpulab.workbook import editions
+from gpulab.workbook.grading import marking
 from gpulab.workbook.grading.session import Limits, Session
-from tests.helpers import ROOT
+from tests.helpers import ROOT, python
 
 pytest.importorskip("ipykernel")
 
@@ -173,6 +174,56 @@ def test_bad_options_lose_nothing(grade, tmp_path, capsys):
     assert (tmp_path / "grades.csv").read_text() == "corrected by hand"
 
 
+def test_an_interrupt_loses_no_old_marks(grade, tmp_path, monkeypatch):
+    def mark(path, *_):
+        if path.stem == "b":
+            raise KeyboardInterrupt
+        return marking.Marks()
+
+    for name in ("in/a.ipynb", "in/b.ipynb", "grades.csv"):
+        save("old", tmp_path / name)
+    monkeypatch.setattr(marking, "mark", mark)
+    assert main(["grade", "in", "--source", "source", "--overwrite"]) == 130
+    assert (tmp_path / "grades.csv").read_text() == "old"
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["grades.csv", "in", "source"]
+
+
+def test_a_full_disk_leaves_no_part_of_a_notebook(tmp_path, capsys):
+    script = f"""
+        import resource, signal
+        from gpulab.cli import main
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+        raise SystemExit(main(["lab", {str(tmp_path)!r}, "--copy-only"]))"""
+    pytest.importorskip("resource")
+    assert "File too large" in python(script).stderr
+    assert not list(tmp_path.iterdir())
+    (tmp_path / editions.notebooks()[0].name).touch()
+    (tmp_path / editions.notebooks()[1].name).write_text('{"cells": [')
+    assert main(["lab", str(tmp_path), "--copy-only"]) == 0
+    out, err = capsys.readouterr()
+    assert "1 kept" in out and f"{editions.notebooks()[1].name} is not a readable" in err
+
+
+def test_nbgrader_marks_on_the_emulator_beside_a_gpu():
+    script = """
+        import gpulab.core.device, sys
+        sys.modules["gpulab.core.device"].open_gpu = lambda: sys.exit("The GPU was opened.")
+        print(gl.device().emulated)"""
+    assert python(script, GPULAB_DEVICE="", NBGRADER_EXECUTION="autograde").stdout == "True\n"
+    assert "was opened" in python(script, GPULAB_DEVICE="").stderr
+
+
+def test_nbval_counts_a_stub_as_failed(tmp_path):
+    pytest.importorskip("nbval")
+    _, student, _ = half_solved()
+    student.cells = [cell for cell in student.cells if editions.role(cell)][:3]
+    save(student, tmp_path / "first.ipynb")
+    command = [sys.executable, "-m", "pytest", "--nbval-lax", "--nbval-current-env", "first.ipynb"]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "1 failed, 2 passed" in output and "add is not started" in output
+
+
 @pytest.mark.parametrize(
     ("marks", "message"),
     [
@@ -218,7 +269,7 @@ def half_solved():
 
 def test_a_notebook_of_the_course(grade):
     _, student, answer = half_solved()
-    next(cell for cell in student.cells if cell.id == "add").source = answer
+    next(cell for cell in student.cells if cell.id == "add").source = f"# Mine\n\n{answer}"
     row = grade({"renamed.ipynb": student}, options=[])["renamed"]
     assert (row["notebook"], row["points"]) == ("01_first_kernel", "1")
     assert row["failed"].split()[0] == "relu" and "relu is not started" in row["feedback"]
@@ -240,7 +291,7 @@ def test_nbgrader_with_the_settings_of_the_guide(tmp_path):
     released = editions.read(tmp_path / "release" / "week1" / "first.ipynb")
     (cell,) = (cell for cell in released.cells if cell.id == "add")
     assert "// YOUR CODE HERE" in cell.source and "NotImplemented" not in cell.source
-    cell.source = answer
+    cell.source = f"// Mine\n{answer}"
     save(released, tmp_path / "submitted" / "student" / "week1" / "first.ipynb")
     nbgrader("autograde", "week1")
     nbgrader("export")

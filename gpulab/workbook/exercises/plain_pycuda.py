@@ -19,7 +19,7 @@ def call_with_pycuda(function: Callable[..., Any], *arguments: Any) -> Any:
     real = {name: value for name, value in names.items() if _is_of_real_pycuda(value)}
     if not (real and device().emulated):
         return function(*arguments)
-    with switch.stand_in(), mock.patch.dict(names, {n: _twin(v) for n, v in real.items()}):
+    with switch.stand_in(), mock.patch.dict(names, {n: _stand_in_for(v) for n, v in real.items()}):
         return function(*arguments)
 
 
@@ -32,7 +32,7 @@ def _is_of_real_pycuda(value: object) -> bool:
     return home.partition(".")[0] == "pycuda" and hasattr(value, "__name__")
 
 
-def _twin(value: Any) -> object:
+def _stand_in_for(value: Any) -> object:
     if isinstance(value, ModuleType):
         return importlib.import_module(value.__name__)
     home = value.__module__.replace("._driver", ".driver")

@@ -40,7 +40,7 @@ class Original:
         except DataError as error:
             raise DataError(f"{path.name}: {error}") from None
 
-    def likeness(self, cells: Sequence[NotebookNode]) -> int:
+    def unchanged_cells(self, cells: Sequence[NotebookNode]) -> int:
         """How many cells are as they were handed out. Students rename their files."""
         known = {_text(cell) for cell in self._handed_out}
         return len(known & {_text(cell) for cell in cells} - {""})
@@ -76,8 +76,8 @@ def mark(submission: Path, originals: Sequence[Original], limits: Limits) -> Mar
         cells = editions.read(submission).cells
     except (DataError, OSError) as problem:
         return Marks(named, problem=str(problem))
-    original = max(originals, key=lambda each: (each.likeness(cells), each is named))
-    if not (original.likeness(cells) or original is named):
+    original = max(originals, key=lambda each: (each.unchanged_cells(cells), each is named))
+    if not (original.unchanged_cells(cells) or original is named):
         return Marks(problem="This is like none of the original notebooks, in name or in content.")
 
     marks, earlier_error = Marks(original), None

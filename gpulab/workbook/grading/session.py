@@ -3,8 +3,10 @@
 import contextlib
 import os
 import queue
+import secrets
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from dataclasses import dataclass, field
@@ -33,7 +35,7 @@ class Limits:
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
-class _Lost(Exception):
+class _ProcessLost(Exception):
     """The process is dead, or must be ended."""
 
 
@@ -56,7 +58,7 @@ class Session:
                 for earlier in self._history:
                     self._execute(earlier)
             error = self._execute(source)
-        except _Lost as lost:
+        except _ProcessLost as lost:
             self.close()
             return str(lost)
         if is_needed_later:
@@ -73,6 +75,9 @@ class Session:
         # With no folders to look in, "python3" is this very Python.
         specs = KernelSpecManager(kernel_dirs=[])
         manager = KernelManager(kernel_name="python3", kernel_spec_manager=specs)
+        if os.name != "nt":  # two processes that start at once may be given the same TCP ports
+            manager.transport = "ipc"
+            manager.ip = str(Path(tempfile.gettempdir(), f"gpulab-{secrets.token_hex(6)}"))
         self._folder.mkdir(exist_ok=True)  # a cell may have removed it
         manager.start_kernel(
             cwd=self._folder,
@@ -88,7 +93,7 @@ class Session:
         while not self._reply_to(request):
             if not manager.is_alive() or time.monotonic() - began > 120:
                 if self._has_started:  # then the cause is something that a cell did
-                    raise _Lost("Python did not start again.")
+                    raise _ProcessLost("Python did not start again.")
                 raise Error(f"`{sys.executable} -m ipykernel_launcher` does not start.")
         if not self._has_started:
             self._deadline += time.monotonic() - began
@@ -103,13 +108,13 @@ class Session:
         while not (reply := self._reply_to(request)):
             self._require_time()
             if not manager.is_alive():
-                raise _Lost("Python crashed or was ended.")
+                raise _ProcessLost("Python crashed or was ended.")
             if time.monotonic() - began > self._limits.cell_seconds:
-                raise _Lost(f"A cell took more than {self._limits.cell_seconds:g} s.")
+                raise _ProcessLost(f"A cell took more than {self._limits.cell_seconds:g} s.")
             if _memory_of(manager) > self._limits.memory:
-                raise _Lost(f"A cell took more than {format_bytes(self._limits.memory)}.")
+                raise _ProcessLost(f"A cell took more than {format_bytes(self._limits.memory)}.")
         if "ask_exit" in str(reply.get("payload")):
-            raise _Lost("A cell called exit().")
+            raise _ProcessLost("A cell called exit().")
         return None if reply["status"] == "ok" else f"{reply.get('ename')}: {reply.get('evalue')}"
 
     def _reply_to(self, request: str) -> dict[str, object] | None:
@@ -122,7 +127,7 @@ class Session:
 
     def _require_time(self) -> None:
         if time.monotonic() > self._deadline or self._limits.cancelled.is_set():
-            raise _Lost(f"The notebook took more than {self._limits.seconds:g} s.")
+            raise _ProcessLost(f"The notebook took more than {self._limits.seconds:g} s.")
 
 
 def _memory_of(manager: KernelManager) -> int:
