@@ -63,6 +63,6 @@ def _ragged_row(name: str, values: Any) -> str | None:
 
 
 def _size(row: Any) -> str:
-    if not (isinstance(row, list | tuple) or getattr(row, "ndim", 0)):
+    if not (isinstance(row, list | tuple) or getattr(row, "ndim", 0) > 0):
         return "no length"
     return f"{len(row):,} value{'s' * (len(row) != 1)}"

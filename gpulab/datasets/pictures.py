@@ -27,7 +27,7 @@ def thumbnail(picture: Image.Image, side: int) -> np.ndarray:
     # conversion copies the whole picture.
     levels = _black_and_white(picture) if picture.mode[0] in "IF" else None
     narrow = [
-        _as_rgb(strip, levels).resize((side, strip.height), Image.Resampling.LANCZOS)
+        np.asarray(_as_rgb(strip, levels).resize((side, strip.height), Image.Resampling.LANCZOS))
         for strip in _strips(picture)
     ]
     small = Image.fromarray(np.vstack(narrow)).resize((side, side), Image.Resampling.LANCZOS)

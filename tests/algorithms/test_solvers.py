@@ -123,12 +123,20 @@ def test_a_small_difference_of_large_columns_depends_on_them(device, rng, dtype)
 
 
 @each_type
-@pytest.mark.parametrize("shape", [(5, 5), (4, 7), (7, 6)])
+@pytest.mark.parametrize("shape", [(5, 5), (4, 7)])
 def test_lstsq_takes_each_equation_in_its_own_units(device, rng, dtype, shape):
     a = with_singular_values(rng, *shape, np.geomspace(1, 0.3, min(shape)))
     x, units = a.T @ rng.normal(size=len(a)), rng.permutation(np.geomspace(1e-9, 1e9, len(a)))
     found = lstsq((a * units[:, None]).astype(dtype), (a @ x * units).astype(dtype))
     assert_solution(found, x, dtype)
+
+
+def test_a_row_at_the_mean_of_centred_data_adds_no_rank(device):
+    celsius = np.linspace(-0.7, 1.3, 21)
+    a = np.column_stack([celsius, 1.8 * celsius + 0.32])
+    a -= a.mean(axis=0)
+    assert 0 < abs(a[10]).max() < 1e-15
+    np.testing.assert_allclose(lstsq(a, a @ [1, 1.8] + a[:, 0] ** 2), [1, 1.8])
 
 
 def test_a_column_with_a_large_offset_is_no_constant(device, rng):

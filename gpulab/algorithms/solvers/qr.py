@@ -49,14 +49,13 @@ def _factorise(a: Array, b: Array, rcond: float | None) -> PivotedQR:
     order = np.argsort(-exponents, kind="stable")
     a, b = a.take(order, axis=0), b.take(order, axis=0)
     qr = PivotedQR(a, b, rcond)
-    if rcond is not None or qr.rank == min(a.shape):
+    if rcond is not None or qr.rank == len(a) or len(a) > a.shape[1]:
         return qr
-    # Small rows may have been mistaken for the noise of large ones. Equal sizes tell.
+    # Small rows may have been mistaken for the noise of large ones. If every equation can be met
+    # when all have one size, then their sizes do not matter.
     sizes = asarray(np.ldexp(1.0, exponents[order])[:, None], a.dtype)
     equilibrated = PivotedQR(a / sizes, b / sizes, None)
-    if equilibrated.rank == len(a):  # every equation can be met, so their weights do not matter
-        return equilibrated
-    return PivotedQR(a, b, rcond=0) if equilibrated.rank == a.shape[1] else qr
+    return equilibrated if equilibrated.rank == len(a) else qr
 
 
 def _only_solution(qr: PivotedQR) -> Array:
