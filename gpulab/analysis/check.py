@@ -17,11 +17,12 @@ from gpulab.errors import KernelFault
 
 def check(context: LaunchContext, filled: Collection[int], budget: float | None) -> Report:
     """`filled` are the addresses of the arrays that the host has written in full."""
-    checker = _Checker(filled, written=set())
+    has_fences = context.program.has_fences(context.kernel)
+    checker = _Checker(filled, RaceFinder(set(), has_fences))
     fault = _run(context, checker, budget)
     if checker.races.has_missed_reads and not (fault and fault.kind == "hang"):
         # Most arrays are only read, and following them would be wasted. Now we know which are not.
-        checker = _Checker(filled, checker.races.written)
+        checker = _Checker(filled, RaceFinder(checker.races.written, has_fences))
         fault = _run(context, checker, budget)
 
     races = race_reports.problems(checker.races, context)
@@ -51,8 +52,8 @@ def _run(context: LaunchContext, checker: "_Checker", budget: float | None) -> P
 class _Checker(Observer):
     needs_marks = True
 
-    def __init__(self, filled: Collection[int], written: set[int]) -> None:
-        self.races = RaceFinder(written)
+    def __init__(self, filled: Collection[int], races: RaceFinder) -> None:
+        self.races = races
         self.uninitialized = UninitializedFinder(filled)
         self.unset = UnsetVariableFinder()
         self.has_finished = False
@@ -77,8 +78,8 @@ class _Checker(Observer):
     def end(self, written: Collection[Region]) -> None:
         self.has_finished = True
 
-    def fence(self, mask: np.ndarray) -> None:
-        self.races.ordering.fence(mask)
+    def fence(self, mask: np.ndarray, is_for_block: bool) -> None:
+        self.races.ordering.fence(mask, is_for_block)
 
     def missing_lanes(self, location: Location | None, mask: np.ndarray) -> int:
         if location not in self.shuffles:

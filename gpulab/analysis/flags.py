@@ -6,11 +6,12 @@ that same address, with an atomic whose result it uses, or with a loop that wait
 passes them on in its own releases, and at barriers.
 """
 
+import math
 from collections import defaultdict
 
 import numpy as np
 
-from gpulab.analysis.epochs import thread_numbers
+from gpulab.analysis.epochs import block_of, thread_numbers, thread_of, time_of
 from gpulab.analysis.releases import EMPTY, ReleaseGraph
 from gpulab.backends.emulator.events import Batch, Region, Target
 
@@ -24,6 +25,8 @@ class Flags:
         self._graph = ReleaseGraph()
         self._released: defaultdict[Region, dict[int, int]] = defaultdict(dict)  # by address
         self._overwritten: set[Region] = set()  # by a volatile write, which drops earlier releases
+        # For each block of the grid, the times of its last fences of device and of block scope.
+        self._last_fence = np.zeros((2, math.prod(batch.shape.grid)), np.int32)
         self.begin(batch)
 
     def begin(self, batch: Batch) -> None:
@@ -40,9 +43,12 @@ class Flags:
             del self._released[region]
             self._overwritten.discard(region)
 
-    def fence(self, mask: np.ndarray, now: int, warp: np.ndarray, block: np.ndarray) -> None:
+    def fence(
+        self, mask: np.ndarray, is_for_block: bool, now: int, warp: np.ndarray, block: np.ndarray
+    ) -> None:
         """`warp` and `block` are the times of each thread's last barrier of either kind."""
         active = self._by_block(mask)
+        self._last_fence[int(is_for_block), self._batch.block_numbers[active.any(axis=1)]] = now
         for fenced, times in zip(self._fenced, (np.array(now), warp, block), strict=True):
             np.copyto(fenced, self._by_block(times), where=active)
         self._up_to_date[active] = _NOWHERE
@@ -119,13 +125,18 @@ class Flags:
             self._up_to_date[active] = _NOWHERE
 
     def has_acquired(
-        self, blocks: np.ndarray, threads: np.ndarray, epochs: np.ndarray
+        self, blocks: np.ndarray, threads: np.ndarray, epochs: np.ndarray, thorough: bool
     ) -> np.ndarray:
         """Whether each of these threads of the batch has acquired the access beside it."""
         visible = self._visible[blocks, threads]
-        found = visible != EMPTY
+        writers, times = block_of(thread_of(epochs)), time_of(epochs)
+        for_device, for_block = self._last_fence[:, writers]
+        is_within_block = (for_device < times) & (times <= for_block)
+        found = (visible != EMPTY) & (
+            ~is_within_block | (writers == self._batch.block_numbers[blocks])
+        )
         if found.any():
-            found[found] = self._graph.contains(visible[found], epochs[found])
+            found[found] = self._graph.contains(visible[found], epochs[found], thorough)
         return found
 
     def _add_fenced(self, active: np.ndarray, now: int) -> None:

@@ -23,10 +23,6 @@ class Ordering:
         self.now = 0
         self._flags: Flags | None = None  # before the first fence, there is nothing to release
 
-    @property
-    def has_fences(self) -> bool:
-        return self._flags is not None
-
     def begin(self, batch: Batch) -> None:
         self._batch = batch
         self._numbers = np.ravel(batch.block_numbers)  # in rising order, but perhaps with gaps
@@ -62,12 +58,12 @@ class Ordering:
             joined[..., [lane for lane in range(WARP) if group >> lane & 1]] = self.now
             self._lane_clocks[present] = joined[warps][present]
 
-    def fence(self, mask: np.ndarray) -> None:
+    def fence(self, mask: np.ndarray, is_for_block: bool) -> None:
         self._flags = self._flags or Flags(self._batch)
         warp = self._warp_barrier
         if self._lane_clocks is not None:
             warp = np.maximum(warp, self._lane_clocks.max(axis=2))
-        self._flags.fence(mask, self.now, warp, self._barrier)
+        self._flags.fence(mask, is_for_block, self.now, warp, self._barrier)
 
     def access(self, access: Access, target: Target) -> None:
         """Lets an atomic or a volatile access release and acquire."""
@@ -81,8 +77,13 @@ class Ordering:
         elif is_poll(access):
             self._flags.poll(target, self.now)
 
-    def unordered(self, epochs: np.ndarray, threads: np.ndarray) -> np.ndarray:
-        """The positions at which an earlier access might not come before one by `threads` now."""
+    def unordered(
+        self, epochs: np.ndarray, threads: np.ndarray, thorough: bool = True
+    ) -> np.ndarray:
+        """The positions at which an earlier access might not come before one by `threads` now.
+
+        Unless `thorough`, a long chain of releases is not followed.
+        """
         positions = np.flatnonzero((epochs != 0) & (thread_of(epochs) != threads))
         if not len(positions):
             return positions
@@ -97,11 +98,13 @@ class Ordering:
             ordered |= same_warp & (time <= self._lane_clocks[thread, block, earlier % WARP])
         if self._flags:
             rest = ~ordered
-            ordered[rest] = self._flags.has_acquired(block[rest], thread[rest], epochs[rest])
+            ordered[rest] = self._flags.has_acquired(
+                block[rest], thread[rest], epochs[rest], thorough
+            )
         return positions[~ordered]
 
 
 def is_poll(access: Access) -> bool:
     """Whether it is the volatile read of a waiting loop, which is meant to meet a write."""
     site = access.site
-    return site.verb == "read" and "volatile" in site.modifiers and access.block.is_spin_wait
+    return site.verb == "read" and site in access.block.polls

@@ -26,7 +26,7 @@ def problems(finder: RaceFinder, context: LaunchContext) -> list[Problem]:
         groups.append([*(each for group in related for each in group), race])
     intervals = [each for race in finder.found.values() for each in race.intervals]
     places = functools.cache(lambda: Places(context, intervals, finder.ordering.now))
-    return [_problem(group, context, places, finder.ordering.has_fences) for group in groups]
+    return [_problem(group, context, places, finder.has_fences) for group in groups]
 
 
 def _problem(

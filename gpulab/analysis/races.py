@@ -71,9 +71,10 @@ class _Phase:
 class RaceFinder:
     """Time goes on by one with each call of `access`."""
 
-    def __init__(self, written: set[int]) -> None:
+    def __init__(self, written: set[int], has_fences: bool) -> None:
         """Reads are tracked only in the global arrays that are `written`, by region number."""
         self.written = set(written)
+        self.has_fences = has_fences
         self.has_missed_reads = False  # of an array that turned out to be written too
         self.ordering = Ordering()
         self.found: dict[tuple[Site, Site], Race] = {}
@@ -146,7 +147,9 @@ class RaceFinder:
         copies = batch.blocks if region.space == "shared" else 1
         stride = region.size + -region.size % 16
         if region not in self._shadows:
-            self._shadows[region] = Shadow(stride * copies, self.ordering, self._sites)
+            self._shadows[region] = Shadow(
+                stride * copies, self.ordering, self._sites, self.has_fences
+            )
 
         def flat(array: np.ndarray) -> np.ndarray:
             by_block = batch.broadcast(array).T

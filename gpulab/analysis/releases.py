@@ -4,6 +4,9 @@ A set is a node in a graph. It holds the accesses that the node itself names, an
 two parents. A union so costs one node, where vector clocks would cost an entry for every thread.
 """
 
+import functools
+import operator
+
 import numpy as np
 
 from gpulab.analysis.epochs import block_of, thread_of, time_of
@@ -24,13 +27,16 @@ _NODE = np.dtype(
         ("access_time", np.int32),  # and the one access that the thread made at this time
     ]
 )
-_EPOCHS_AT_ONCE = 4096  # in a query, each node has a bit for each
+_NEARBY = 5  # generations of parents
+_EPOCHS_AT_ONCE = 4096  # in a search, each node has a bit for each
 
 
 class ReleaseGraph:
     def __init__(self) -> None:
         self._nodes = np.zeros(1024, _NODE)
         self._count = 1
+        # The set that was last asked about alone, a time, and its ancestors since that time.
+        self._last_asked = EMPTY, 0, self._nodes[:0]
 
     def add(self, now: int, left: np.ndarray, **fields: np.ndarray | int) -> np.ndarray:
         """A new node for each of `left`. They are numbered in a row."""
@@ -61,8 +67,27 @@ class ReleaseGraph:
         result[differ] = self.add(now, pairs >> 32, right=pairs & 0xFFFFFFFF)[which]
         return result
 
-    def contains(self, sets: np.ndarray, epochs: np.ndarray) -> np.ndarray:
-        """Whether each set holds the access with the epoch beside it."""
+    def contains(self, sets: np.ndarray, epochs: np.ndarray, thorough: bool) -> np.ndarray:
+        """Whether each set holds the access with the epoch beside it.
+
+        Most are found a few nodes away. Unless `thorough`, the others count as absent.
+        """
+        found = np.zeros(len(sets), bool)
+        asked, numbers = np.arange(len(sets)), sets
+        for _ in range(_NEARBY):
+            nodes = self._nodes[numbers]
+            found[asked[_names(nodes, epochs[asked])]] = True
+            goes_on = ~found[asked] & (nodes["created"] >= time_of(epochs[asked]))
+            asked = np.tile(asked[goes_on], 2)
+            numbers = np.concatenate([nodes["left"][goes_on], nodes["right"][goes_on]])
+            if not len(asked):
+                return found
+        if thorough:
+            rest = np.unique(asked)
+            found[rest] = self._search(sets[rest], epochs[rest])
+        return found
+
+    def _search(self, sets: np.ndarray, epochs: np.ndarray) -> np.ndarray:
         found = np.zeros(len(sets), bool)
         distinct, ranks = np.unique(epochs, return_inverse=True)
         for start in range(0, len(distinct), _EPOCHS_AT_ONCE):
@@ -74,13 +99,28 @@ class ReleaseGraph:
 
     def _as_bits(self, sets: np.ndarray, epochs: np.ndarray) -> dict[int, int]:
         """For each set, an integer with a bit for each of the sorted `epochs` that it holds."""
-        numbers = self._ancestors(sets, since=int(time_of(epochs).min()))
+        since = int(time_of(epochs).min())
+        if (sets == sets[0]).all():
+            nodes = self._nodes_in(int(sets[0]), since)
+            return {
+                int(sets[0]): functools.reduce(operator.or_, _named_by(nodes, epochs).values(), 0)
+            }
+        numbers = self._ancestors(sets, since)
         nodes = self._nodes[numbers]
-        bits = dict(zip(numbers, _named_by(nodes, epochs), strict=True))
+        bits = {numbers[index]: named for index, named in _named_by(nodes, epochs).items()}
         parents = zip(numbers, nodes["left"].tolist(), nodes["right"].tolist(), strict=True)
         for node, left, right in parents:
-            bits[node] |= bits.get(left, 0) | bits.get(right, 0)
+            bits[node] = bits.get(node, 0) | bits.get(left, 0) | bits.get(right, 0)
         return bits
+
+    def _nodes_in(self, node: int, since: int) -> np.ndarray:
+        """A block that sums the results of all others asks about one set again and again."""
+        last, last_since, nodes = self._last_asked
+        if node != last or since < last_since:
+            since = 1 if node == last else since
+            nodes = self._nodes[self._ancestors(np.array([node]), since)]
+            self._last_asked = node, since, nodes
+        return nodes
 
     def _ancestors(self, sets: np.ndarray, since: int) -> list[int]:
         """Parents first. A node from before the time `since` cannot hold a later access."""
@@ -94,21 +134,29 @@ class ReleaseGraph:
         return sorted(seen)
 
 
-def _named_by(nodes: np.ndarray, epochs: np.ndarray) -> list[int]:
-    """For each node, the bits of those of the sorted `epochs` that it names itself."""
-    threads, times = thread_of(epochs), time_of(epochs)
-    starts, stops = (
-        np.searchsorted(block_of(threads), block_of(nodes["thread"]), side)
-        for side in ("left", "right")
+def _names(nodes: np.ndarray, epochs: np.ndarray) -> np.ndarray:
+    """Whether each node itself names the access beside it."""
+    apart, time = thread_of(epochs) ^ nodes["thread"], time_of(epochs)
+    return (
+        (block_of(apart) == 0) & (time <= nodes["block_time"])
+        | (apart < WARP) & (time <= nodes["warp_time"])
+        | (apart == 0) & ((time <= nodes["thread_time"]) | (time == nodes["access_time"]))
     )
-    named = [0] * len(nodes)
+
+
+def _named_by(nodes: np.ndarray, epochs: np.ndarray) -> dict[int, int]:
+    """By a node's index, the bits of those of the sorted `epochs` that it names itself."""
+    blocks, starts, counts = np.unique(
+        block_of(thread_of(epochs)), return_index=True, return_counts=True
+    )
     names_any = (nodes["thread_time"] > 0) | (nodes["access_time"] > 0)
-    for index in np.flatnonzero(names_any & (stops > starts)).tolist():
-        *_, thread, thread_time, warp_time, block_time, access_time = nodes[index].item()
-        in_block = slice(int(starts[index]), int(stops[index]))
-        apart, time = threads[in_block] ^ thread, times[in_block]
-        is_named = (time <= block_time) | (apart < WARP) & (time <= warp_time)
-        is_named |= (apart == 0) & ((time <= thread_time) | (time == access_time))
-        bits = np.packbits(is_named, bitorder="little").tobytes()
-        named[index] = int.from_bytes(bits, "little") << in_block.start
+    node_blocks = np.where(names_any, block_of(nodes["thread"]), -1)
+    named = {}
+    for block, start, count in zip(blocks.tolist(), starts.tolist(), counts.tolist(), strict=True):
+        indices = np.flatnonzero(node_blocks == block)
+        is_named = _names(nodes[indices, None], epochs[start : start + count])
+        rows = is_named.any(axis=1)
+        packed = np.packbits(is_named[rows], axis=1, bitorder="little")
+        for index, bits in zip(indices[rows].tolist(), packed, strict=True):
+            named[index] = int.from_bytes(bits, "little") << start
     return named

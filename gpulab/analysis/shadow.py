@@ -16,6 +16,7 @@ _CONFLICTS_WITH = {
     "write": ("write", "read", "atomic update"),
     "atomic update": ("write", "read"),
 }
+_MOST_READS = 2**20  # that are kept of one array
 
 
 @dataclass
@@ -43,17 +44,21 @@ class Shadow:
 
     The second is that of the most distant thread. What barriers order after those two they order
     after the rest as well, because a barrier that separates an access from a thread of another
-    warp separates it from every thread of the block.
+    warp separates it from every thread of the block. A flag may order just one of many readers, so
+    in a kernel with fences all reads are kept too, until a write replaces what they read.
     """
 
-    def __init__(self, size: int, ordering: Ordering, sites: list[Site]) -> None:
+    def __init__(self, size: int, ordering: Ordering, sites: list[Site], has_fences: bool) -> None:
         self._size = size
         self._ordering = ordering
         self._sites = sites  # by time
+        self._has_fences = has_fences
         self._granule = 16  # bytes. It shrinks to the narrowest access that is seen.
         self._epochs: dict[str, np.ndarray] = {}
         # For the last few writes in which several threads wrote one granule: who wrote where.
         self._joint_writers: deque[np.ndarray] = deque(maxlen=4)
+        self._reads: list[np.ndarray] = []  # each with a row of addresses and one of epochs
+        self._room_for_reads = _MOST_READS if has_fences else 0
 
     def add(self, access: FlatAccess) -> Iterator[Conflict]:
         width, verb = access.site.width, access.site.verb
@@ -72,6 +77,33 @@ class Shadow:
             ):
                 if len(positions):
                     yield Conflict(positions, epochs, offset)
+        if verb == "read" and len(access.threads) <= self._room_for_reads:
+            self._reads.append(np.array([access.addresses, epoch(access.threads, access.time)]))
+            self._room_for_reads -= len(access.threads)
+        elif verb == "write" and self._reads:
+            yield from self._conflicts_with_kept_reads(access)
+
+    def _conflicts_with_kept_reads(self, access: FlatAccess) -> Iterator[Conflict]:
+        """Those with reads that the two epochs have no room for."""
+        granules = access.addresses // self._granule
+        if not self._epochs["read"][1, granules].any():
+            return
+        reads, order = np.concatenate(self._reads, axis=1), np.argsort(access.addresses)
+        positions = order[np.searchsorted(access.addresses, reads[0], "right", order) - 1]
+        offsets = reads[0] - access.addresses[positions]
+        is_replaced = (offsets >= 0) & (offsets < access.site.width)
+        self._reads = [reads[:, ~is_replaced]]
+        self._room_for_reads += int(is_replaced.sum())
+
+        is_new = is_replaced & (self._epochs["read"][:, reads[0] // self._granule] != reads[1]).all(
+            axis=0
+        )
+        if access.changes is not None:
+            is_new &= access.changes[positions]
+        positions, epochs = positions[is_new], reads[1, is_new]
+        unordered = self._ordering.unordered(epochs, access.threads[positions])
+        if len(unordered):
+            yield Conflict(positions[unordered], epochs[unordered], 0)
 
     def _conflicts_with_earlier(
         self, access: FlatAccess, granules: np.ndarray
@@ -87,8 +119,8 @@ class Shadow:
             for epochs, positions in zip(pair, unordered, strict=True):
                 if benign is not None:
                     positions = positions[~benign[positions]]
-                if len(positions) and {kind, verb} == {"read", "atomic update"}:
-                    positions = positions[~self._is_compare_and_swap(access, epochs[positions])]
+                if len(positions) and "atomic update" in (kind, verb):
+                    positions = positions[~self._are_intended(access, epochs[positions])]
                 yield positions, epochs[positions]
 
     def _has_same_value(
@@ -108,11 +140,17 @@ class Shadow:
             follows_a_writer |= np.isin(_keys(granules, access.threads), writers)
         return (pair[1] != 0) & follows_a_writer
 
-    def _is_compare_and_swap(self, access: FlatAccess, epochs: np.ndarray) -> np.ndarray:
-        """The plain read that starts a compare-and-swap loop may be stale: the loop corrects it."""
+    def _are_intended(self, access: FlatAccess, epochs: np.ndarray) -> np.ndarray:
         times, which = np.unique(time_of(epochs), return_inverse=True)
-        was_swap = np.array(["cas" in self._sites[time].modifiers for time in times])
-        return was_swap[which] | ("cas" in access.site.modifiers)
+        return np.array([self._is_intended(access.site, self._sites[t]) for t in times])[which]
+
+    def _is_intended(self, first: Site, second: Site) -> bool:
+        """Whether an atomic and another access are a pattern that is meant to be concurrent."""
+        atomic, other = (first, second) if first.verb == "atomic update" else (second, first)
+        if other.verb == "read":  # the first guess of a compare-and-swap loop, which corrects it
+            return "cas" in atomic.modifiers
+        # A write that sets a flag or frees a lock, while the atomic waits for that.
+        return self._has_fences and "volatile" in other.modifiers and any(atomic.used)
 
     def _record(
         self, access: FlatAccess, granules: np.ndarray
@@ -133,8 +171,10 @@ class Shadow:
             last = np.searchsorted(epochs, highest)
             differing = np.flatnonzero((access.values != access.values[last]).any(axis=1))
             yield differing, highest[differing]
+        # Two reads or two atomics never race, so one that is kept needlessly does no harm.
+        thorough = access.site.verb == "write"
         for old in earlier:
-            unordered = self._ordering.unordered(old, thread_of(highest))
+            unordered = self._ordering.unordered(old, thread_of(highest), thorough)
             distance = np.where(others[unordered], others[unordered] ^ highest[unordered], 0)
             further = unordered[old[unordered] ^ highest[unordered] > distance]
             others[further] = old[further]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gpulab.analysis import releases
 from tests.helpers import kernels
 
 MISTAKES = {
@@ -18,6 +19,10 @@ MISTAKES = {
     "decoupled_look_back": 1,
     "grid_barriers": 1,
     "a_flag_for_each_thread": 1,
+    "styles_of_waiting": 1,
+    "volatile_data_is_no_flag": 1,
+    "test_and_test_and_set": 1,
+    "writer_waits_for_all_readers": 3,
 }
 
 
@@ -38,8 +43,11 @@ def test_releases_reach_later_batches_of_blocks(emulator, name):
     assert check(name, 0, grid=66, block=1024)
 
 
-def test_more_accesses_than_one_query_takes(emulator):
-    assert check("a_flag_for_each_thread", 0, grid=20, block=256)
+@pytest.mark.parametrize("name", MISTAKES)
+def test_the_search_of_a_long_chain_gives_the_same_answers(emulator, monkeypatch, name):
+    monkeypatch.setattr(releases, "_NEARBY", 0)
+    monkeypatch.setattr(releases, "_EPOCHS_AT_ONCE", 50)
+    assert check(name, 0) and not check(name, 1)
 
 
 def test_the_hint_speaks_of_the_flag(emulator):

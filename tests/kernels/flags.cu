@@ -162,3 +162,71 @@ KERNEL(a_flag_for_each_thread) {
     wait_for(&flags[other]);
     out[I] = data[other ^ mistake];
 }
+
+KERNEL(styles_of_waiting) {
+    volatile int* flag = flags;
+    if (B == 0) {
+        if (T == 0) data[0] = 5;
+        if (T == 0 && mistake != 1) __threadfence();
+        if (T == 0 && mistake == 1) __threadfence_block();
+        if (T == 0) *flag = 1;
+        return;
+    }
+    int seen = 0, tries = 0;
+    switch (2 * B + T / 32) {
+        case 2:
+            seen = *flag;
+            while (!seen) seen = *flag;
+            break;
+        case 3:
+            while (*flag == 0 && tries < 1000) tries++;
+            break;
+        case 4:
+            while (tries < 1000 && *flag == 0) tries++;
+            break;
+        case 5:
+            do seen = *flag;
+            while (__any_sync(~0u, seen == 0));
+            break;
+        default:
+            while (atomicAdd(flags, 0) == 0) __nanosleep(10);
+    }
+    out[I] = data[0];
+}
+
+KERNEL(volatile_data_is_no_flag) {
+    volatile int* parts = data;
+    if (T) return;
+    parts[B] = B + 1;
+    signal(&flags[B]);
+    if (B) return;
+    for (int block = 0; block < gridDim.x - mistake; block++) wait_for(&flags[block]);
+    int sum = 0;
+    for (int block = 0; block < gridDim.x; block++) sum += parts[block];
+    out[0] = sum;
+}
+
+KERNEL(test_and_test_and_set) {
+    volatile int* lock = flags;
+    if (T % 32) return;
+    while (true) {
+        while (*lock) {}
+        if (atomicExch(flags, 1) == 0) break;
+    }
+    __threadfence();
+    data[0] += 1;
+    if (!mistake) __threadfence();
+    *lock = 0;
+}
+
+KERNEL(writer_waits_for_all_readers) {
+    if (T) return;
+    if (B < 3) {
+        out[B] = data[0];
+        signal(&flags[B]);
+        return;
+    }
+    for (int reader = 0; reader < 3; reader++)
+        if (reader + 1 != mistake) wait_for(&flags[reader]);
+    data[0] = 9;
+}

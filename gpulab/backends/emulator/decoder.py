@@ -284,9 +284,9 @@ class Decoder:
 
         def pause(frame: Frame) -> None:
             if frame.batch.job.observer and instruction.opcode in ("membar", "fence"):
-                frame.batch.job.observer.fence(frame.mask)
+                frame.batch.job.observer.fence(frame.mask, "cta" in instruction.modifiers)
 
-        yield Operation(pause, self._location, polls=True)
+        yield Operation(pause, self._location, opcode=instruction.opcode, polls=True)
 
 
 def _on_batch(function: Callable[..., list[np.ndarray]]) -> Callable[..., list[np.ndarray]]:

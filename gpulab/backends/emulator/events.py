@@ -69,8 +69,8 @@ class BasicBlock(Protocol):
     def operations(self) -> Sequence[Instruction]: ...
 
     @property
-    def is_spin_wait(self) -> bool:
-        """Whether it is the test of a loop such as `while (*flag == 0) {}`."""
+    def polls(self) -> Collection["Site"]:
+        """Its volatile reads and atomics that wait for a thread, as in `while (*flag == 0) {}`."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -159,8 +159,8 @@ class Observer:
     def access(self, access: Access) -> None:
         """Threads access memory."""
 
-    def fence(self, mask: np.ndarray) -> None:
-        """Threads pass a __threadfence of any scope."""
+    def fence(self, mask: np.ndarray, is_for_block: bool) -> None:
+        """Threads pass a __threadfence, or one whose scope is only their block."""
 
     def barrier(self, location: Location | None, mask: np.ndarray) -> None:
         """Threads pass a barrier of their block."""

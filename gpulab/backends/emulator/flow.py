@@ -14,7 +14,7 @@ from gpulab.backends.emulator.events import Site
 from gpulab.backends.emulator.operands import Operand
 
 
-@dataclass
+@dataclass(eq=False)
 class Operation:
     """One decoded instruction."""
 
@@ -69,6 +69,7 @@ class Block:
     location: Location | None = None  # of the branch at its end
     repeats: "Loop | None" = None  # set in the empty block through which a loop starts again
     loops: list["Loop"] = field(default_factory=list)  # those around it, the outermost first
+    polls: frozenset[Site] = frozenset()  # its accesses that wait for another thread
     rank: int = 0
     live: frozenset[str] = frozenset()  # the registers whose values it or a later block needs
     touched: frozenset[str] = frozenset()  # the registers that it overwrites or discards
@@ -78,10 +79,6 @@ class Block:
     @property
     def can_leave_its_loop(self) -> bool:
         return any(len(each.loops) < len(self.loops) for each in self.successors)
-
-    @property
-    def is_spin_wait(self) -> bool:
-        return self.can_leave_its_loop and not any(each.opcode == "st" for each in self.operations)
 
 
 @dataclass(eq=False)

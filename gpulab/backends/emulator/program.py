@@ -149,9 +149,11 @@ class EmulatedProgram(Program):
                 bar.update(batch.blocks)
 
     def may_wait_for_other_blocks(self, kernel: Signature) -> bool:
+        return any(block.polls for block in self._plan(kernel).routine.flow.blocks)
+
+    def has_fences(self, kernel: Signature) -> bool:
         blocks = self._plan(kernel).routine.flow.blocks
-        waits = (block for block in blocks if block.is_spin_wait)
-        return any(operation.polls for block in waits for operation in block.operations)
+        return any(each.opcode in ("membar", "fence") for b in blocks for each in b.operations)
 
     def _plan(self, kernel: Signature) -> Plan:
         return self._plain.plan(kernel.symbol, kernel.name)

@@ -12,6 +12,7 @@ from gpulab.backends.emulator import faults, flow, lanes, printing
 from gpulab.backends.emulator.batch import SPECIAL_REGISTERS, Batch, Frame, Step
 from gpulab.backends.emulator.decoder import Decoder, Linker
 from gpulab.backends.emulator.operands import Operands
+from gpulab.backends.emulator.polling import mark_polls
 from gpulab.backends.emulator.regions import Region
 from gpulab.backends.emulator.scheduler import Scheduler
 from gpulab.backends.emulator.unsupported import refuse_call
@@ -94,6 +95,7 @@ class Routines:
         callees: set[str] = set()
         items = self._decoder(function, operands, partial(self._link, callees)).decode(self._locate)
         graph = flow.build(items, {*SPECIAL_REGISTERS, *operands.constants, *operands.symbols})
+        mark_polls(graph.blocks)
         # A register that is read before it is set has no defined value. Here it is 0.
         unset = {
             name: lanes.uniform(0, operands.registers.get(name, bool))
