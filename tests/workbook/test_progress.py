@@ -1,10 +1,13 @@
 """A student who skips an exercise, presses Run All, and comes back the next day."""
 
+import shutil
+
 import nbformat
 import pytest
 
 from gpulab.cli import main
 from gpulab.workbook import editions, outline, progress
+from tests.helpers import ROOT
 from tests.workbook.student import source, stub, student_in
 
 FIRST = "01_first_kernel"
@@ -126,9 +129,10 @@ def test_run_all_uses_up_no_hints(student):
     assert hints() == 3
 
 
-def test_the_next_day_a_name_error_says_which_cell_to_run(folder):
-    with student_in(folder, JPY_SESSION_NAME=str(folder / f"{FIRST}.ipynb")) as student:
-        student.run("__import__('gpulab')")  # as the extension for JupyterLab does
+def test_the_next_day_a_name_error_says_which_cell_to_run(folder, tmp_path):
+    shutil.copytree(ROOT / "etc/ipython", tmp_path / "profile_default")  # as an install provides
+    notebook = str(folder / f"{FIRST}.ipynb")
+    with student_in(folder, JPY_SESSION_NAME=notebook, IPYTHONDIR=str(tmp_path)) as student:
         assert student.run(source(FIRST, "add")).goes_on
         assert "comes from the first code cell" in student.run(source(FIRST, "check_add")).words
         student.run(SETUP.format("first_kernel"))
