@@ -21,7 +21,7 @@ class Compilation:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._programs: dict[tuple[Backend, str, bool], Program] = {}
-        self._holder: tuple[Backend, Program] | None = None
+        self._active: tuple[Backend, Program] | None = None
 
     def program(self, backend: Backend, instance: str = "", as_written: bool = False) -> Program:
         key = (backend, instance, self.source.trusted and not as_written)
@@ -37,14 +37,14 @@ class Compilation:
     ) -> "Compilation":
         """The source with more defines, starting from the variables' present values."""
         variant = Compilation(self.source.with_defines(defines))
-        variant._holder = self._holder
+        variant._active = self._active
         variant.activate(backend, variant.program(backend, instance))
         return variant
 
     def activate(self, backend: Backend, program: Program) -> None:
         """Gives `program` the variables' present values."""
-        if self._holder and self._holder[1] is not program:
-            old_backend, old_program = self._holder
+        if self._active and self._active[1] is not program:
+            old_backend, old_program = self._active
             values = {
                 name: data
                 for name, data in _read(old_backend, old_program).items()
@@ -53,12 +53,12 @@ class Compilation:
                 and _can_move(program.variables[name], is_same_device=backend is old_backend)
             }
             _write(backend, program, values)
-        self._holder = (backend, program)
+        self._active = (backend, program)
 
     def snapshot(self) -> Callable[[], None]:
         """A function that sets the active program's variables back to their present values."""
-        assert self._holder
-        backend, program = self._holder
+        assert self._active
+        backend, program = self._active
         values = _read(backend, program)
         return lambda: _write(backend, program, values)
 

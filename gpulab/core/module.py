@@ -31,7 +31,7 @@ class Module:
         self._compilation = Compilation(source)
         self._source = source
         self._pointed_to: dict[str, list[Buffer]] = {}
-        self._found: dict[tuple[Backend, str], Kernel] = {}
+        self._found: dict[tuple[Backend, str], Kernel | KernelTemplate] = {}
         self._program()  # a mistake shows now, not at the first launch
 
     @property
@@ -46,15 +46,18 @@ class Module:
         """What the compiler found suspicious."""
         return self._program().warnings
 
-    def __getitem__(self, name: str) -> Kernel:
+    def __getitem__(self, name: str) -> Any:
+        """A `Kernel`, or for the bare name of a template a `KernelTemplate`."""
         key = current_backend(), name
         if key not in self._found:
             self._found[key] = self._find(name)
         return self._found[key]
 
-    def _find(self, name: str) -> Kernel:
+    def _find(self, name: str) -> "Kernel | KernelTemplate":
         if name in self._program().kernels:
             return Kernel(self._compilation, name)
+        if name in self._source.templates:
+            return KernelTemplate(self, name)
         if not re.fullmatch(r"[\w:]+\s*<[^;{}\n]*>", name):
             raise self._unknown(name)
         try:
@@ -66,8 +69,6 @@ class Module:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or "_compilation" not in vars(self):
             raise AttributeError(name)
-        if name in self._source.templates and name not in self._program().kernels:
-            return KernelTemplate(self, name)
         return self[name]
 
     def __dir__(self) -> Iterable[str]:
@@ -115,10 +116,6 @@ class Module:
         return Field(name, variables[name], 0)
 
     def _unknown(self, name: str) -> UnknownName:
-        if name in self._source.templates:
-            return UnknownName(
-                f'{name} is a template. Give its arguments, as in module["{name}<32>"].'
-            )
         advice = f" {name} is host code: mark it __global__." * (name in self._source.host_names)
         found = ", ".join(self.kernels) or "none"
         return UnknownName(f"There is no kernel {name}. The source has: {found}.{advice}")
@@ -183,9 +180,11 @@ def load(
             )
         file = library[name]
     file = file.resolve()
-    is_ours = file.is_relative_to(LIBRARY)
+    is_in_library = file.is_relative_to(LIBRARY)
     return Module(
-        Source(read_source(file), defines or {}, _folders(include_dirs), file, trusted=is_ours)
+        Source(
+            read_source(file), defines or {}, _folders(include_dirs), file, trusted=is_in_library
+        )
     )
 
 

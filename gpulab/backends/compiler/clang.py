@@ -22,8 +22,11 @@ ARCHITECTURE = "sm_75"
 TARGET = ["--cuda-path=/nonexistent", "--cuda-feature=+ptx78"]
 INSTANCE_SYMBOL = "gpulab_instance"
 
-MAX_SECONDS = 15  # of processor time, for each run
+# The limits of one run of clang. Its output is read in Python, which takes longer than making it.
+MAX_SECONDS = 10  # of processor time
 MAX_MEMORY = 2**30
+MAX_OUTPUT_BYTES = 2**26
+MAX_OUTPUT_LINES = 400_000
 
 _CUDA_HEADERS = INCLUDE_FOLDER / "clang"
 _FRONT_END = [
@@ -61,6 +64,10 @@ class TooComplex(CompileError):
             f"{what_happened}. Look for a macro, a template or an #include that expands to far too "
             "much, for an expression of thousands of terms, or for a huge initializer."
         )
+
+
+class TooLarge(TooComplex):
+    """Clang made more code than the emulator takes."""
 
 
 class ClangMissing(Error):
@@ -103,6 +110,8 @@ def run(arguments: list[str], text: str) -> tuple[str, str]:
         raise TooComplex("The compiler crashed on this source")
     if process.returncode:
         raise ClangFailed(log)
+    if len(output) > MAX_OUTPUT_BYTES or output.count("\n") > MAX_OUTPUT_LINES:
+        raise TooLarge("This source compiles to more code or data than the emulator can load")
     return output, log
 
 

@@ -119,6 +119,7 @@ def names_in(items: list[Item]) -> Iterator[str]:
 class Declaration:
     items: list[Item]
     is_complete: bool = True  # not if a semicolon is missing, or a macro hides how it ends
+    namespaces: tuple[str, ...] = ()  # those around it
 
     @property
     def span(self) -> tuple[int, int]:
@@ -152,8 +153,8 @@ class Declaration:
 
     @cached_property
     def spelled(self) -> str:
-        """Its names and signs, with a space between each two."""
-        return " ".join(token.text for token in tokens_in(self.items) if token.kind != "literal")
+        """Its tokens with a space between each two, and 0 for each literal."""
+        return " ".join("0" if t.kind == "literal" else t.text for t in tokens_in(self.items))
 
     @cached_property
     def function_name(self) -> str | None:
@@ -166,6 +167,13 @@ class Declaration:
                 is_pointer = [inner.text for inner in item.items[:1]] == ["*"]
                 return None if is_pointer else before.text
         return None
+
+    @property
+    def qualified_name(self) -> str:
+        """That of a function, with its namespaces."""
+        head = " ".join(item.text for item in self.head)
+        written = re.search(rf"(\w+ :: )*\b{self.function_name}(?= \()", head)
+        return "::".join([*self.namespaces, written[0].replace(" ", "") if written else ""])
 
     @cached_property
     def declared_names(self) -> set[str]:
@@ -206,8 +214,8 @@ def _has_a_body(items: list[Item]) -> bool:
     return declaration.function_name is not None or declaration.is_scope
 
 
-def split(items: list[Item], whole_macros: Collection[str]) -> Iterator[Declaration]:
-    """The declarations in `items`. A use of one of `whole_macros` needs no semicolon."""
+def split(items: list[Item], statement_macros: Collection[str]) -> Iterator[Declaration]:
+    """The declarations in `items`. A use of one of `statement_macros` needs no semicolon."""
     start = 0
     for index, item in enumerate(items):
         following = items[index + 1].text if index + 1 < len(items) else ""
@@ -218,7 +226,7 @@ def split(items: list[Item], whole_macros: Collection[str]) -> Iterator[Declarat
         elif item.text == ":":
             ends = first in ("public", "protected", "private")
         else:
-            ends = item.text == ";" or (first in whole_macros and following != "(")
+            ends = item.text == ";" or (first in statement_macros and following != "(")
         if ends:
             yield Declaration(items[start : index + 1])
             start = index + 1

@@ -16,13 +16,26 @@ NVCC_ONLY = (
 )  # fmt: skip
 
 _MOST_SHOWN = 5
+_MOST_WARNINGS = 20
+_WIDEST_LINE = 200
+_LONGEST_LOG = 2**20
 _MESSAGE = re.compile(
     r"(?P<label>\S.*?)(?::(?P<line>\d+):(?P<column>\d+)|\((?P<nvrtc_line>\d+)\)): "
     r"(?:fatal |catastrophic )?(?P<severity>error|warning|note)[^:]*: (?P<text>.*)"
 )
 _NVRTC_INSTANTIATION = re.compile(r" at line (\d+) of (\S+)")
-# Slips that the compilers explain badly: a pattern for the message, one for the line, and the cure.
-_SLIPS = [
+# What the compilers explain badly: a pattern for the message, one for the line, and a hint.
+_COMMON_MISTAKES = [
+    (
+        r"uint3|dim3|operator\[\]|integral|non-scalar",
+        r"\b(threadIdx|blockIdx|blockDim|gridDim)\b(?!\s*\.)",
+        r"\1 has three components, x, y and z. Name one, as in \1.x.",
+    ),
+    (
+        "no setter defined|modifiable lvalue",
+        r"\b((?:threadIdx|blockIdx|blockDim|gridDim)\.[xyz])\s*(?:[-+*/]?=(?!=)|\+\+|--)",
+        r"\1 cannot be changed. Copy it to a variable of your own.",
+    ),
     (
         "",
         r"\b(__shfl(?:_up|_down|_xor)?|__any|__all|__ballot)\s*\(",
@@ -65,6 +78,14 @@ _SLIPS = [
         "If its type has a constructor, declare it inside the kernel, without a macro.",
     ),
 ]
+# The names in our own headers, and what a CUDA programmer knows them as.
+_INTERNAL_NAMES = {
+    r"gpulab_(thread|block)Idx": "uint3",
+    r"gpulab_(block|grid)Dim": "dim3",
+    r"gpulab::i64' \(aka '(long long)'\)": "long long'",
+    r"gpulab::u64' \(aka '(unsigned long long)'\)": "unsigned long long'",
+    r"\bgpulab(::|_unconstructed_|_)": "",
+}
 _PYTHON_DIVISION = re.compile(r"^(?:(?!//).)*[\w)\]] ?// ?\w+\)* ?[;)\]]", re.M)
 
 
@@ -79,16 +100,18 @@ class Diagnostic:
         if self.location is None:
             return self.text
         margin = f"{self.location.line:>5} | "
-        lines = [f"{self.location}: {self.text}", margin + self.location.text.expandtabs(4)]
-        if 0 < self.column <= len(self.location.text) + 1:
-            indent = len(self.location.text[: self.column - 1].expandtabs(4))
+        skipped = max(0, self.column - _WIDEST_LINE // 2) * (len(self.location.text) > _WIDEST_LINE)
+        code, column = self.location.text[skipped:][:_WIDEST_LINE], self.column - skipped
+        lines = [f"{self.location}: {self.text}", margin + code.expandtabs(4)]
+        if 0 < column <= len(code) + 1:
+            indent = len(code[: column - 1].expandtabs(4))
             lines.append("| ".rjust(len(margin)) + " " * indent + "^")
         return "\n".join(lines)
 
 
 def parse(log: str, source: Source) -> list[Diagnostic]:
     found: list[Diagnostic] = []
-    for text in log.splitlines():
+    for text in log[:_LONGEST_LOG].splitlines():
         location = None
         if message := _MESSAGE.match(text):
             location = source.locate(
@@ -96,7 +119,8 @@ def parse(log: str, source: Source) -> list[Diagnostic]:
             )
             if message["severity"] != "note":
                 column = int(message["column"] or 0) if location else 0
-                found.append(Diagnostic(message["severity"], message["text"], location, column))
+                problem = _without_internal_names(source.with_users_names(message["text"]))
+                found.append(Diagnostic(message["severity"], problem, location, column))
         elif context := _NVRTC_INSTANTIATION.search(text):
             location = source.locate(context[2], int(context[1]))
         # An error inside a header's template is blamed on the line that used the template.
@@ -105,9 +129,18 @@ def parse(log: str, source: Source) -> list[Diagnostic]:
     return found
 
 
+def _without_internal_names(message: str) -> str:
+    for pattern, name in _INTERNAL_NAMES.items():
+        message = re.sub(pattern, name, message)
+    return message
+
+
 def warnings_in(log: str, source: Source) -> str:
     warnings = (each for each in parse(log, source) if each.severity == "warning" and each.location)
-    return "\n".join(dict.fromkeys(map(_as_warning, warnings)))
+    texts = list(dict.fromkeys(map(_as_warning, warnings)))
+    if len(texts) > _MOST_WARNINGS:
+        texts[_MOST_WARNINGS:] = ["More warnings follow."]
+    return "\n".join(texts)
 
 
 def _as_warning(diagnostic: Diagnostic) -> str:
@@ -115,16 +148,16 @@ def _as_warning(diagnostic: Diagnostic) -> str:
     if diagnostic.text.endswith(tuple(f"[-W{name}]" for name in NVCC_ONLY)):
         advice = ["This is not standard C++, and gpulab cannot compile it for a GPU."]
     elif diagnostic.text.endswith("[-Wlenient]"):  # an error that clang.py has let pass
-        advice = ["This runs on the emulator, but does not compile for a GPU.", *_cures(diagnostic)]
+        advice = ["This runs on the emulator, but does not compile for a GPU.", *_hints(diagnostic)]
     return "\n".join([f"Warning: {diagnostic}", *advice])
 
 
-def _cures(diagnostic: Diagnostic) -> list[str]:
+def _hints(diagnostic: Diagnostic) -> list[str]:
     place = diagnostic.location
     return [
-        slip.expand(cure)
-        for message, line, cure in _SLIPS
-        if place and re.search(message, diagnostic.text) and (slip := re.search(line, place.text))
+        found.expand(hint)
+        for message, line, hint in _COMMON_MISTAKES
+        if place and re.search(message, diagnostic.text) and (found := re.search(line, place.text))
     ]
 
 
@@ -134,7 +167,9 @@ def errors_in(log: str, source: Source, code: DeviceCode) -> list[Diagnostic]:
         location = source.locate_in(text, problem.position)
         errors = [Diagnostic("error", f"brackets do not pair up: {problem}", location)]
     else:
-        errors = [each for each in parse(log, source) if each.severity == "error"]
+        first_error = re.search(r"^.*?: (fatal |catastrophic )?error", log, re.M)
+        after_warnings = log[first_error.start() :] if first_error else log
+        errors = [each for each in parse(after_warnings, source) if each.severity == "error"]
     if errors and errors[0].text.startswith(("brackets", "expected")):
         remark = "// starts a comment in C. To divide integers, write /."
         errors[1:1] = [
@@ -157,4 +192,4 @@ def compile_error(errors: list[Diagnostic], host_names: set[str]) -> CompileErro
         for name in sorted(quoted & host_names)
     ]
     first = errors[0].location
-    return CompileError("\n".join([*paragraphs, *_cures(errors[0])]), first.line if first else None)
+    return CompileError("\n".join([*paragraphs, *_hints(errors[0])]), first.line if first else None)

@@ -44,9 +44,11 @@ def keep_device_code(code: DeviceCode, also_used: str = "") -> DeviceCode:
     macros = _macros(
         each for file in [_File(code.main, ()), *files.values()] for each in file.tokens
     )
-    whole_macros = {name for name, body in macros.items() if body[-1:] in (["}"], [";"])} | {*files}
+    statement_macros = {name for name, body in macros.items() if body[-1:] in (["}"], [";"])} | {
+        *files
+    }
     for file in files.values():
-        file.parse(whole_macros)
+        file.parse(statement_macros)
 
     # A header that is included in the middle of a declaration acts as a macro does.
     fragments = _closure(
@@ -55,20 +57,20 @@ def keep_device_code(code: DeviceCode, also_used: str = "") -> DeviceCode:
     )
     for name in fragments:
         macros[name] = [token.text for token in files[name].tokens if token.kind != "directive"]
-    sorted_files = [file for name, file in files.items() if name not in fragments]
-    for file in sorted_files:
+    whole_files = [file for name, file in files.items() if name not in fragments]
+    for file in whole_files:
         if file.problem:
             return replace(code, bad_brackets=(file.text, file.problem))
 
-    sorter = _Sorter(macros, whole_macros)
-    sorter.use(re.findall(r"\w+", also_used))
-    sorter.sort(declaration for file in sorted_files for declaration in file.declarations)
+    classifier = _Classifier(macros, statement_macros)
+    classifier.use(re.findall(r"\w+", also_used))
+    classifier.classify(declaration for file in whole_files for declaration in file.declarations)
     return replace(
         code,
-        headers={name: file.rewritten(sorter, fragments) for name, file in files.items()},
-        host_names=sorter.host_names,
-        templates=sorter.templates,
-        variables=sorter.variables,
+        headers={name: file.rewritten(classifier, fragments) for name, file in files.items()},
+        host_names=classifier.host_names,
+        templates=classifier.templates,
+        variables=classifier.variables,
     )
 
 
@@ -87,22 +89,22 @@ class _File:
                 self.tokens[index] = token._replace(kind="name", text=include[1])
                 self.included.add(include[1])
 
-    def parse(self, whole_macros: Collection[str]) -> None:
+    def parse(self, statement_macros: Collection[str]) -> None:
         try:
-            self.declarations = list(self._declarations_in(nest(self.tokens), whole_macros))
+            self.declarations = list(self._declarations_in(nest(self.tokens), statement_macros))
         except BadBrackets as problem:
             self.problem = problem.with_traceback(None)
 
     def included_in_declarations(self) -> set[str]:
         return {name for each in self.declarations for name in each.mentions & self.included}
 
-    def rewritten(self, sorter: "_Sorter", fragments: Collection[str]) -> str:
+    def rewritten(self, classifier: "_Classifier", fragments: Collection[str]) -> str:
         characters = list(self.text)
         for token in self.tokens:
             if token.kind == "name" and not token.text.isascii():  # which NVRTC would refuse
                 spelled = token.text.encode("ascii", "backslashreplace").decode().replace("\\", "_")
                 characters[token.start : token.end] = [spelled, *[""] * (len(token.text) - 1)]
-        edits = [edit for each in self.declarations for edit in sorter.edits.get(each, ())]
+        edits = [edit for each in self.declarations for edit in classifier.edits.get(each, ())]
         for start, end, insertion in edits:
             characters[start:end] = blank(self.text[start:end])
             characters[start] = insertion + characters[start]
@@ -114,7 +116,7 @@ class _File:
         return "".join(characters)
 
     def _declarations_in(
-        self, items: list[Item], whole_macros: Collection[str]
+        self, items: list[Item], statement_macros: Collection[str], namespaces: tuple[str, ...] = ()
     ) -> Iterator[Declaration]:
         """Those in namespaces too, but not the includes that stand between them."""
         items = [
@@ -122,10 +124,14 @@ class _File:
             for before, item in zip(items[:1] + items, items, strict=False)
             if item.text not in self.included or before.text == "="
         ]
-        for declaration in split(items, whole_macros):
+        for declaration in split(items, statement_macros):
             if declaration.is_complete and declaration.is_scope and declaration.body:
-                yield from self._declarations_in(declaration.body.items, whole_macros)
+                words = declaration.words
+                names = words[words.index("namespace") + 1 :] if "namespace" in words else []
+                inner = (*namespaces, *(name for name in names if name != "inline"))
+                yield from self._declarations_in(declaration.body.items, statement_macros, inner)
             else:
+                declaration.namespaces = namespaces
                 yield declaration
 
 
@@ -150,18 +156,19 @@ def _macros(tokens: Iterable[Token]) -> dict[str, list[str]]:
     return macros
 
 
-class _Sorter:
+class _Classifier:
     """Sorts declarations into device code, host code, and the types and constants of either."""
 
-    def __init__(self, macros: dict[str, list[str]], whole_macros: set[str]) -> None:
+    def __init__(self, macros: dict[str, list[str]], statement_macros: set[str]) -> None:
         self._macros = macros
-        self._whole_macros = whole_macros
+        self._statement_macros = statement_macros
         macros_with = defaultdict(list)
         for name, body in macros.items():
             for word in set(body):
                 macros_with[word].append(name)
         # Each of these holds some words, and every macro that expands to one of them.
         self._device_words = _closure(_DEVICE_WORDS, macros_with)
+        self._kernel_words = _closure(["__global__"], macros_with)
         self._compile_time_words = _closure(_COMPILE_TIME_WORDS, macros_with)
         self._host_words = _closure(
             (name for name, body in macros.items() if _ONLY_ON_A_HOST.search(" ".join(body))),
@@ -174,12 +181,12 @@ class _Sorter:
         self.templates: set[str] = set()
         self.variables: set[str] = set()
 
-    def sort(self, declarations: Iterable[Declaration]) -> None:
+    def classify(self, declarations: Iterable[Declaration]) -> None:
         undecided = []
         for declaration in declarations:
             words, name = set(declaration.words), declaration.function_name
             is_definition = name is not None and declaration.body is not None
-            is_macro = not self._whole_macros.isdisjoint(words)
+            is_macro = not self._statement_macros.isdisjoint(words)
             if not declaration.is_complete:
                 self.use(declaration.mentions)
             elif self._is_device_code(declaration):
@@ -245,8 +252,8 @@ class _Sorter:
     def _note_device_code(self, declaration: Declaration) -> None:
         if declaration.function_name is None:
             self.variables |= declaration.declared_names
-        elif "template" in declaration.words and "__global__" in declaration.words:
-            self.templates.add(declaration.function_name)
+        elif "template" in declaration.words and self._kernel_words & set(declaration.words):
+            self.templates.add(declaration.qualified_name)
 
     def _keep(self, declaration: Declaration, outermost: Declaration) -> None:
         body = declaration.body
@@ -254,7 +261,7 @@ class _Sorter:
             self.use(declaration.mentions)
             return
         self.use(Declaration([item for item in declaration.items if item is not body]).mentions)
-        for member in split(body.items, self._whole_macros):
+        for member in split(body.items, self._statement_macros):
             is_implicit = [item.text for item in member.items[-2:-1]] in (["default"], ["delete"])
             if is_implicit or not member.is_complete or not self._is_host_function(member):
                 self._keep(member, outermost)

@@ -135,7 +135,7 @@ def useful_registers(function: Function) -> set[str]:
 
 def symbols_in(variable: Variable) -> set[str]:
     """The functions and variables whose addresses are among its initial values."""
-    matches = map(ADDRESS_VALUE.fullmatch, variable.values)
+    matches = map(ADDRESS_VALUE.fullmatch, set(variable.values))
     return {match["symbol"] for match in matches if match}
 
 

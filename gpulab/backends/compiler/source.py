@@ -25,7 +25,7 @@ _DEVICE_HEADER = (
     r'#\s*include\s*[<"]'
     r'((?:cuda_fp16|cuComplex|cooperative_groups(?:/reduce|/scan)?|gpulab/\w+)\.h)[>"]'
 )
-_STANDARD_TYPE = r"u?int(?:\d+|ptr)_t|uint|ushort|ulong"
+_STANDARD_TYPE = r"(?:cu)?u?int(?:\d+|ptr)_t|uint|ushort|ulong|CUdeviceptr|CU(?:tex|surf)Object"
 _OWN_TYPEDEF = (
     rf"\btypedef(?:\s+\w+){{1,5}}\s+({_STANDARD_TYPE})\s*;|\busing\s+({_STANDARD_TYPE})\s*="
 )
@@ -87,9 +87,9 @@ class Source:
 
     def as_written(self) -> "Source":
         """The same source, but never to be optimised."""
-        twin = copy.copy(self)
-        twin.trusted = False
-        return twin
+        untrusted = copy.copy(self)
+        untrusted.trusted = False
+        return untrusted
 
     def with_defines(self, more: Mapping[str, object]) -> "Source":
         text, defines, folders, path = self._given
@@ -113,6 +113,15 @@ class Source:
         if file is None or not 0 < line <= len(file.lines):
             return None
         return Location(file.name, line, file.lines[line - 1])
+
+    def with_users_names(self, message: str) -> str:
+        """A compiler's message, with the user's names for the headers in it."""
+
+        def name(header: re.Match[str]) -> str:
+            file = self._snapshot.files.get(header[1])
+            return file.name if file else "(a macro)"
+
+        return re.sub(r"gpulab-(source\d+\.cu|include\d+\.h)", name, message)
 
     def locate_in(self, text: str, position: int) -> Location | None:
         """The user's line at a position in one of the headers that `device_code` made."""

@@ -42,7 +42,7 @@ def rewrite(code: str) -> str:
 
 def _bodies(items: list[Item]) -> Iterator[Group]:
     """Those of functions and structs. Outside them, NVIDIA's compilers refuse it too."""
-    for declaration in split(items, whole_macros=()):
+    for declaration in split(items, statement_macros=()):
         if declaration.is_scope and declaration.body:
             yield from _bodies(declaration.body.items)
         else:

@@ -90,7 +90,7 @@ def formula(instruction: Instruction) -> Formula:
         found = _formula(instruction.opcode, types, [f for f in flags if f != "ftz"], count)
     except LookupError:
         raise UnknownInstruction from None
-    if "ftz" in flags and (instruction.opcode, types[0]) != ("cvt", np.float16):
+    if "ftz" in flags and (instruction.opcode, types[0]) != ("cvt", DTYPES["f16"]):
         flushed = F32 if instruction.opcode == "cvt" else types[0]
         return found._replace(function=floats.flushing(found.function, flushed))
     return found

@@ -10,12 +10,14 @@ from gpulab.errors import CompileError
 _CONSTRUCTS = {
     "tensor cores": r"\bwmma\b|\bwgmma\b|\bmma\.|\bldmatrix\b|template named 'fragment'",
     "textures and surfaces": r"\b(tex|surf)([123]D|Cubemap)\w*|cuda(Texture|Surface)Object_t"
+    r"|CU(tex|surf)Object"
     r"|template named '(texture|surface)'|^(tex|suld|sust)\.",
     "dynamic parallelism": r"<<<|\bcudaDeviceSynchronize\b",
     "grid-wide synchronisation or clusters": r"grid_group'|this_cluster|__cluster_dims__",
     "memory allocation in a kernel": r"'(malloc|free|operator (new|delete))\b|^_Z(n[wa]|d[la])",
     "bfloat16 or 8-bit floats": r"bfloat16|\bbf16|cuda_fp8|__nv_fp8",
-    "asynchronous copies": r"memcpy_async|\bcp\.async|__pipeline_|cuda_pipeline|\bmbarrier\.",
+    "asynchronous copies": r"memcpy_async|\bcp\.async|__pipeline_|cuda_pipeline|\bmbarrier\."
+    r"|'CUtensorMap'",
     "warp reductions of compute capability 8.0": r"\b__reduce_\w+_sync|^redux\.",
     "NVIDIA's device libraries": r"'(cub/|cuda/|thrust/|curand_kernel)",
     "this intrinsic": r"identifier '__(v[a-z]+[24]|fns|is[A-Z]\w+|cvta_\w+)'",

@@ -4,6 +4,7 @@ NVRTC tells no types. Clang does, with the names of parameters and members. For 
 NVRTC can compile, gpulab/probe.h makes NVRTC spell the types out, without those names.
 """
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -108,7 +109,7 @@ def _clang_ir(code: DeviceCode, instance: str) -> str:
     def build() -> dict[str, str]:
         try:
             return {"ir": clang.to_ir(code, instance)[0]}
-        except clang.ClangFailed:
+        except (clang.ClangFailed, clang.TooLarge):
             return {"ir": ""}
 
     try:
@@ -123,11 +124,9 @@ def _ask_clang(ir: str, instance: str, module: ptx.Module, kernels: dict[str, st
         return None
     info = DebugInfo(ir)
     by_symbol = info.kernels()
-    # The two compilers mangle names with internal linkage differently.
-    named = {prototype.name: prototype for prototype in by_symbol.values()}
     prototypes = {}
     for symbol, name in kernels.items():
-        found = by_symbol.get(symbol) or named.get(name)
+        found = by_symbol.get(symbol) or _closest_namesake(by_symbol, symbol, name)
         found = by_symbol.get(clang.instance_symbol(ir) or "") if name == instance else found
         sizes = [each.size for each in module.functions[symbol].parameters]
         if found is None or [each.type.size for each in found.parameters] != sizes:
@@ -138,6 +137,20 @@ def _ask_clang(ir: str, instance: str, module: ptx.Module, kernels: dict[str, st
     return prototypes, {
         symbol: settable[name] for symbol, name in names.items() if name in settable
     }
+
+
+def _closest_namesake(prototypes: dict[str, Prototype], symbol: str, name: str) -> Prototype | None:
+    """The compilers mangle internal linkage differently, and on Windows 64-bit integers too.
+
+    Among overloads, the one is meant whose symbol ends in the same types.
+    """
+
+    def shared_ending(other: str) -> int:
+        endings = [each.replace("l", "x").replace("m", "y")[::-1] for each in (symbol, other)]
+        return len(os.path.commonprefix(endings))  # noqa: RUF071
+
+    namesakes = [each for each in prototypes if prototypes[each].name == name]
+    return prototypes[max(namesakes, key=shared_ending)] if namesakes else None
 
 
 def _ask_nvrtc(

@@ -3,6 +3,7 @@
 import base64
 import functools
 import json
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,10 @@ from cuda.bindings import nvrtc
 from gpulab.backends.compiler.device_code import DeviceCode
 from gpulab.backends.compiler.source import INCLUDE_FOLDER, Source
 from gpulab.backends.gpu import installation
+from gpulab.backends.gpu.widening import widen_long
 from gpulab.errors import Error
+
+_LONG_HAS_32_BITS = sys.platform == "win32"
 
 
 class NvrtcFailed(Exception):
@@ -73,10 +77,13 @@ def compile_code(code: DeviceCode, architecture: int, names: Sequence[str] = ())
     # This puts the count of registers in the log, unless NVRTC answers from a cache of its own.
     options += ["--ptxas-options=-v", "--no-cache"]
     options += [f"-I{folder}" for folder in [*_include_folders(), *code.folders]]
-    key = ["nvrtc", str(version()), *options, *names]
-    built = code.cached(key, lambda: _build(code, options, names))
-    cubin = base64.b64decode(built["cubin"])
-    return Output(cubin, built["ptx"], built["log"], json.loads(built["symbols"]))
+    spelled = list(names)
+    if _LONG_HAS_32_BITS:
+        code, spelled = code.edited(widen_long), [widen_long(name) for name in names]
+    key = ["nvrtc", str(version()), *options, *spelled]
+    built = code.cached(key, lambda: _build(code, options, spelled))
+    symbols = dict(zip(names, json.loads(built["symbols"]), strict=True))
+    return Output(base64.b64decode(built["cubin"]), built["ptx"], built["log"], symbols)
 
 
 @functools.cache
@@ -108,9 +115,7 @@ def _build(code: DeviceCode, options: list[str], names: Sequence[str]) -> dict[s
         )
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             raise NvrtcFailed(log or status.name)
-        symbols = {
-            name: nvrtc.nvrtcGetLoweredName(program, name.encode())[1].decode() for name in names
-        }
+        symbols = [nvrtc.nvrtcGetLoweredName(program, name.encode())[1].decode() for name in names]
         return {
             "cubin": base64.b64encode(fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)).decode(),
             "ptx": fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)[:-1].decode(errors="replace"),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpulab as gl
+from gpulab.backends.compiler import clang
 from gpulab.backends.compiler.source import Source
 from tests.helpers import HAS_NVRTC, KERNELS, kernels, line_with, name_of, nvrtc_output, python
 
@@ -69,6 +70,35 @@ def test_templates(device):
         result_of(module.fill)
     with pytest.raises(gl.CompileError, match="fill<3> does not compile"):
         module["fill<3>"]
+
+
+def test_a_template_is_listed_by_a_name_that_works(device):
+    module = gl.compile("""
+        #define KERNEL __global__ void
+        namespace n { template <int N> __global__ void t(int* y) { *y = N; } }
+        namespace n::m { namespace { template <int N> KERNEL t(int* y) { *y = N + 1; } } }
+        namespace later { template <int N> __global__ void t(int* y); }
+        template <int N> __global__ void later::t(int* y) { *y = N + 2; }
+    """)
+    results = {name: result_of(module[name][10]) for name in module.kernels}
+    assert results == {"n::t": 10, "n::m::t": 11, "later::t": 12}
+    assert result_of(module.kernels["n::t"][3]) == result_of(module["n::t<3>"]) == 3
+
+
+def test_the_driver_apis_name_for_a_texture(emulator):
+    text = "__global__ void k(CUtexObject t, float* y) {\n*y = tex1Dfetch<float>(t, 0); }"
+    with pytest.raises(gl.CompileError, match="emulator cannot run textures"):
+        gl.compile(text)
+    if HAS_NVRTC:
+        assert "tex.1d" in nvrtc_output(Source(text, {}, [])).ptx
+
+
+def test_a_shift_after_a_comparison_is_no_launch(device):
+    module = gl.compile("""
+        constexpr bool is_small(int n) { return n < 1 << 4; }
+        __global__ void k(int* y) { *y = is_small(15); }
+    """)
+    assert result_of(module.k) == 1
 
 
 def test_symbols(device):
@@ -238,7 +268,7 @@ def test_an_extension_that_nvrtc_refuses_runs_with_a_warning(emulator, statement
 
 
 @pytest.mark.parametrize(
-    ("statement", "cure"),
+    ("statement", "hint"),
     [
         ("*y += half(-2);", r"Convert it, as in float\(h\)"),
         ("*y = max(half(7), half(2));", "Convert its arguments"),
@@ -246,11 +276,11 @@ def test_an_extension_that_nvrtc_refuses_runs_with_a_warning(emulator, statement
         ("int3 v = {7}; *y = __ldg(&v).x;", "__ldg takes the address"),
     ],
 )
-def test_what_nvidias_headers_refuse_runs_with_a_warning(emulator, statement, cure):
+def test_what_nvidias_headers_refuse_runs_with_a_warning(emulator, statement, hint):
     text = f"#include <cuda_fp16.h>\n__global__ void k(int* y) {{\n{statement}\n}}"
     module = gl.compile(text)
     assert result_of(module.k) == 7
-    assert re.match(f"(?s)Warning: line 3.*does not compile for a GPU.*{cure}", module.warnings)
+    assert re.match(f"(?s)Warning: line 3.*does not compile for a GPU.*{hint}", module.warnings)
     careless = "\n__global__ void other(int* y) { int unset; *y = unset; }"
     assert "'unset' is uninitialized" in gl.compile(text + careless).warnings
     with pytest.raises(gl.CompileError, match="absent"):
@@ -258,7 +288,7 @@ def test_what_nvidias_headers_refuse_runs_with_a_warning(emulator, statement, cu
     if HAS_NVRTC:
         from gpulab.backends.gpu import binary
 
-        with pytest.raises(gl.CompileError, match=cure):
+        with pytest.raises(gl.CompileError, match=hint):
             binary.build(Source(text, {}, []), "", 75)
 
 
@@ -335,19 +365,28 @@ def test_the_emulator_names_what_it_cannot_run(emulator, name, construct):
 
 
 @pytest.mark.parametrize(
-    ("line", "cure"),
+    ("line", "hint"),
     [
         ("y[0] = y[1]**2;", "C has no ** for powers"),
         ("atomicAdd(y[n + 1], 1);", "the address of the element: &y[n + 1]."),
         ("for (int i = n // 2; i; i--) {\n}", "line 2: // starts a comment"),
         ("int half = n // 2;\ny[half] = 0;", "line 2: // starts a comment"),
         ("y[n//2] = 0;", "line 2: // starts a comment"),
+        ("int i = blockIdx * blockDim + threadIdx;", "as in blockIdx.x"),
+        ("int i = blockIdx.x * blockDim + threadIdx.x;", "as in blockDim.x"),
+        ("int i = threadIdx;", "as in threadIdx.x"),
+        ("y[threadIdx] = 0;", "as in threadIdx.x"),
+        ("if (gridDim > n) return;", "as in gridDim.x"),
+        ("threadIdx.x = 0;", "threadIdx.x cannot be changed"),
+        ("y[threadIdx.w] = 0;", "uint3"),
+        ("y = __umul64hi(1, 2);", "unsigned long long"),
     ],
 )
-def test_a_beginners_slip_gets_its_cure(device, line, cure):
+def test_a_beginners_mistake_gets_a_hint(device, line, hint):
     with pytest.raises(gl.CompileError) as error:
         gl.compile(f"__global__ void k(float* y, int n) {{\n{line}\n}}")
-    assert cure in str(error.value)
+    assert hint in str(error.value)
+    assert "gpulab" not in str(error.value)
 
 
 @pytest.mark.parametrize("space", ["__shared__", "__constant__"])
@@ -374,6 +413,44 @@ def test_both_compilers_agree_on_signatures(emulator):
         for kernel, signature in for_gpu(name).kernels.items():
             assert signature.parameters == emulated.kernels[kernel].parameters
         assert for_gpu(name).kernels.keys() == {k for k in emulated.kernels if not k.endswith(">")}
+
+
+@needs_nvrtc
+def test_static_overloads_keep_their_own_types():
+    from gpulab.backends.gpu import binary
+
+    text = "namespace { __global__ void k(float* a) {} __global__ void k(long* b) {} }"
+    kernels = binary.build(Source(text, {}, []), "", 75).kernels
+    assert {name: each.symbol[-2:] for name, each in kernels.items()} == {
+        "k(float*)": "Pf",
+        "k(long*)": "Pl",
+    }
+
+
+def test_long_has_64_bits_whatever_clangs_own_host(emulator, monkeypatch, tmp_path):
+    monkeypatch.setenv("GPULAB_CACHE", str(tmp_path))
+    monkeypatch.setattr(clang, "TARGET", [*clang.TARGET, "--target=x86_64-windows-gnu"])
+    module = gl.compile("__global__ void k(long* y) { *y = (1L << 40) + sizeof(long); }")
+    assert result_of(module.k, np.int64) == 2**40 + 8
+
+
+@needs_nvrtc
+def test_nvrtc_on_windows_is_given_long_long(monkeypatch):
+    from gpulab.backends.gpu import binary, nvrtc
+
+    monkeypatch.setattr(nvrtc, "_LONG_HAS_32_BITS", True)
+    text = """
+        #define SAME(x, T) static_assert(std::is_same_v<decltype(x), T>)
+        template <class T> __global__ void k(T* y, long int a, long unsigned b, long2 v, double d) {
+            SAME(*y + 0, long long); SAME(a, long long); SAME(b, unsigned long long);
+            SAME(1L, long long); SAME(0xEul, unsigned long long); SAME(1LL, long long int);
+            SAME(make_long2(1, 2), longlong2); SAME(lround(d), long long); SAME(1.0L, long double);
+            static_assert(sizeof("%5ld %lld %%ld %lf long") == sizeof("%5lld %lld %%ld %lf long"));
+            static_assert(sizeof("%ld") == 5 && sizeof("%%ld") == 5 && sizeof("long") == 5);
+        }
+    """
+    (kernel,) = binary.build(Source(text, {}, []), "k<long>", 75).kernels.values()
+    assert [each.type.size for each in kernel.parameters] == [8, 8, 8, 16, 8]
 
 
 @needs_nvrtc

@@ -19,7 +19,16 @@ typedef unsigned long long uint64_t;
 typedef unsigned long long uintptr_t;
 typedef unsigned short ushort;
 typedef unsigned int uint;
-typedef unsigned long ulong;
+typedef size_t ulong;
+
+// <cuda.h>
+typedef unsigned int cuuint32_t;
+typedef unsigned long long cuuint64_t;
+typedef unsigned long long CUdeviceptr;
+#ifdef __CUDACC_RTC__  // without them, the emulator tells that it has no textures
+typedef unsigned long long CUtexObject;
+typedef unsigned long long CUsurfObject;
+#endif
 
 #ifdef __clang__
 #define offsetof(type, member) __builtin_offsetof(type, member)
@@ -47,9 +56,9 @@ typedef unsigned long ulong;
 #define INT_MAX 2147483647
 #define INT_MIN (-INT_MAX - 1)
 #define UINT_MAX 4294967295U
-#define LONG_MAX ((long)(~0UL >> 1))
+#define LONG_MAX 9223372036854775807L
 #define LONG_MIN (-LONG_MAX - 1)
-#define ULONG_MAX (~0UL)
+#define ULONG_MAX 18446744073709551615UL
 #define LLONG_MAX 9223372036854775807LL
 #define LLONG_MIN (-LLONG_MAX - 1)
 #define ULLONG_MAX 18446744073709551615ULL
