@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Counts = Mapping[str, float]
 _Note = tuple[str, bool]  # a remark, and whether it is about a waste
 _Row = tuple[str, str, list[_Note]]  # a line's number and text, and the notes on it
-_CODE_STYLE = "white-space:pre;font-family:monospace"
+_CODE_STYLE = "white-space:pre-wrap;font-family:monospace;padding-left:9em;text-indent:-9em"
 _AS_WRITTEN = "Counts are of the code as written. A GPU's compiler may merge or remove accesses."
 
 

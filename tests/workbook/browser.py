@@ -111,8 +111,11 @@ class Lab:
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.route(lambda address: not address.startswith(url), self._refuse)
         page.goto(f"{url}lab?token={token}")
-        page.wait_for_function("window.jupyterapp")
-        page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
+        self._wait_for_app()
+
+    def reload(self):
+        self.page.reload()
+        self._wait_for_app()
 
     def write(self, name, sources):
         cells = [v4.new_code_cell(source) for source in sources]
@@ -148,6 +151,10 @@ class Lab:
             f"body[data-jp-theme-name='JupyterLab {name}']", state="attached"
         )
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+    def _wait_for_app(self):
+        self.page.wait_for_function("window.jupyterapp")
+        self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
 
     def _refuse(self, route):
         self.foreign_requests.append(route.request.url)

@@ -8,8 +8,12 @@ function newSlider(label, move) {
   let isTyping = false;
 
   const position = () => options?.[slider.value] ?? slider.value;
-  slider.oninput = () => (options ? (field.value = position()) : move(position()));
-  slider.onchange = () => move(position()); // an option is a whole trial, so not while dragging
+  const isDragged = () => slider.matches(":active");
+  slider.oninput = () => {
+    field.value = position();
+    if (isDragged() && !options) move(position(), true); // an option is a whole trial, so it waits
+  };
+  slider.onchange = () => move(position());
   field.oninput = () => (isTyping = true);
   field.onblur = applyTyped;
   field.addEventListener("keydown", ({ key }) => key === "Enter" && applyTyped());
@@ -21,12 +25,12 @@ function newSlider(label, move) {
   }
 
   function show(control, text) {
+    if (isDragged()) return;
     options = control.options;
     const [min, max] = options ? [0, options.length - 1] : [control.low, control.high];
     fill(slider, { min, max, "aria-valuetext": text }, []);
     field.size = Math.max(4, ...(options ?? [`${max}`]).map((each) => each.length));
     slider.disabled = field.disabled = options?.length === 1;
-    if (options && slider.matches(":active")) return; // it is being dragged
     const value = options ? options.indexOf(text) : Number(text);
     if (value >= min) slider.value = value;
     if (!isTyping) field.value = text;

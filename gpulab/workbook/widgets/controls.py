@@ -63,13 +63,16 @@ class Slider(Control):
 
 
 class SizeSlider(Slider):
-    """Takes any size that is typed. Whoever owns it then moves `high`."""
+    """Also takes a size beyond `high`, and then stretches to it."""
 
     def validate(self, value: Any) -> int:
         number = _integer(value)
         if number is None or number < 1:
             raise ArgumentError(f"{self.label} needs a positive integer, not {value!r}.")
         return number
+
+    def as_json(self) -> dict[str, Any]:
+        return {**super().as_json(), "high": max(self.high, self.value)}
 
 
 def _integer(value: Any) -> int | None:

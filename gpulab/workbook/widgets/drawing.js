@@ -44,9 +44,11 @@ function paintMap(map) {
     ...map.columns.map((text, n) => svg("text", { x: (n + 0.5) * width, y: -7 }, text)),
   ];
   const size = [left + columns * width + 2, top + rows * height + 2];
+  // In a narrow window it shrinks while its labels can be read, and after that it scrolls.
+  const style = `min-width: ${map.labels.length ? 0.75 * size[0] : 0}px`;
   return svg(
     "svg",
-    { width: size[0], viewBox: `${-left} ${-top} ${size.join(" ")}`, "aria-hidden": true },
+    { width: size[0], viewBox: `${-left} ${-top} ${size.join(" ")}`, style, "aria-hidden": true },
     ...cells,
     svg("g", { "font-size": map.font }, ...labels),
     svg("g", { class: "heads" }, ...heads),
@@ -101,6 +103,7 @@ function newDrawing(model, click) {
       const within = (value, size) => Math.max(0, Math.min(size - 1, value));
       const row = within(Math.floor(cell / columns) + STEPS[event.key][0], rows);
       point([number, row * columns + within((cell % columns) + STEPS[event.key][1], columns)]);
+      event.currentTarget.querySelector(".cursor").scrollIntoView({ block: "nearest" });
     } else if (event.key === "Enter" && !event.shiftKey && !event.ctrlKey) {
       click([number, cell]);
     } else return;

@@ -63,26 +63,18 @@ class LaunchExplorer(Panel):
         self._extent = _extent([each.shape for each in passed], arguments, len(self._grid))
         if len(self._block) == 1 and self._extent > 256 * self._grid[0].high:
             self._block[0].high = max(self._block[0].high, 1024)
-        self._fit_grid()
+        self._least_highs = [each.high for each in self._grid]
         self._start()
-
-    def _move(self, settings: Mapping[str, Any]) -> None:
-        super()._move(settings)
-        if any(name.startswith("block") for name in settings):
-            self._fit_grid()
-        for slider in self._block + self._grid:
-            slider.high = max(slider.high, slider.value)
 
     def _fit_grid(self) -> None:
         """The grid's sliders reach a little past what covers the data with this block."""
         block = [max(1, each.value) for each in self._block]
-        is_flat = len(self._grid) == 1
-        threads_per_axis = [math.prod(block)] if is_flat else [*block, 1, 1]
-        for slider, threads in zip(self._grid, threads_per_axis, strict=False):
-            covering = math.ceil(1.25 * self._extent / threads)
-            slider.high = max(32 if is_flat else 16, 2 * slider.value, covering)
+        per_axis = [math.prod(block)] if len(self._grid) == 1 else [*block, 1, 1]
+        for slider, least, threads in zip(self._grid, self._least_highs, per_axis, strict=False):
+            slider.high = max(least, math.ceil(1.25 * self._extent / threads))
 
     def _compose(self) -> Scene:
+        self._fit_grid()
         block, grid = (tuple(each.value for each in axes) for axes in (self._block, self._grid))
         shared = self._shared(math.prod(block)) if callable(self._shared) else self._shared
         self._array.is_hidden = len(self._array.options) < 2

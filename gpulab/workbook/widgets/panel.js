@@ -48,11 +48,11 @@ function render({ model, el }) {
 
   const controls = new Map();
   for (const { name, kind, label } of model.get("_view").controls) {
-    const move = (text) => request({ move: { ...next?.move, [name]: text } });
+    const move = (text, dragging) => request({ move: { ...next?.move, [name]: text }, dragging });
     controls.set(name, (kind === "menu" ? newMenu : newSlider)(label, move));
   }
   const button = html("button", { type: "button" });
-  button.onclick = () => request({ press: true });
+  button.onclick = () => request({ press: !next?.press });
   const fieldset = html("fieldset", {}, ...[...controls.values()].map((each) => each.node), button);
   const banner = html("div", { class: "note warning banner", role: "alert" });
   const drawing = newDrawing(model, (click) => request({ click }));

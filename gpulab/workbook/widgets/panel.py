@@ -94,7 +94,8 @@ class Panel(anywidget.AnyWidget):
         except KeyboardInterrupt:
             self._show_failure(Note("Interrupted.", "warning"))
         finally:
-            self._send_snapshot()
+            if not request.get("dragging"):  # a snapshot takes longer than most scenes
+                self._send_snapshot()
             with self.hold_sync():
                 self._status = ""
                 self._handled += 1

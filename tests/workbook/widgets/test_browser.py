@@ -222,8 +222,10 @@ def test_the_explorer_draws_a_slice_and_reaches_a_large_grid(lab):
     box = handle.bounding_box()
     lab.page.mouse.down()
     lab.page.mouse.move(box["x"] + box["width"], box["y"] + box["height"] / 2, steps=20)
+    expect(large).to_contain_text("All 10,000 elements")  # before the button is let go
     lab.page.mouse.up()
     expect(large).to_contain_text("391 blocks of 32 threads: 10,000 at work")
+    expect(field(large, "grid")).to_have_value("391")
 
 
 @pytest.mark.parametrize("sidebar", ["collapseLeft", "expandLeft"])
@@ -237,8 +239,11 @@ def test_a_narrow_window_leaves_room_for_code_and_cuts_nothing_off(lab, sidebar)
             arg=500 if sidebar == "expandLeft" else 700,
         )
         assert viewer.locator("td:nth-child(2)").first.bounding_box()["width"] > 220
-        for panel in lab.page.locator(".gpulab-panel").all():
-            assert panel.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
+        outputs = ".gpulab-panel, .mathjax_ignore, .mathjax_ignore :is(div, pre)"
+        for output in lab.page.locator(outputs).all():
+            assert output.evaluate("node => node.scrollWidth <= node.clientWidth")
+        label = cell(lab, "slice").locator("figure g text").first
+        assert label.bounding_box()["height"] >= 8
     finally:
         lab.page.evaluate("jupyterapp.shell.collapseLeft()")
         lab.page.set_viewport_size({"width": 1000, "height": HEIGHT})
@@ -309,9 +314,9 @@ def test_saving_keeps_what_a_widget_shows_now(lab):
     assert output.data["image/png"] == swept._repr_mimebundle_()[0]["image/png"] != first
 
 
-def test_a_reopened_notebook_has_live_widgets_while_its_kernel_runs(lab):
+def test_a_reloaded_page_has_live_widgets_while_its_kernel_runs(lab):
     lab.command("docmanager:save")
-    lab.command("application:close")
+    lab.reload()
     lab.open("widgets.ipynb")
     expect(cell(lab, "tuner")).to_contain_text("Best of 6 tried")
     type_in(cell(lab, "tuner"), "grid", "4")
