@@ -54,7 +54,7 @@ class Coverage:
         launch = f"{counted(blocks, 'block')} of {counted(self._per_block, 'thread')}"
         text = f"{launch}: {len(self._working):,} at work, {idle:,} idle."
         if spare := -self._per_block % 32:
-            text += f" The last warp of each block has {counted(spare, 'empty lane')}."
+            text += f" The last warp of each block has {counted(spare, 'inactive lane')}."
         if not self._array:
             return [Note("The kernel touches no array to show.", "warning"), Note(text)]
 

@@ -12,6 +12,8 @@ from gpulab.workbook import widgets
 from tests.helpers import KERNELS, kernels
 from tests.workbook.browser import HEIGHT, expect, lab_in_a_browser
 
+pytestmark = pytest.mark.xdist_group("widgets")  # the tests share one notebook, in their order
+
 SETUP = f"""%load_ext gpulab
 import os, numpy as np, gpulab as gl
 from gpulab.workbook.widgets import explore_launch, tuner, view_accesses
