@@ -124,9 +124,9 @@ class Coverage:
             items = scene.wrapped(self._count, width, focus)
             return items, [str(each) for each in items[:, 0]]
         blocks = range(gx * gy * gz)
-        items = [np.where(one == NO_CELL, NO_CELL, one + n * self._per_block) for n in blocks]
+        parts = [np.where(one == NO_CELL, NO_CELL, one + n * self._per_block) for n in blocks]
         names = (f"block {self._recording.block_name(n)}" for n in blocks)
-        return np.vstack(items), [row for name in names for row in [name, *[""] * (len(one) - 1)]]
+        return np.vstack(parts), [row for name in names for row in [name, *[""] * (len(one) - 1)]]
 
     def _cell(self, items: np.ndarray) -> tuple[int, int]:
         is_2d = self._array and len(self._array.shape) > 1 and items.shape[1] <= 64

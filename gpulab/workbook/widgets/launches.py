@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gpulab.analysis.trace import MAX_ACCESSES
@@ -95,14 +95,15 @@ class LaunchExplorer(Panel):
         return Coverage(recording, self._choose_array(recording)).scene()
 
     def _choose_array(self, recording: Recording) -> KernelArray | None:
-        """At first it is an array that is written, or else one that could have been."""
+        """At first it is an array that is written, or could have been, or else one that is read."""
         menu, accesses = self._array, recording.accesses
         arrays = {name: a for name, a in recording.arrays.items() if a.space == "global"}
         arrays |= recording.untouched
         written = set(accesses["array"][accesses["kind"] != "read"])
 
         def rank(name: str) -> tuple[bool, bool, bool]:
-            return name not in written, arrays[name].is_const, name in recording.arrays
+            is_const, is_touched = arrays[name].is_const, name in recording.arrays
+            return name not in written, is_const, is_touched != is_const
 
         if menu.value is None:
             menu.value = min(arrays, key=rank, default=None)

@@ -50,6 +50,7 @@ class Panel(anywidget.AnyWidget):
         self._controls: dict[str, Control] = {}
         self._scene = Scene([])
         self._snapshot = ""  # of the scene, once it has been painted
+        self._is_displayed = False
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -72,6 +73,7 @@ class Panel(anywidget.AnyWidget):
         return f"<{self._title}>"
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        self._is_displayed = True
         bundle: Any = super()._repr_mimebundle_(**options)
         data, metadata = bundle  # which Colab needs
         # The mark tells the JupyterLab extension that the picture can stand in for the widget.
@@ -157,7 +159,7 @@ class Panel(anywidget.AnyWidget):
 
     def _send_snapshot(self) -> None:
         """The JupyterLab extension puts it in the notebook, so that saving keeps what is seen."""
-        if self._handled or self._snapshot:  # else no browser shows the widget
+        if self._is_displayed:
             self.send({"gpulab_snapshot": self._png()})
 
     def _item(self, number: int, cell: int) -> int:

@@ -126,6 +126,15 @@ def test_the_button_sweeps_one_setting_per_request_and_stops(emulator):
     assert widget._view["button"] == "Sweep all" and "Best of 3 tried" in widget.text
 
 
+def test_a_sweep_from_a_later_cell_updates_the_saved_picture(emulator, monkeypatch):
+    widget, sent = twice_tuner(), []
+    monkeypatch.setattr(widget, "send", sent.append)
+    first = widget._repr_mimebundle_()[0]["image/png"]
+    widget.sweep()
+    last = widget._repr_mimebundle_()[0]["image/png"]
+    assert sent == [{"gpulab_snapshot": last}] and last != first
+
+
 def test_an_interrupt_ends_a_sweep_and_keeps_the_map(emulator, monkeypatch):
     def interrupt(number):
         raise KeyboardInterrupt
