@@ -61,7 +61,7 @@ def measure(path):
     module, record = gl.load(SOURCE), {}
     for name, (arguments, space, launch, expected) in sweeps().items():
         arguments = [gl.asarray(each) if np.ndim(each) else each for each in arguments]
-        sweep = gl.tune(module[name], arguments, space, launch, expected, progress=False)
+        sweep = gl.tune(module[name], arguments, space, launch, expected, check=False)
         record[name] = [(trial.config, trial.seconds) for trial in sweep.ranked]
         print(f"{name}: {len(sweep.ranked)} ran, {len(sweep.skipped)} not, best {sweep.best.label}")
     path.write_text(json.dumps(record))

@@ -24,26 +24,27 @@ def distinct(addresses: np.ndarray, unit: int) -> np.ndarray:
 
 
 def wavefronts(addresses: np.ndarray, width: int, is_load: bool) -> tuple[np.ndarray, np.ndarray]:
-    """For each request to shared memory, how many passes it takes, and would without conflicts.
+    """For each request to shared memory, its wavefronts, and how many it needs without conflicts.
 
-    A pass serves one word from each bank. So 8-byte accesses go half a warp at a time, and 16-byte
-    ones a quarter. Loads go twice as many at a time if the lanes pair up on the same addresses.
+    A wavefront serves one word from each bank. So 8-byte accesses go half a warp at a time, and
+    16-byte ones a quarter. Loads go twice as many at a time if lanes pair up on the same addresses.
     """
-    lanes_per_pass = min(WARP, BANKS * BANK_WIDTH // width)
-    passes = _passes(addresses, width, lanes_per_pass)
-    if lanes_per_pass < WARP and is_load:
-        lane = np.arange(WARP)
-        pairs_up = np.zeros(len(addresses), bool)
-        for partner in (addresses[:, lane ^ 1], addresses[:, lane ^ 2]):
-            pairs_up |= ((addresses == partner) | (addresses == IDLE) | (partner == IDLE)).all(
-                axis=1
-            )
-        merged = _passes(addresses, width, 2 * lanes_per_pass)
-        return np.where(pairs_up, merged[0], passes[0]), np.where(pairs_up, merged[1], passes[1])
-    return passes
+    lanes_at_once = min(WARP, BANKS * BANK_WIDTH // width)
+    separate = _wavefronts_by_group(addresses, width, lanes_at_once)
+    if lanes_at_once == WARP or not is_load:
+        return separate
+    lane, is_paired = np.arange(WARP), np.zeros(len(addresses), bool)
+    for partner in (addresses[:, lane ^ 1], addresses[:, lane ^ 2]):
+        agrees = (addresses == partner) | (addresses == IDLE) | (partner == IDLE)
+        is_paired |= agrees.all(axis=1)
+    merged = _wavefronts_by_group(addresses, width, 2 * lanes_at_once)
+    needed, fewest = np.where(is_paired, merged, separate)
+    return needed, fewest
 
 
-def _passes(addresses: np.ndarray, width: int, group: int) -> tuple[np.ndarray, np.ndarray]:
+def _wavefronts_by_group(
+    addresses: np.ndarray, width: int, group: int
+) -> tuple[np.ndarray, np.ndarray]:
     unit = max(width, BANK_WIDTH)  # a wide access takes several banks, side by side
     banks = BANKS * BANK_WIDTH // unit
     pieces = np.sort(addresses.reshape(-1, group) // unit, axis=1)

@@ -1,6 +1,7 @@
 """Tries the configurations of a sweep, for `gl.tune` and for the tuner widget."""
 
 import contextlib
+import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,7 @@ from gpulab.errors import ArgumentError, CompileError, KernelFault, LaunchError,
 
 # Seconds of counted work that the emulator may spend on each launch before a GPU runs it.
 _WORK_LIMIT = 2.0
+_PARTLY_CHECKED = "the start of this launch"
 
 
 class Trials:
@@ -49,6 +51,9 @@ class Trials:
             raise ArgumentError(
                 'gpu= asks for an estimate: tune inside `with gl.use("emulator"):`.'
             )
+        for name, value in (("rtol", rtol), ("atol", atol)):
+            if value is not None and not (isinstance(value, numbers.Real) and value >= 0):
+                raise ArgumentError(f"{name} must be a number that is not negative, not {value!r}.")
         self.gpu = hardware.choose(gpu, current_backend().hardware)
         self.configs = search_space.configurations(kernel, space)
         self.finished: dict[int, Trial] = {}
@@ -117,8 +122,9 @@ class Trials:
                 context = _cut_down(context)
             filled = [each.address for each in bound.buffers if each.is_filled]
             report = check_launch(context, filled, None)
-            is_whole = context.blocks is None and not context.work.has_run_out
-            trial.checked = "this launch" if is_whole else "a sample of this launch"
+            trial.checked = "this launch" if context.blocks is None else "a sample of this launch"
+            if context.work.has_run_out:
+                trial.checked = _PARTLY_CHECKED
             for problem in report.problems[:1]:
                 failure = "race" if problem.kind == "race" else "fault"
                 trial.fail(failure, problem.message, min(problem.lines, default=None))
@@ -203,7 +209,9 @@ class Trials:
         """The name of each that is right, and the elements that it writes."""
         assert self._reference
         key = np.packbits(untouched).tobytes()
-        if key not in self._beyond_any_grid and (trial.checked or device().emulated):
+        # Nobody asked for a larger grid, so a GPU runs it only if the checker can vouch for it.
+        is_safe = device().emulated or trial.checked not in ("", _PARTLY_CHECKED)
+        if is_safe and key not in self._beyond_any_grid:
             grid = np.atleast_1d(trial.launch["grid"])
             for step in np.eye(len(grid), dtype=int):
                 launch = {**trial.launch, "grid": (grid + step).tolist()}

@@ -177,10 +177,10 @@ def test_random_programs_race_exactly_when_the_definition_says(emulator, is_shar
         ("ok_reverse", "1 / 0", 1, "ZeroDivisionError"),
         ("missing_barrier", "", 1, "line 5, launches missing_barrier:\nRace on s[63]"),
         ("missing_barrier", "sys.exit(0)", 1, "1 problem in 3 launches"),
-        ("left_halo", "", 1, "stopped at that launch"),
+        ("left_halo", "", 1, "stopped at a launch that cannot finish"),
     ],
 )
-def test_checking_a_script(tmp_path, capsys, monkeypatch, name, ending, status, message):
+def test_checking_a_script(tmp_path, capfd, monkeypatch, name, ending, status, message):
     monkeypatch.setattr("sys.argv", [])
     monkeypatch.syspath_prepend(tmp_path)
     script = tmp_path / "mon exercice é.PY"
@@ -194,7 +194,7 @@ def test_checking_a_script(tmp_path, capsys, monkeypatch, name, ending, status, 
     ]
     script.write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
     assert main(["check", str(script), "--status", "4"]) == status
-    assert message in capsys.readouterr().err
+    assert message in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -231,7 +231,10 @@ def test_on_a_gpu_a_sample_of_a_long_launch_is_checked(as_on_a_gpu):
     sweep = tuned("reverse_tiles", (x, 0 * x, x.size), x.reshape(-1, 64)[:, ::-1], space)
     assert ranked(sweep, "SYNC") == [1, 1]
     assert [trial.failure for trial in sweep.skipped] == ["race", "race"]
-    assert {trial.checked for trial in sweep.ranked} == {"a sample of this launch"}
+    assert {trial.checked for trial in sweep.ranked} == {
+        "a sample of this launch",
+        "the start of this launch",
+    }
 
 
 def test_on_a_gpu_a_bad_access_costs_only_its_own_configuration(as_on_a_gpu):
@@ -239,3 +242,9 @@ def test_on_a_gpu_a_bad_access_costs_only_its_own_configuration(as_on_a_gpu):
     space = {"grid": [2049, 2048], "block": [64]}
     sweep = tuned("twice_unguarded", (x, 0 * x, x.size), 2 * x, space)
     assert ranked(sweep) == [2048] and "Out-of-bounds" in sweep.skipped[0].reason
+
+
+@pytest.mark.parametrize("options", [{"rtol": -1}, {"atol": "1e-3"}, {"rtol": np.nan}])
+def test_a_bad_tolerance_is_named(emulator, options):
+    with pytest.raises(gl.ArgumentError, match=f"{next(iter(options))} must be a number"):
+        tuned("twice<float>", (X, 0 * X, 256), 2 * X, **options)
