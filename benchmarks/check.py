@@ -1,8 +1,12 @@
 """What `check` costs, against the same launch unchecked on the emulator.
 
-python benchmarks/check.py
+    python benchmarks/check.py
+
+Times are CPU time. The two take turns, and the ratio is given as its median and its range.
 """
 
+import statistics
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +18,15 @@ SWEEPS = Path(__file__).parent / "kernels/sweeps.cu"
 
 
 def compare(name, kernel, *arguments, **launch):
+    def seconds(call):
+        start = time.process_time()
+        call(*arguments, **launch)
+        return time.process_time() - start
+
+    kernel(*arguments, **launch)  # so that neither side is timed while it compiles
     assert kernel.check(*arguments, **launch).ok
-    plain = gl.timeit(lambda: kernel(*arguments, **launch), repeat=5).median
-    checked = gl.timeit(lambda: kernel.check(*arguments, **launch), repeat=5).median
-    print(f"{name:<44}{plain:8.3f} s {checked:8.3f} s checked {checked / plain:6.1f}x")
+    ratios = [seconds(kernel.check) / seconds(kernel) for _ in range(5)]
+    print(f"{name:<40}{statistics.median(ratios):5.1f}x, {min(ratios):.1f} to {max(ratios):.1f}")
 
 
 with gl.use("emulator"):
