@@ -75,7 +75,7 @@ def install_uv() -> None:
 
 
 def install(with_tests: bool) -> None:
-    """Quick, and needs no network, once everything is there."""
+    """Once the runtime is there, this is quick, and needs no network unless for the tests."""
     if not find_uv():
         install_uv()
     if not PYTHON.exists():

@@ -16,8 +16,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 needs_nvrtc = pytest.mark.skipif(not HAS_NVRTC, reason="needs NVRTC")
 
 
-@pytest.mark.parametrize(("driver", "bound"), [((12, 4), "<13"), ((13, 0), "<14")])
-def test_the_hint_names_an_extra_that_is_no_newer_than_the_driver(driver, bound):
+@pytest.mark.parametrize(("driver", "bound"), [((12, 4), ">=12.9,<13"), ((13, 0), ">=13,<14")])
+def test_the_hint_names_an_extra_for_the_drivers_cuda(driver, bound):
     hint = installation.hint(driver)
     requirements = PROJECT["optional-dependencies"][re.search(r'install "\.\[(.+)\]"', hint)[1]]
     versioned = [each for each in requirements if each.startswith(("cuda-bind", "cuda-toolkit"))]
