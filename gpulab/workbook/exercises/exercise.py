@@ -84,10 +84,10 @@ class Exercise:
 
     def _require_written(self, answers: Sequence[Any], used: dict[str, Definition]) -> None:
         """Refuses a stub, and code that its cell no longer holds."""
-        for each in used.values():
+        for name, each in used.items():
             each.was_checked = True
-            if each.outdated:
-                raise CheckFailed(each.outdated)
+            if reason := history.current.why_outdated(name):
+                raise CheckFailed(reason)
         for answer in answers:
             if isinstance(answer, Outdated):
                 raise CheckFailed(str(answer))
