@@ -25,6 +25,7 @@ from gpulab.cli import main
 from gpulab.workbook import editions
 from gpulab.workbook.exercises import CheckFailed, Exercise
 from tests.helpers import ROOT
+from tests.workbook.right_answers import RIGHT
 
 NOTEBOOKS = {path.stem.partition("_")[2]: editions.read(path) for path in editions.notebooks()}
 
@@ -119,6 +120,15 @@ def test_wrong_answers_fail(emulator, run, topic, name):
             source = source.replace(before, after)
         with pytest.raises(CheckFailed, match=re.compile(message, re.DOTALL)):
             run(topic, source, cells(topic, "check")[f"check_{name}"])
+
+
+@pytest.mark.parametrize(("topic", "name"), [(t, name) for t in RIGHT for name in RIGHT[t]])
+def test_right_answers_in_other_styles_pass(emulator, run, topic, name, capsys):
+    source = cells(topic, "answer")[name]
+    (solution,) = editions.solutions(source)
+    source = source.replace(solution, RIGHT[topic][name] + "\n")
+    run(topic, source, cells(topic, "check")[f"check_{name}"])
+    assert f"Passed {name}" in capsys.readouterr().out
 
 
 def squeezed(text):

@@ -41,7 +41,7 @@ def add_bias(rng: Generator, rows: int, cols: int) -> Launch:
     ],
     hints=[
         "Find row and col from the thread's global index, as in the repaired add_bias.",
-        "Each input has its own two strides. The output is an ordinary matrix.",
+        "Each input has its own two strides. The output is row-major.",
     ],
 )
 def multiply_strided(rng: Generator, rows: int, cols: int, a_is: str, b_is: str) -> Launch:
@@ -64,7 +64,7 @@ def multiply_strided(rng: Generator, rows: int, cols: int, a_is: str, b_is: str)
         ((1, 45), (37, 1)),
     ],
     hints=[
-        "In an ordinary matrix, the strides are its own number of columns, and 1.",
+        "In a row-major matrix, the strides are its own number of columns, and 1.",
         "Along an axis of length 1 the stride is 0. Decide that for each axis of each input.",
     ],
 )

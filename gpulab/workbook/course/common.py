@@ -27,7 +27,7 @@ def in_parallel(accesses: int, advice: str = "Give each element a thread of its 
 
     `accesses` is what the solution's busiest thread makes. Other right answers make some more.
     """
-    advice = f"One thread does the work of many. {advice}"
+    advice = f"One thread does the work of many, or repeats its own. {advice}"
     return Budget("accesses_per_thread", at_most=4 * accesses + 8, advice=advice, quiet=True)
 
 

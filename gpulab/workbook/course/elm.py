@@ -132,7 +132,7 @@ def eliminate(rng: Generator, n: int, outputs: int, k: int, lower_triangle: floa
     hints=[
         "All threads loop over k together, from n - 1 down to 0. A row of system is `width` long.",
         "A thread updates the rows threadIdx.x, threadIdx.x + blockDim.x, ... before k.",
-        "All read rest[k], which one thread wrote. So each step needs a barrier, the first too.",
+        "All read element k, which one thread wrote. So each step needs a barrier, the first too.",
     ],
 )
 def substitute(rng: Generator, n: int, outputs: int, threads: int) -> Launch:
@@ -140,7 +140,7 @@ def substitute(rng: Generator, n: int, outputs: int, threads: int) -> Launch:
     beta = np.linalg.solve(np.triu(system[:, :n]).astype(float), system[:, n:])
     most = outputs * (n + 1) * (blocks(n, min(threads, 32)) + 1)
     once = "Only one thread of the block should store beta[k]."
-    advice = "The threads of a block should share the rows of `rest` in each step."
+    advice = "The threads of a block should share the rows to update in each step."
     return Launch(
         system,
         Out(beta),

@@ -24,7 +24,7 @@ def add(rng: Generator, n: int, block: int) -> Launch:
 @exercise(
     sizes=[(4, 4), (3, 4), (9, 4), (1000, 256)],
     hints=[
-        "The launch may have more threads than there are elements. The extra ones must do nothing.",
+        "The launch may have more threads than elements. The surplus ones must do nothing.",
         "The last element is number n - 1. Guard the read as well as the write.",
     ],
 )
@@ -54,7 +54,7 @@ def apply_relu(rng: Generator, n: int, block: int) -> Call:
     sizes=[(2, 2), (2, 3), (5, 3), (19, 37)],
     hints=[
         "The column comes from the .x of the built-in variables, and the row from their .y.",
-        "Guard both: the grid sticks out on the right and at the bottom.",
+        "Guard both: the grid extends past the right edge and past the bottom.",
         "Pixel number p is row * width + col. Its red is rgb[3 * p], and green and blue follow.",
     ],
 )
@@ -92,7 +92,8 @@ def edges(rng: Generator, height: int, width: int) -> Launch:
 def standardize(rng: Generator, n: int, grid: int, block: int) -> Launch:
     pixels = rng.integers(0, 256, n, dtype=np.uint8)
     mean, deviation = rng.uniform(0.2, 0.6, 2).round(2).tolist()
-    once = Budget("bytes", at_most=5 * n, advice="Some elements are done by several threads.")
+    advice = "Read and write each element once. Do several threads take the same one?"
+    once = Budget("bytes", at_most=5 * n, advice=advice)
     together = Budget(
         "global_store_sectors",
         at_most=n / 4 + 2,

@@ -51,7 +51,7 @@ def filter_picture(rng: Generator, height: int, width: int, size: int) -> Launch
     return Launch(*arguments, **launch_2d(height, width), budgets=[in_parallel(2 * size**2 + 1)])
 
 
-# Each brings in more: channels, then filters and images, then padding, then a stride.
+# Each adds something: channels, then filters and images, then padding, then a stride.
 _LAYERS = [
     ((1, 2, 2, 3), 1, 2, 1, 0),
     ((2, 1, 2, 3), 3, 2, 1, 0),
@@ -114,8 +114,8 @@ def conv_by_matmul(
 @exercise(
     sizes=[(1, 2, 2, 2), (2, 2, 4, 2), (2, 5, 3, 2), (7, 10, 14, 3)],
     hints=[
-        "Unravel `at` with the sizes of out, but index x with its own height and width.",
-        "What if all the values in a square are negative? Start from one of them.",
+        "Unravel the index with the sizes of out, but index x with its own height and width.",
+        "What if all the values in a window are negative? Start from one of them.",
     ],
 )
 def max_pool(rng: Generator, planes: int, height: int, width: int, size: int) -> Launch:
@@ -128,7 +128,7 @@ def max_pool(rng: Generator, planes: int, height: int, width: int, size: int) ->
 @exercise(
     sizes=[(1, 3, 1), (2, 5, 3), (3, 33, 2), (3, 200, 7)],
     hints=[
-        "Unravel `at` into a row and an output. Lane l takes inputs l, l + 32 and so on.",
+        "Unravel the warp's index into a row and an output. Lane l takes inputs l, l + 32, ...",
         "Five shuffles, by 16, 8, 4, 2 and 1 lanes, bring the total to lane 0. All take part.",
         "Only lane 0 adds the bias and writes the result.",
     ],

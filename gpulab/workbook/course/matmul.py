@@ -116,12 +116,12 @@ def blocked(rng: Generator, m: int, n: int, k: int, tile: int, work: int) -> Lau
     hints=[
         "load4(a, m, k, ...) wants a position in the whole of a: add top to row, and start to col.",
         "Its four values differ in k, so they go to four rows of a_tile, all in column `row`.",
-        "four(bs) = four(&...) fills all of bs. This thread's columns start at 4 * x.",
+        "Assigning one float4 fills all of bs. This thread's columns start at 4 * x.",
     ],
 )
 def vectorised(rng: Generator, m: int, n: int, k: int) -> Launch:
     steps = _warp_steps(m, n, k, tile=64, side=16)
-    from_tiles = "Read the tiles through four(...): one load for all of as, and one for all of bs."
+    from_tiles = "Read the tiles as float4: one load for all of as, and one for all of bs."
     from_a = "A thread should fetch its four values of a with one call of load4."
     return Launch(
         *_product(rng, m, n, k),

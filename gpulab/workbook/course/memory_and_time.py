@@ -39,7 +39,7 @@ def pycuda_cannot_compile() -> bool:
 
 
 @exercise(
-    sizes=[1, 5, 256, 1001],
+    sizes=[1, 5, 256, 1001, 2500],
     hints=[
         "There are four steps: allocate, copy in, launch, copy out. Only y needs to come back.",
         "Every number needs its C type: np.float32 for a float, and np.int32 for an int.",

@@ -47,7 +47,7 @@ def cross_entropy(rng: Generator, rows: int, classes: int, mean: float, spread: 
     hints=[
         "A thread keeps its column. Its first row is its y in the grid.",
         "It steps by gridDim.y * blockDim.y rows, and adds what it keeps to a local sum.",
-        "hidden is never negative. A unit that was off is exactly 0, and passes nothing back.",
+        "hidden is never negative. Where it is exactly 0, the activation gradient is 0.",
     ],
 )
 def relu_backward(rng: Generator, rows: int, cols: int, grid_y: int, block_y: int) -> Launch:
@@ -102,7 +102,7 @@ def descend(rng: Generator, n: int, block: int) -> Launch:
     values, velocity, gradient = _normal(rng, n, n, n)
     rate, momentum = rng.uniform(0.1, 0.9, 2).round(2).tolist()
     new_velocity = momentum * velocity.astype(float) - rate * gradient
-    advice = "Keep the new velocity in a variable."
+    advice = "Read each array once. Keep the new velocity in a variable."
     return Launch(
         *(Out(values + new_velocity, start=values), Out(new_velocity, start=velocity), gradient),
         *(rate, momentum, n),

@@ -48,14 +48,16 @@ def rescale(rng: Generator, n: int, scale: float) -> Launch:
 
 
 @exercise(
-    sizes=[(3, 4, 2), (150, 131, 3)],
+    sizes=[(3, 4, 2, False), (3, 4, 2, True), (150, 131, 3, False)],
     hints=[
         "Call update twice: first with w and its two products, then with h and its two.",
         "Work out h @ h.T first, which is only rank by rank. The same goes for w.T @ w.",
     ],
 )
-def plain_step(rng: Generator, rows: int, cols: int, rank: int) -> Call:
+def plain_step(rng: Generator, rows: int, cols: int, rank: int, zero_denominators: bool) -> Call:
     x, w, h = _problem(rng, rows, cols, rank)
+    if zero_denominators:  # which `update` copes with, and a plain division does not
+        w[0] = h[:, 0] = 0
     new_w, new_h = _step(x, w, h)
     budgets = [
         Budget("copied_bytes", at_most=0, advice="Leave the arrays on the device."),
@@ -120,7 +122,7 @@ def add_wtx(rng: Generator, rows: int, cols: int, rank: int, slices: int) -> Lau
     sizes=[(2, 3, 1, 1.0, 32), (5, 9, 3, 1.0, 64), (23, 31, 4, 1.0, 96), (23, 31, 4, 1e-3, 64)],
     hints=[
         "A thread works out its element of w @ h in a loop, subtracts it from x[i], and squares.",
-        "All 32 threads of a warp must take part in a shuffle. Let the extra ones hold a 0.",
+        "All 32 threads of a warp must take part in a shuffle. Let the surplus ones hold a 0.",
         "After shuffling down by 16, 8, 4, 2 and 1, the first thread of each warp has its sum.",
     ],
 )
@@ -167,19 +169,20 @@ def _results(x: np.ndarray, w: np.ndarray, h: np.ndarray, steps: int) -> list[tu
         "In the loop: a step, its loss, and the test. Keep the new loss for the next test.",
     ],
 )
-def factorise(rng: Generator, rows: int, cols: int, max_iter: int, settles: str) -> Call:
+def factorise(rng: Generator, rows: int, cols: int, max_iter: int, converges: str) -> Call:
     x, *start = _problem(rng, rows, cols, 2)
-    if settles == "exactly":  # one step takes the loss to 0, where it stays
+    if converges == "exactly":  # one step takes the loss to 0, where it stays
         x[:] = 0
     results = _results(x, *start, steps=max_iter + 1)
     losses = np.array([_loss(x, *start), *results[-1][2]])
     changes = abs(np.diff(losses)) / (losses[:-1] + 1)
     tol = 0.0
-    if settles.startswith("just"):  # so close that any other stopping rule decides otherwise
-        tol = float(f"{changes[int(settles[-1]) - 1] * (0.98 if 'not' in settles else 1.02):.3g}")
+    if converges.startswith("just"):  # so close that any other stopping rule decides otherwise
+        change, margin = changes[int(converges[-1]) - 1], 0.98 if "not" in converges else 1.02
+        tol = float(f"{change * margin:.3g}")
     steps = next((done for done in range(1, max_iter) if changes[done - 1] <= tol), max_iter)
 
-    why = "max_iter is reached" if changes[steps - 1] > tol else "the loss has first settled"
+    why = "max_iter is reached" if changes[steps - 1] > tol else "the loss has first converged"
     near_misses = {
         f"The values are right, but you stop after step {done}. Stop after step {steps}, where "
         f"{why}. The loss starts at {losses[0]:.4g}, and then is {_listed(losses[1:-1])}.": result
@@ -189,7 +192,7 @@ def factorise(rng: Generator, rows: int, cols: int, max_iter: int, settles: str)
     too_long = "The list should hold the loss after each step, and not that of the start."
     near_misses[too_long] = (*results[steps][:2], losses[: steps + 1])
     once = x.nbytes + 2 * sum(each.nbytes for each in start) + 16 * (steps + 1)
-    advice = "A kernel copies a NumPy array at every launch. Upload each one before the loop."
+    advice = "Upload each array once, before the loop, and download w and h once, after it."
     return Call(
         *(x, *start, max_iter, tol),
         returns=results[steps],

@@ -49,9 +49,9 @@ def histogram_shared(rng: Generator, n: int, grid: int, block: int) -> Launch:
 @exercise(
     sizes=[(4, 4), (3, 4), (13, 8), (1001, 256)],
     hints=[
-        "A thread without an element must not return. It stores 0, which changes no sum.",
-        "Loop with half = blockDim.x / 2, then half of that, down to 1.",
-        "Only threads below half add, but the barrier after each round is for all threads.",
+        "A thread without an element must not return. It stores 0, the identity of a sum.",
+        "The stride starts at blockDim.x / 2, and is halved in each round, down to 1.",
+        "Only threads below the stride add, but the barrier after each round is for all threads.",
     ],
 )
 def block_sums(rng: Generator, n: int, block: int) -> Launch:
@@ -72,7 +72,7 @@ def block_sums(rng: Generator, n: int, block: int) -> Launch:
 @exercise(
     sizes=[(1, 4, 4), (2, 3, 4), (3, 101, 128)],
     hints=[
-        "While thread t reads s[t - step], what is thread t - step doing to it?",
+        "While thread t reads s[t - stride], what is thread t - stride doing to it?",
         "Split the round in two: every thread reads into a variable, waits, and then adds.",
         "A thread that has returned never reaches a barrier. Let it stay, with a value of 0.",
     ],
@@ -82,10 +82,11 @@ def running_sums(rng: Generator, rows: int, cols: int, block: int) -> Launch:
     loads = Budget(
         "shared_load_requests + global_load_requests",
         at_most=rows * blocks(block, WARP) * (3 * block.bit_length() + 2),
-        advice="Keep the rounds that double their step.",
+        advice="Keep the rounds that double their stride.",
     )
     out = Out(x.cumsum(axis=1, dtype=float))
-    return Launch(x, out, cols, grid=rows, block=block, budgets=[loads], atol=1e-4)
+    budgets = [loads, in_parallel(3 * block.bit_length() + 2, "Keep a thread for each column.")]
+    return Launch(x, out, cols, grid=rows, block=block, budgets=budgets, atol=1e-4)
 
 
 @exercise(

@@ -83,7 +83,7 @@ def bitonic_step(rng: Generator, n: int, size: int, distance: int) -> Launch:
 
 
 @exercise(
-    sizes=[4, 7, 300],
+    sizes=[4, 7, 1100],
     hints=[
         "Use two loops. For n = 8, (size, distance) is (2, 1), (4, 2), (4, 1), (8, 4), (8, 2) and "
         "(8, 1).",
@@ -128,7 +128,7 @@ def sort_in_block(rng: Generator, rows: int, length: int, block: int) -> Launch:
 @exercise(
     sizes=[(2, 3, 1), (2, 3, 3), (3, 6, 3), (5, 8, 4), (70, 30, 7)],
     hints=[
-        "The label of the neighbour number i is labels[indices[row * length + i]].",
+        "The label of neighbour i is labels[indices[row * length + i]].",
         "For each of the k neighbours, count how many of the k have its label.",
         "Go from the nearest to the furthest, and change the winner only for a larger count.",
     ],

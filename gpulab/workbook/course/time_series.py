@@ -121,7 +121,7 @@ def distance_profiles(
     hints=[
         "All three loops over points or windows start at t, and go on in steps of blockDim.x.",
         "Start from INFINITY, the identity of min, for a thread without a window. It must "
-        "still store its value in least[t], and reach every barrier.",
+        "still store its value for the tree, and reach every barrier.",
         "You need a barrier after the copies, and one before each level of the tree. The square "
         "root keeps the order, so take it once, at the very end.",
     ],
@@ -164,14 +164,14 @@ def split_gains(rng: Generator, count: int, n_shapelets: int) -> Launch:
     distances = rng.integers(0, count, (count, n_shapelets)).astype(np.float32) / 4
     labels = (rng.permutation(count) % 3 == 0).astype(np.int32)
 
-    def weighted_entropy(side: np.ndarray) -> float:
-        return len(side) * entr(np.bincount(side) / len(side)).sum() / np.log(2)
+    def entropy(side: np.ndarray) -> float:
+        return entr(np.bincount(side) / len(side)).sum() / np.log(2)
+
+    def gain(near: np.ndarray) -> float:
+        after = near.sum() * entropy(labels[near]) + (~near).sum() * entropy(labels[~near])
+        return entropy(labels) - after / count
 
     sides = distances.T[None] <= distances[..., None]
-    after = [
-        [weighted_entropy(labels[near]) + weighted_entropy(labels[~near]) for near in row]
-        for row in sides
-    ]
-    gains = (weighted_entropy(labels) - np.array(after)) / count
+    gains = np.array([[gain(near) for near in row] for row in sides])
     arguments = distances, labels, Out(gains), count, n_shapelets
     return Launch(*arguments, **launch_1d(gains.size), budgets=[in_parallel(4 * count + 1)])

@@ -27,8 +27,8 @@ def _diffused(x: np.ndarray, steps: int) -> np.ndarray:
     x = x.astype(float)
     for _ in range(steps):
         wide = np.pad(x, 1, "edge")
-        gaps = np.array([wide[:-2, 1:-1], wide[2:, 1:-1], wide[1:-1, :-2], wide[1:-1, 2:]]) - x
-        x = x + np.sum(0.1 * gaps / (1 + 200 * gaps**2), axis=0)
+        diffs = np.array([wide[:-2, 1:-1], wide[2:, 1:-1], wide[1:-1, :-2], wide[1:-1, 2:]]) - x
+        x = x + np.sum(0.1 * diffs / (1 + 200 * diffs**2), axis=0)
     return x
 
 

@@ -29,7 +29,7 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
 @exercise(
     sizes=[(1, 2), (2, 5), (3, 70)],
     hints=[
-        "Guard first. Then unravel `at` by the shape of out: the pixel, then c, then the image.",
+        "Guard first. Then unravel the index by the shape of out: pixel, then c, then image.",
         "In rgb the colour is the last axis. Divide by 255.0f, as 255 would round down to 0.",
     ],
 )

@@ -11,6 +11,7 @@ from gpulab.arrays.creation import asarray
 from gpulab.arrays.library import blocks
 from gpulab.workbook.course.common import by_shuffles, in_parallel, launch_2d
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
+from gpulab.workbook.exercises.watching import Stop
 
 _ONE_LAUNCH = Budget("launches", at_most=1, advice="One launch can do it all.", quiet=True)
 
@@ -77,6 +78,8 @@ def _refuses(answer: Callable[..., Any], a: Array, b: Array, transa: str, transb
         answer(a, b, transa, transb)
     except ValueError:
         return True
+    except Stop:  # it has launched the kernel, which went out of bounds
+        pass
     return False
 
 

@@ -1,6 +1,9 @@
 WRONG = {
     "add_bias": [("row = i / cols, col = i % cols", "row = i / rows, col = i % rows", "rows=2")],
-    "multiply_strided": [("col * b_across", "col", "b_is=column")],
+    "multiply_strided": [
+        ("col * b_across", "col", "b_is=column"),
+        ("col * a_across", "(a_across ? col : 0)", "a_is=transposed"),
+    ],
     "multiply": [
         ("0 if m.shape[0] == 1 else m.shape[1]", "m.shape[1]", "Out-of-bounds"),
         (
@@ -12,8 +15,16 @@ WRONG = {
     "swish": [
         ("expf(-z)", "expf(z)", "out is wrong"),
         (("out[i] = z /", "-z"), ("out[i] = z;\nout[i] /=", "-scale * x[i] - shift"), "only once"),
+        (
+            ("float z = scale", "out[i] = z / (1.0f + expf(-z))"),
+            ("out[i] = scale", "out[i] = out[i] / (1.0f + expf(-out[i]))"),
+            "only once",
+        ),
     ],
-    "transpose_naive": [("col * rows", "col * cols", "rows=2, cols=3")],
+    "transpose_naive": [
+        ("col * rows", "col * cols", "rows=2, cols=3"),
+        ("blockIdx.y * blockDim.y", "blockIdx.y * blockDim.x", "out is wrong"),
+    ],
     "transpose_tiled": [
         ("__syncthreads();", "", "Race"),
         (

@@ -11,7 +11,7 @@ WRONG = {
             " ? h[(start + x) * neurons + top + y]",
             "global_load_sectors",
         ),
-        ("__syncthreads();  // everyone", "// everyone", "rows=37.*Race"),
+        ("__syncthreads();  // all threads", "// all threads", "rows=37.*Race"),
     ],
     "add_gram": [
         (("if (left < top) return;", "if (left > top)"), ("", "if (false)"), "load_requests"),
@@ -23,6 +23,7 @@ WRONG = {
         ("pivot[row]", "system[row * width + k]", "system is wrong"),
         ("row <= k", "row < k", "Race"),
         ("col >= width", "col >= n", "system is wrong"),
+        ("col < row", "col <= k", r"system\[2, 1\] was changed"),
     ],
     "substitute": [
         ("__syncthreads();", "", "Race"),
@@ -36,10 +37,12 @@ WRONG = {
             "if (threadIdx.x == 0) for (int row = 0; row < k; row++)",
             "shared_store_requests",
         ),
+        ("if (threadIdx.x == 0) beta", "beta", "Only one thread"),
     ],
     "sum_batches": [
         ("len(x), batch_size)", "len(x) - batch_size + 1, batch_size)", "rows=5.*is wrong"),
         ("hidden_layer(x[batch], w, bias)", "hidden_layer(x, w, bias)[batch]", "peak_bytes"),
         ("targets[batch]", "targets", r"rows=4.*result\[1\] is wrong"),
+        ("    for start", "    batch_size = 1\n    for start", "Fill each batch"),
     ],
 }

@@ -13,8 +13,8 @@ WRONG = {
     ],
     "im2col": [
         (
-            ("columns[at] = inside ?", " : 0;"),
-            ("if (inside) columns[at] =", ";"),
+            ("columns[idx] = inside ?", " : 0;"),
+            ("if (inside) columns[idx] =", ";"),
             "no thread writes",
         ),
     ],
@@ -31,11 +31,24 @@ WRONG = {
         ),
     ],
     "max_pool": [
-        ("best = square[0]", "best = 0", "is wrong"),
+        ("best = window[0]", "best = 0", "is wrong"),
         ("plane * height + row * size", "(plane * rows + row) * size", "height=5.*is wrong"),
     ],
     "dense": [
         ("int i = lane; i < inputs; i += 32", "int i = 0; lane == 0 && i < inputs; i++", "sectors"),
         ("if (lane == 0) ", "", "Race"),
+        (
+            (
+                "float sum = 0;",
+                "for (int offset = 16; offset > 0; offset /= 2)"
+                " sum += __shfl_down_sync(0xffffffff, sum, offset);",
+            ),
+            (
+                "float sum = 0; __shared__ float all[128];",
+                "all[threadIdx.x] = sum; __syncwarp();"
+                " if (lane == 0) for (int l = 1; l < 32; l++) sum += all[threadIdx.x + l];",
+            ),
+            "not in shared memory",
+        ),
     ],
 }

@@ -6,10 +6,19 @@ WRONG = {
     "plain_step": [
         ("w @ (h @ h.T)", "w @ h @ h.T", "peak_bytes"),
         ("w.T @ x,", "w.T @ x.get(),", "copied_bytes"),
+        ("update(h, w.T @ x, (w.T @ w) @ h)", "h *= w.T @ x / (w.T @ w @ h)", "zero_denom.*nan"),
     ],
     "update_w": [
         ("__syncthreads();", "", "Race"),
         ("if (row < rows)", "if (row >= rows) return;", "(?i)barrier"),
+        ("denominator > 0 ?", "true ?", "zero_denominators=True.*nan"),
+        ("/ denominator : 0", "/ denominator : w[i]", "zero_denominators=True"),
+        (
+            ("denominator > 0 ?", "/ denominator"),
+            ("true ?", "/ (denominator + 1e-9f)"),
+            "scale=1e-06",
+        ),
+        ("denominator > 0 ?", "denominator > 1e-20f ?", "scale=1e-15"),
     ],
     "add_wtx": [
         ("atomicAdd(&out[j * cols + col], sum)", "out[j * cols + col] += sum", "Race"),
@@ -21,10 +30,15 @@ WRONG = {
             ("atomicAdd(&out[j * cols + col], w[row * rank + j] * x[row * cols + col])", ""),
             "global_atomics",
         ),
+        (
+            "int row = blockIdx.z; row < rows; row += gridDim.z",
+            "int row = 0; blockIdx.z == 0 && row < rows; row++",
+            "evenly among the slices",
+        ),
     ],
     "add_loss": [
         ("float square = 0;", "if (row >= rows) return; float square = 0;", "takes no part"),
-        (("half > 0", "if (threadIdx.x % 32 == 0) "), ("false", ""), "global_atomics"),
+        (("offset > 0", "if (threadIdx.x % 32 == 0) "), ("false", ""), "global_atomics"),
         (
             "(x[i] - product) * (x[i] - product)",
             "x[i] * x[i] - 2 * x[i] * product + product * product",
@@ -34,5 +48,22 @@ WRONG = {
     "factorise": [
         ("        before = losses[-1]\n", "", "stop after step 4. Stop after step 2"),
         ("before = loss_of(x, w, h)", "before = 0", "stop after step 2. Stop after step 1"),
+        ("(before + 1)", "before", "stop after step"),
+        ("(before + 1)", "(losses[-1] + 1)", "stop after step"),
+        (" * (before + 1)", "", "stop after step"),
+        ("<= tol", "< tol", "converges=exactly"),
+        ("range(max_iter)", "range(max_iter + 1)", "step 3. Stop after step 2, where max_iter"),
+        (
+            ("losses = []", "before = loss_of(x, w, h)"),
+            ("", "losses = [before := loss_of(x, w, h)]"),
+            "not that of the start",
+        ),
+        ("w.get()", "w", r"result\[0\] has the right values, but is a gl.Array"),
+        ("  step(x, w, h)", "  plain_step(x, w, h)", "the kernel update_w must compute it"),
+        (
+            "loss_of(x, w, h)",
+            "((x - w @ h) ** 2).sum().item()",
+            "the kernel add_loss must compute it",
+        ),
     ],
 }

@@ -20,11 +20,19 @@ WRONG = {
     "bitonic_step": [("((i & size) == 0)", "true", "n=8, size=2"), (" || partner < i", "", "keys")],
     "bitonic_sort": [
         ("reversed(range(stage))", "range(stage)", "result"),
-        ("grid=(n + 255) // 256", "grid=1", "count=300"),
+        ("grid=(n + 255) // 256, block=256", "grid=1, block=1024", "count=1100"),
     ],
     "sort_in_block": [
-        (" || (a == b && from_a > from_b)", "", "indices"),
+        (" || (a == b && index_a > index_b)", "", "indices"),
         ("__syncthreads();  // and so is the last", "", "Race"),
+        (
+            "for (int i = t; i < padded; i += blockDim.x) {\n                int partner",
+            "for (int i = 0; t == 0 && i < padded; i++) {\n                int partner",
+            "work of many",
+        ),
     ],
-    "vote": [("count > most", "count >= most", "winners")],
+    "vote": [
+        ("count > most", "count >= most", "winners"),
+        ("i < k", "i <= k", "Out-of-bounds"),
+    ],
 }

@@ -4,18 +4,21 @@ WRONG = {
         ("warps * 32 * registers", "threads * registers", "registers=64"),
         ("min(32, ", "min(", "threads=32"),
         ("shared + 1024", "shared + 1", "shared=16384"),
+        ("228 * 1024", "228 * 1000", "shared=1"),
+        ("228 * 1024", "227 * 1024", "shared=13568"),
     ],
     "blur": [
         ("pitch = cols", "pitch = 130", "tile"),
         ("extern __shared__ float tile[]", "__shared__ float tile[66 * 66]", "occupancy"),
+        ("extern __shared__ float tile[]", "__shared__ float tile[34 * 18]", "not in the dynamic"),
     ],
     "diffuse": [
-        ("- own)", "- sum)", "is wrong"),
-        ("- own)", "- x[at])", "bytes"),
+        ("- centre)", "- sum)", "is wrong"),
+        ("- centre)", "- x[idx])", "bytes"),
     ],
     "diffuse4": [
-        ("__syncthreads();  // everyone has read", "", "Race"),
-        ("- own)", "- value)", "is wrong"),
+        ("__syncthreads();  // all threads have read their neighbours", "", "Race"),
+        ("- centre)", "- value)", "is wrong"),
     ],
     "record": [
         ("x[...] = spare", "x = spare", "after 0 steps, not after 1"),

@@ -1,5 +1,5 @@
 WRONG = {
-    "to_planes": [("rgb[(image * pixels + pixel) * 3 + c]", "rgb[at]", "is wrong")],
+    "to_planes": [("rgb[(image * pixels + pixel) * 3 + c]", "rgb[idx]", "is wrong")],
     "conv_relu": [
         ("fmaxf(sum + bias[filter], 0)", "fmaxf(sum, 0) + bias[filter]", "is wrong"),
         ("image * filters + filter", "filter * images + image", "images=2.*is wrong"),
@@ -14,12 +14,18 @@ WRONG = {
         ("row < rows && i < inputs", "i < inputs", r"rows=3.*x\["),
     ],
     "softmax": [
-        ("top = z[0]", "top = fmaxf(z[0], 0)", "mean=-1000"),
-        ("top = fmaxf(top, z[i])", "top = z[0]", "spread=100"),
+        ("largest = z[0]", "largest = fmaxf(z[0], 0)", "mean=-1000"),
+        ("largest = fmaxf(largest, z[i])", "largest = z[0]", "spread=100"),
     ],
     "forward": [
         ("number < len(head)", "True", "is wrong"),
         ('timer("pooling")', 'timer("dense")', "timed as pooling"),
+        (
+            ('"pooling"', '"softmax"', '"swapped"'),
+            ('"swapped"', '"pooling"', '"softmax"'),
+            "pool was timed as softmax",
+        ),
+        ("return softmax_layer(x)", "return softmax_layer(x).get()", "should be a gl.Array"),
     ],
     "classify": [
         (
