@@ -109,7 +109,8 @@ def draw_sample(strata: Mapping[Stratum, int], count: int) -> dict[int, float]:
     They are drawn afresh, since the corners that shaped the strata would bias the sample.
     """
     size, variation = sum(each.size for each in strata), sum(strata.values())
-    rng, weights = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    weights: dict[int, float] = {}
     for stratum, own_variation in strata.items():
         share = stratum.size / size
         if variation:  # half of the sample goes to the strata that are still mixed

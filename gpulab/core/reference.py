@@ -77,7 +77,7 @@ class Reference:
         arrays = {name: values.copy() for name, values in self._initial.items()}
         for output in self._outputs:
             if output.name not in spared:
-                _member(arrays[output.name], output.path).flat = output.perturbed()
+                _member(arrays[output.name], output.path).flat[:] = output.perturbed()
         return arrays
 
     def coverage(self, start: Arrays, found: Arrays) -> Coverage:

@@ -1,5 +1,7 @@
 """Order through fences and flags holds only between a release and an acquire of one address."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
@@ -52,3 +54,49 @@ def test_the_search_of_a_long_chain_gives_the_same_answers(emulator, monkeypatch
 
 def test_the_hint_speaks_of_the_flag(emulator):
     assert "address that the second waits on" in check("two_producers", 1).problems[0].message
+
+
+READ, WRITE, FENCE, ATOMIC, SYNC = range(5)
+THREADS, BLOCK = 6, 2
+
+
+def races_by_definition(actions, places):
+    """Keeps whole sets of accesses, which the checker cannot afford."""
+    before, fenced = ([set() for _ in range(THREADS)] for _ in range(2))
+    released, accesses = defaultdict(set), []
+    for action, row in zip(actions, places, strict=True):
+        for first in range(0, THREADS, BLOCK) if action == SYNC else ():
+            for sets in (before, fenced):
+                union = set().union(*sets[first : first + BLOCK])
+                sets[first : first + BLOCK] = [union] * BLOCK
+        for thread in np.flatnonzero(row >= 0).tolist():
+            place = row[thread]
+            if action == FENCE:
+                fenced[thread] = before[thread]
+            elif action == ATOMIC:
+                released[place] = fenced[thread] = released[place] | fenced[thread]
+                before[thread] = before[thread] | fenced[thread]
+            elif action != SYNC:
+                for number, (kind, there) in enumerate(accesses):
+                    if there == place and WRITE in (kind, action) and number not in before[thread]:
+                        return True
+                before[thread] = before[thread] | {len(accesses)}
+                accesses.append((action, place))
+    return False
+
+
+def test_random_programs_race_exactly_when_the_definition_says(emulator, rng):
+    verdicts = []
+    for _ in range(60):
+        actions, places = np.zeros(24, np.int32), np.full((24, THREADS), -1, np.int32)
+        for step in range(24):
+            actions[step] = rng.choice([FENCE, ATOMIC, SYNC], p=[0.3, 0.55, 0.15])
+            places[step, rng.choice(THREADS, 2)] = rng.integers(3, size=2)
+        for step, action in zip((0, 6, 23), (WRITE, READ, rng.choice([READ, WRITE])), strict=True):
+            actions[step], places[step] = action, -1
+            places[step, rng.integers(THREADS)] = step == 6 and rng.integers(2)
+        arrays = np.zeros((3, THREADS), np.int32)
+        report = kernels("flags").scripted.check(actions, places, 24, *arrays, grid=3, block=BLOCK)
+        verdicts.append(report.ok)
+        assert report.ok != races_by_definition(actions, places), (actions, places, report)
+    assert 5 < sum(verdicts) < 55

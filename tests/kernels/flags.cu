@@ -230,3 +230,18 @@ KERNEL(writer_waits_for_all_readers) {
         if (reader + 1 != mistake) wait_for(&flags[reader]);
     data[0] = 9;
 }
+
+// Runs a program of `steps` rows, in which each thread has a place, or -1 to sit the step out.
+__global__ void scripted(const int* actions, const int* places, int steps, int* flags, int* data,
+                         int* out) {
+    enum { READ, WRITE, FENCE, ATOMIC, SYNC };
+    for (int step = 0; step < steps; step++) {
+        int action = actions[step], place = places[step * gridDim.x * blockDim.x + I];
+        if (action == SYNC) __syncthreads();
+        if (place < 0) continue;
+        if (action == READ) out[I] += data[place];
+        if (action == WRITE) data[place] = 1 + 1000 * step + I;
+        if (action == FENCE) __threadfence();
+        if (action == ATOMIC) out[I] += atomicAdd(&flags[place], 1);
+    }
+}
