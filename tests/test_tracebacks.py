@@ -4,6 +4,8 @@ import pytest
 
 from tests.workbook.student import student_in
 
+pytestmark = pytest.mark.xdist_group("tracebacks")
+
 SETUP = '''import numpy as np, gpulab as gl
 module = gl.compile(r"""
 __global__ void twice(float* x) { x[blockIdx.x * blockDim.x + threadIdx.x] *= 2; }

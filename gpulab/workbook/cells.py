@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 
 from gpulab.backends.compiler.tokens import tokenize
@@ -76,7 +77,8 @@ def parse(source: str) -> ast.Module | None:
     """Python's syntax tree, without magics and shell commands. None if it is not Python."""
     for text in (source, _IPYTHON_LINE.sub(r"\1pass", source)):
         try:
-            return ast.parse(text)
+            with warnings.catch_warnings(action="ignore"):  # IPython gives them when the cell runs
+                return ast.parse(text)
         except (SyntaxError, ValueError, RecursionError):
             continue
     return None

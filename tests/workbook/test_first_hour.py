@@ -8,6 +8,8 @@ from gpulab.workbook import editions, progress
 from tests.workbook.browser import expect, lab_in_a_browser
 from tests.workbook.student import source
 
+pytestmark = pytest.mark.xdist_group("first_hour")
+
 FIRST = "01_first_kernel"
 SETUP = """%load_ext gpulab
 import numpy as np

@@ -5,6 +5,8 @@ import pytest
 from gpulab.workbook import cells, editions
 from tests.workbook.student import source, student_in
 
+pytestmark = pytest.mark.xdist_group("old_code")
+
 FIRST = "01_first_kernel"
 SETUP = "import numpy as np\nfrom gpulab.workbook.course import first_kernel as exercises"
 RELU, WRAPPER = source(FIRST, "relu"), source(FIRST, "apply_relu")

@@ -10,6 +10,8 @@ from gpulab.workbook import editions, outline, progress
 from tests.helpers import ROOT
 from tests.workbook.student import source, stub, student_in
 
+pytestmark = pytest.mark.xdist_group("progress")
+
 FIRST = "01_first_kernel"
 SETUP = "%load_ext gpulab\nimport numpy as np\nfrom gpulab.workbook.course import {} as exercises"
 SHOW = "from gpulab.workbook.progress import show_progress\nshow_progress(exercises)"
@@ -159,6 +161,11 @@ def test_a_notebook_without_records_is_judged_by_its_outputs(tmp_path, capsys):
     nbformat.write(notebook, tmp_path / "renamed.IPYNB")
     (tmp_path / "damaged.ipynb").write_text("{")
     assert "add passed 2. relu not checked 3. apply_relu not started" in status(tmp_path, capsys)
+
+
+def test_a_notebook_of_the_first_release_is_not_started(tmp_path, capsys):
+    shutil.copy(ROOT / "tests/data/released_student_notebook.json", tmp_path / "old.ipynb")
+    assert status(tmp_path, capsys).startswith("old.ipynb not started")
 
 
 def test_a_contents_page_of_ones_own_is_kept(tmp_path):
