@@ -94,9 +94,9 @@ def agree(line: str, expected: str) -> bool:
 
 
 def is_close(number: str, expected: str) -> bool:
-    """Integers must be equal. A fraction may be off by 1 in 10,000, or by 1 in its last digit."""
+    """Integers must be equal. Others may be off by 1 in 10,000, or by rounding a small digit."""
     if "." not in number + expected:
         return number == expected
     got, want = Decimal(number), Decimal(expected)
     last_digit = Decimal(1).scaleb(min(int(value.as_tuple().exponent) for value in (got, want)))
-    return abs(got - want) <= max(abs(want) / 10_000, last_digit)
+    return abs(got - want) <= max(abs(want) / 10_000, min(last_digit, Decimal("0.001")))
