@@ -7,6 +7,7 @@ import numpy as np
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import FUNCTION, CType, pointers_in
 from gpulab.backends.interface import Backend, Program
+from gpulab.errors import CompileError
 
 # Each is called with every new program, and the source that it was compiled from.
 compile_listeners: list[Callable[[Source, Program], None]] = []
@@ -27,7 +28,12 @@ class Compilation:
         key = (backend, instance, self.source.trusted and not as_written)
         if key not in self._programs:
             source = self.source.as_written() if as_written else self.source
-            self._programs[key] = backend.compile(source, instance)
+            try:
+                self._programs[key] = backend.compile(source, instance)
+            except RecursionError:
+                raise CompileError(
+                    "This source nests its structs, loops or calls too deeply."
+                ) from None
             for listener in compile_listeners:
                 listener(self.source, self._programs[key])
         return self._programs[key]

@@ -6,8 +6,11 @@ import importlib.metadata
 import re
 import subprocess
 import tempfile
+import threading
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import psutil
 
@@ -91,40 +94,50 @@ def version() -> str:
 def run(arguments: list[str], text: str) -> tuple[str, str]:
     """Clang's output and its warnings for the input `text`."""
     zig = Path(str(_installation().locate_file("ziglang"))) / "zig"
-    with tempfile.TemporaryFile() as stdin:
-        stdin.write(text.encode(errors="replace"))
-        stdin.seek(0)
-        with subprocess.Popen(
-            [str(zig), "clang", *TARGET, *arguments, "-", "-o", "-"],
-            stdin=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-        ) as process:
-            try:
-                output, log = _wait_within_limits(process)
-            finally:
-                process.kill()
-    if process.returncode and ": error: " not in log and "fatal error: " not in log:
-        raise TooComplex("The compiler crashed on this source")
+    command = [str(zig), "clang", *TARGET, *arguments, "-", "-o", "-"]
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr)
+        with process, _within_limits(process):
+            process.communicate(text.encode(errors="replace"))
+        output, log = _read(stdout), _read(stderr)
     if process.returncode:
-        raise ClangFailed(log)
-    if len(output) > MAX_OUTPUT_BYTES or output.count("\n") > MAX_OUTPUT_LINES:
+        has_crashed = "error: " not in log
+        raise TooComplex("The compiler crashed on this source") if has_crashed else ClangFailed(log)
+    if len(output) >= MAX_OUTPUT_BYTES or output.count("\n") > MAX_OUTPUT_LINES:
         raise TooLarge("This source compiles to more code or data than the emulator can load")
     return output, log
 
 
-def _wait_within_limits(process: subprocess.Popen[str]) -> tuple[str, str]:
-    while True:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return process.communicate(timeout=0.05)
+def _read(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read(MAX_OUTPUT_BYTES).decode(errors="replace").replace("\r\n", "\n")
+
+
+@contextlib.contextmanager
+def _within_limits(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    """Watches from a thread, since macOS and Windows have no resource limits that would do."""
+    ended = threading.Event()
+    exceeded: list[str] = []
+
+    def watch() -> None:
         with contextlib.suppress(psutil.Error):  # it has just ended
-            usage = psutil.Process(process.pid)
-            if usage.memory_info().rss > MAX_MEMORY:
-                raise TooComplex(f"Compiling this source takes more than {MAX_MEMORY >> 30} GiB")
-            if sum(usage.cpu_times()[:2]) > MAX_SECONDS:
-                raise TooComplex(f"Compiling this source takes more than {MAX_SECONDS} seconds")
+            while not exceeded and not ended.wait(0.05):
+                usage = psutil.Process(process.pid)
+                if usage.memory_info().rss > MAX_MEMORY:
+                    exceeded.append(f"{MAX_MEMORY >> 30} GiB of memory")
+                elif sum(usage.cpu_times()[:2]) > MAX_SECONDS:
+                    exceeded.append(f"{MAX_SECONDS} seconds")
+            if exceeded:
+                process.kill()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        process.kill()  # after Ctrl-C
+    if exceeded:
+        raise TooComplex(f"Compiling this source takes more than {exceeded[0]}")
 
 
 def preprocess(code: DeviceCode) -> str:
