@@ -94,7 +94,7 @@ def version() -> str:
 def run(arguments: list[str], text: str) -> tuple[str, str]:
     """Clang's output and its warnings for the input `text`."""
     zig = Path(str(_installation().locate_file("ziglang"))) / "zig"
-    command = [str(zig), "clang", *TARGET, *arguments, "-", "-o", "-"]
+    command = [str(zig), "clang", *TARGET, "-fno-crash-diagnostics", *arguments, "-", "-o", "-"]
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr)
         with process, _within_limits(process):

@@ -62,6 +62,13 @@ def ptx(instructions, result, *types):
     return each(f"__ushort_as_half({form})" if result == "half" else form, instructions)
 
 
+def comparisons(tests, t):
+    """The setp instruction for each test."""
+    inputs = ", ".join(f'"{REGISTERS.get(t, "h")}"({x})' for x in "ab")
+    code = f"{{{{ .reg .pred p; setp.{{}}.{PTX_TYPES[t]} p, %1, %2; selp.s32 %0, 1, 0, p; }}}}"
+    return each(f'PTX(int, "r", "{code}", {inputs})', tests)
+
+
 def conversions(source):
     """The casts and the cvt instructions from one type to all others."""
     found = each("({})a", ["bool", "char", "i8", "u8", *INTEGERS, *FLOATS])
@@ -82,6 +89,10 @@ def conversions(source):
         else:
             flags = [*flush, ".sat"]
         found += ptx(each(f"cvt{{}}.{name}.{PTX_TYPES[source]}", flags), target, source)
+    if source in ("float", "double", "int"):
+        flags = ["", ".sat"] if source == "int" else [".rni", ".rzi"]
+        found += ptx(each(f"cvt{{}}.s8.{PTX_TYPES[source]}", flags), "int", source)
+        found += ptx(each(f"cvt{{}}.u8.{PTX_TYPES[source]}", flags), "uint", source)
     return found
 
 
@@ -98,6 +109,11 @@ def float_groups(t):
         *[f"[&] {{ int e; return frexp{f}(a, &e); }}()", f"OUTPUT(int, frexp{f}(a, &out))"],
         *[f"[&] {{ A w; return modf{f}(a, &w); }}()", f"OUTPUT(A, modf{f}(a, &out))"],
         *each(f"__{t}2{{}}_{{}}(a)", "int uint ll ull", MODES),
+        *each(
+            f"OUTPUT(A, A other; {{}}{f}(a, {{}}))",
+            "sincos sincospi",
+            ["&out, &other", "&other, &out"],
+        ),
         *conversions(t),
         *ptx(each(f"{{}}.{suffix}", "abs neg rcp.rn sqrt.rn rsqrt.approx"), t, t),
     ]
@@ -111,6 +127,7 @@ def float_groups(t):
         ),
         *each("IN_{}(atomicAdd(cell, b))", "GLOBAL SHARED"),
         *ptx(each(f"{{}}.{suffix}", "min max copysign"), t, t, t),
+        *comparisons(["num", "nan", *each("{}{}", "eq ne lt le gt ge", ["", "u"])], t),
     ]
     three = [f"fma{f}(a, b, c)", *ptx([f"mad.rn.{suffix}"], t, t, t, t)]
     three += [f"norm3d{f}(a, b, c)", f"rnorm3d{f}(a, b, c)", f"norm4d{f}(a, b, c, c)"]
@@ -125,6 +142,7 @@ def float_groups(t):
         two += [*each("{}(a, b)", "__fdividef fdividef __powf"), "IN_GLOBAL(atomicExch(cell, b))"]
         two += ptx(each("{}.rn.{}.f32", "add sub mul", "ftz sat"), t, t, t)
         two += ptx(each("{}.f32", "min.ftz max.ftz div.rn.ftz div.full div.approx"), t, t, t)
+        two += comparisons("eq.ftz lt.ftz", t)
         three += each("__fmaf_{}(a, b, c)", MODES)
         three += ptx(each("fma.rn.{}.f32", "ftz sat"), t, t, t, t)
     else:
@@ -163,11 +181,13 @@ def half_groups():
         *each(f"__h{{}}({x}, {y})", [*each("{}2", tests), *each("b{}2", tests), "ltu2_mask"]),
         *each(f"{x} {{}} half2(a, a)", "== != < >="),
         *each(f"__h{{}}2({x})", "neg abs isnan"),
+        *each(f"h2{{}}({x})", "ceil floor rint trunc rcp sqrt"),
         *each("IN_{}(atomicAdd(cell, b))", "GLOBAL SHARED"),
         *ptx(each("{}.rn{}.f16", "add sub mul", ["", ".ftz", ".sat"]), t, t, t),
     ]
     three = [
         *each("__hfma{}(a, b, c)", ["", "_sat", "_relu"]),
+        *ptx(each("fma.rn{}.f16", ["", ".ftz", ".sat"]), t, t, t, t),
         *each(f"__h{{}}({x}, {y}, {z})", "fma2 fma2_sat fma2_relu cmadd"),
     ]
     return [Group([t], one), Group([t] * 2, two), Group([t] * 3, three)]
@@ -183,6 +203,13 @@ def integer_groups(t):
         *ptx(each(f"{{}}.{name}", "min max mul.lo mul.hi div rem"), t, t, t),
     ]
     three = ptx(each(f"mad.{{}}.{name}", "lo hi"), t, t, t, t)
+    two += comparisons("eq ne lt le gt ge" + " lo ls hi hs" * (not is_signed), t)
+    two += ptx(each(f"{{}}.{bits}", "and or xor"), t, t, t)
+    shifted = f'"{REGISTERS.get(t, "h")}"(a), "r"(uint(b))'
+    two += each(
+        f'PTX(A, "{REGISTERS.get(t, "h")}", "{{}} %0, %1, %2;", {shifted})',
+        [f"shl.{bits}", f"shr.{name}"],
+    )
     one += ptx(each(f"{{}}.{name}", "abs neg"), t, t) * is_signed
     short_name = {"i64": "ll", "u64": "ull"}.get(t, t)
     one += each(f"__{short_name}2half_{{}}(a)", MODES)
@@ -194,6 +221,11 @@ def integer_groups(t):
         two += each("{}(a, b)", "min max")
         two += each("IN_GLOBAL(atomic{}(cell, b))", "Min Max And Or Xor")
         register = REGISTERS[t]
+        for first, second in (("add", "addc"), ("sub", "subc")):
+            code = f"{{ .reg .{name} t; {first}.cc.{name} t, %1, %2; {second}.cc.{name} t, %2, %3; "
+            code += f"{second}.{name} %0, t, %1; }}"
+            inputs = ", ".join(f'"{register}"({x})' for x in "abc")
+            three += [f'PTX(A, "{register}", "{code}", {inputs})']
         field = '"r"(uint(b)), "r"(uint(c))'
         three += [f'PTX(A, "{register}", "bfe.{name} %0, %1, %2, %3;", "{register}"(a), {field})']
         both = f'"{register}"(a), "{register}"(A(~a * 5))'
@@ -204,6 +236,7 @@ def integer_groups(t):
             two += each("__{}(a, b)", "mul24 mulhi hadd rhadd")
             two += ptx(["mul.wide.s32"], "i64", t, t) + ptx(["add.sat.s32", "sub.sat.s32"], t, t, t)
             three += each("__{}(a, b, c)", "sad dp4a")
+            three += ['PTX(i64, "l", "mad.wide.s32 %0, %1, %2, %3;", "r"(a), "r"(b), "l"(i64(c)))']
         case "uint":
             one += each("__{}(a)", "popc brev")
             two += each("__{}(a, b)", "umul24 umulhi uhadd urhadd")
@@ -212,10 +245,16 @@ def integer_groups(t):
             three += each("__{}(a, b, c)", "usad dp4a byte_perm")
             three += each("__funnelshift_{}(a, b, c)", "l lc r rc")
             three += ptx(["prmt.b32", *each("shf.{}.{}.b32", "l r", "wrap clamp")], t, t, t, t)
+            lop3 = 'PTX(A, "r", "lop3.b32 %0, %1, %2, %3, {};", "r"(a), "r"(b), "r"(c))'
+            three += each(lop3, "0x1a 0x96 0xe8")
             three += ["IN_GLOBAL(atomicCAS(cell, b, c))"]
         case "i64":
             one += each("__{}ll(a)", "clz ffs")
-            two += ["__mul64hi(a, b)"]
+            two += [
+                "__mul64hi(a, b)",
+                "i64(__int128(a) * b >> 64)",
+                "i64((__int128(a) << 64) + b >> 70)",
+            ]
         case "u64":
             one += each("__{}ll(a)", "popc brev")
             two += ["__umul64hi(a, b)", "IN_GLOBAL(atomicAdd(cell, b))"]

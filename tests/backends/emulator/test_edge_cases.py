@@ -14,8 +14,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 # Of a float's and a double's, each is the larger.
 ULPS = {
     1: r"cbrt|rcbrt|expm1|log|log1p|log2|h(sin|cos|tanh_approx)|rcp\.approx|sqrt\.approx",
-    2: r"a?sin|a?cos|atan|cosh|tanh|sinpi|cospi|erf|exp|exp2|exp10|log10|rsqrt|rhypot|rnorm3d"
-    r"|__fdividef|(ex2|rsqrt|div)\.approx|div\.full",
+    2: r"a?sin|a?cos|sincos|sincospi|atan|cosh|tanh|sinpi|cospi|erf|exp|exp2|exp10|log10|rsqrt"
+    r"|rhypot|rnorm3d|__fdividef|(ex2|rsqrt|div)\.approx|div\.full",
     3: r"asinh|atanh|atan2|sinh|hypot|norm3d|norm4d",
     4: r"acosh|tan|erfcx|pow",
     6: r"erfc|erfinv|erfcinv|cyl_bessel_i[01]|lgamma|normcdf",
@@ -41,7 +41,7 @@ OWN_ULPS = {2: 0, 4: 1, 8: 4}
 
 def name_of(expression):
     """The instruction or the function that an expression applies."""
-    found = re.search(r'", "([\w.]+) %0', expression) or re.match(r"(\w+)\(", expression)
+    found = re.search(r'(?:", "|other; |^)([\w.]+)(?: %0|\(a\b|\(2)', expression)
     return found[1] if found else expression
 
 
@@ -123,7 +123,11 @@ def test_results_do_not_depend_on_the_size_of_the_block(emulator, group):
 
 @pytest.mark.parametrize(
     ("expression", "value"),
-    [("(unsigned char)300.f", 44), ("(short)70000.0", 4464), ("(int)1e10f", 2**31 - 1)],
+    [
+        ("(unsigned char)300.f", 44),
+        ("(short)70000.0", 4464),
+        ("(int)1e10f", 2**31 - 1),
+    ],
 )
 def test_a_cast_of_a_constant_gives_what_that_of_a_variable_does(emulator, expression, value):
     y = np.zeros(1, np.int64)
