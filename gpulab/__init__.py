@@ -65,6 +65,7 @@ from gpulab.errors import (
     LaunchTypeError,
     OutOfMemory,
 )
+from gpulab.programs.program import Program
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -72,7 +73,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Graph",
-    "Kernel", "KernelFault", "LaunchError", "LaunchTypeError", "Module", "OutOfMemory",
+    "Kernel", "KernelFault", "LaunchError", "LaunchTypeError", "Module", "OutOfMemory", "Program",
     "StageTimer", "Stream", "Timing", "abs", "add", "arange", "argmax", "argmin", "array",
     "asarray", "compile", "device", "divide", "empty", "empty_like", "exp", "eye", "from_dlpack",
     "full", "isfinite", "isnan", "linalg", "load", "log", "log1p", "matmul", "max", "maximum",

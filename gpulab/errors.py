@@ -34,6 +34,8 @@ class LaunchTypeError(LaunchError, ArgumentError):
 class KernelFault(Error):
     """A kernel went wrong while it ran. Only the emulator knows `line`, `thread` and `block`."""
 
+    address: int | None = None  # of a bad access, by which a program's allocation is found
+
     def __init__(
         self,
         message: str,

@@ -1,27 +1,26 @@
-// What the workbook needs of JupyterLab: its contents page, and the cells as they are on screen.
+// Lets a student pick up where they left off: the contents page, and gpulab in a fresh kernel.
 
 const LOADS_GPULAB = /^%load_ext\s+gpulab\s*$/m;
 const PREVIEW = "Markdown Preview";
 
-// A request that is sent as a cell is scheduled reaches the kernel just before that cell.
-function prepareKernel(NotebookActions, notebooks) {
-  NotebookActions.executionScheduled.connect((_, { notebook, cell }) => {
+// Whichever cell runs first, %%cuda is then known, and a NameError says which cell to run.
+function importGpulabFirst(NotebookActions, notebooks) {
+  const prepared = new WeakSet();
+  const watched = new WeakSet();
+  NotebookActions.executionScheduled.connect((_, { notebook }) => {
     const kernel = notebooks.find((p) => p.content === notebook)?.sessionContext.session?.kernel;
-    const sources = {};
-    for (const { id, sharedModel } of notebook.model.cells) sources[id] = sharedModel.getSource();
-    if (!kernel || !Object.values(sources).some((source) => LOADS_GPULAB.test(source))) return;
+    if (!kernel || prepared.has(kernel)) return;
+    const sources = [...notebook.model.cells].map((cell) => cell.sharedModel.getSource());
+    if (!sources.some((source) => LOADS_GPULAB.test(source))) return;
 
-    // A check compares these with what has run, so that it notices an edit that has not.
-    const onScreen = JSON.stringify(isCheck(cell) ? sources : {});
-    // This also imports gpulab. So whichever cell runs first, a NameError says which one to run.
-    const history = "__import__('importlib').import_module('gpulab.workbook.history').current";
-    const code = `${history}.on_screen = ${onScreen}`;
-    kernel.requestExecute({ code, silent: true, stop_on_error: false });
+    kernel.requestExecute({ code: "__import__('gpulab')", silent: true, stop_on_error: false });
+    prepared.add(kernel);
+    if (watched.has(kernel)) return;
+    watched.add(kernel);
+    kernel.statusChanged.connect((_, status) => {
+      if (status.endsWith("starting")) prepared.delete(kernel);
+    });
   });
-}
-
-function isCheck(cell) {
-  return cell.model?.sharedModel.getSource().includes(".check(");
 }
 
 // Each check writes the page anew, so one that is open is read again after each check.
@@ -29,7 +28,7 @@ function showContentsPage(app, NotebookActions, previews) {
   const type = { name: "gpulab-contents", pattern: "^contents\\.md$", extensions: [] };
   app.docRegistry.addFileType({ ...app.docRegistry.getFileType("markdown"), ...type }, [PREVIEW]);
   NotebookActions.executed.connect((_, { cell }) => {
-    if (!isCheck(cell)) return;
+    if (!cell.model?.sharedModel.getSource().includes(".check(")) return;
     previews.forEach(({ context }) => {
       const isGenerated = context.isReady && context.model.toString().startsWith("<!-- gpulab");
       if (isGenerated && !context.model.dirty) context.revert();
@@ -42,9 +41,9 @@ export async function workbookPlugins(load) {
   const { IMarkdownViewerTracker } = await load("@jupyterlab/markdownviewer");
   return [
     {
-      id: "gpulab:prepare-kernel",
+      id: "gpulab:import",
       requires: [INotebookTracker],
-      activate: (app, notebooks) => prepareKernel(NotebookActions, notebooks),
+      activate: (app, notebooks) => importGpulabFirst(NotebookActions, notebooks),
     },
     {
       id: "gpulab:contents",

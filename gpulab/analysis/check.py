@@ -43,7 +43,7 @@ def _run(context: LaunchContext, checker: "_Checker", budget: float | None) -> P
     except KernelFault as fault:
         assert fault.kind and fault.thread and fault.block
         lines = (fault.line,) if fault.line else ()
-        return Problem(fault.kind, lines, fault.thread, fault.block, str(fault))
+        return Problem(fault.kind, lines, fault.thread, fault.block, str(fault), fault.address)
     except UndefinedAddress:
         pass  # its finder has the problem
     return None

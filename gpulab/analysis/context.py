@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from gpulab.backends.compiler.source import Source
+from gpulab.backends.compiler.source import SourceLines
 from gpulab.backends.emulator.backend import EmulatedProgram
 from gpulab.backends.emulator.events import Observer, WorkMeter
 from gpulab.backends.interface import Launch, Signature
@@ -12,7 +12,7 @@ from gpulab.backends.lock import locked
 
 @dataclass(frozen=True)
 class LaunchContext:
-    source: Source
+    source: SourceLines
     instance: str
     program: EmulatedProgram
     kernel: Signature

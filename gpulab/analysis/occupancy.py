@@ -5,6 +5,7 @@ import numbers
 from dataclasses import dataclass
 
 from gpulab.analysis.context import LaunchContext
+from gpulab.backends.compiler.source import Source
 from gpulab.backends.emulator.events import WARP
 from gpulab.backends.interface import Hardware
 from gpulab.errors import ArgumentError, Error
@@ -67,6 +68,8 @@ def occupancy(gpu: Hardware, threads: int, shared: int, registers: int, origin: 
 
 
 def _registers_from_nvrtc(context: LaunchContext, gpu: Hardware) -> int | None:
+    if not isinstance(context.source, Source):  # a whole program never goes through NVRTC
+        return None
     try:
         from gpulab.backends.gpu import binary  # which needs NVRTC, but no driver
 

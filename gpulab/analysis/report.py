@@ -14,13 +14,14 @@ _CODE_STYLE = "margin:6px 0;overflow-x:auto;white-space:pre;font:12px monospace"
 
 @dataclass(frozen=True)
 class Problem:
-    """One mistake. `thread` and `block` are those of one thread that it affects."""
+    """One mistake. `thread` and `block` are those of one thread that it affects, if any."""
 
     kind: str  # out-of-bounds, misaligned, race, uninitialized, barrier, hang or assert
     lines: tuple[int, ...]
-    thread: Dim3
-    block: Dim3
+    thread: Dim3 | None
+    block: Dim3 | None
     message: str
+    address: int | None = None  # of a bad or uninitialized access
 
     def __repr__(self) -> str:
         return self.message

@@ -14,7 +14,7 @@ from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator.events import Batch, Observer, Region, lanes
 from gpulab.errors import KernelFault
 
-_JUNK = 0x4F4F4F4F  # large as any type. A NaN would vanish in fmaxf.
+_OTHER_BITS = 0x4F4F4F4F  # large as any type. A NaN would vanish in fmaxf.
 
 
 def suspect(batch: Batch, location: Location | None, readers: np.ndarray) -> Problem:
@@ -33,8 +33,8 @@ def suspect(batch: Batch, location: Location | None, readers: np.ndarray) -> Pro
 def first_that_matters(
     context: LaunchContext, suspects: dict[Location | None, Problem], budget: float | None
 ) -> list[Problem]:
-    def outcome(spoilt: list[Location | None]) -> dict[Region, bytes] | None:
-        observer = _Spoiler(spoilt)
+    def outcome(perturbed: list[Location | None]) -> dict[Region, bytes] | None:
+        observer = _Perturber(perturbed)
         try:
             context.run(observer, budget=budget)
         except KernelFault:
@@ -45,13 +45,13 @@ def first_that_matters(
     return next(([each] for place, each in suspects.items() if outcome([place]) != usual), [])
 
 
-class _Spoiler(Observer):
-    def __init__(self, spoilt: list[Location | None]) -> None:
-        self._spoilt = spoilt
+class _Perturber(Observer):
+    def __init__(self, perturbed: list[Location | None]) -> None:
+        self._perturbed = perturbed
         self.results: dict[Region, bytes] = {}
 
     def missing_lanes(self, location: Location | None, mask: np.ndarray) -> int:
-        return _JUNK if location in self._spoilt else 0
+        return _OTHER_BITS if location in self._perturbed else 0
 
     def end(self, written: Collection[Region]) -> None:
         self.results = {region: region.bytes.tobytes() for region in written}

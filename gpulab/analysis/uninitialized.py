@@ -14,9 +14,9 @@ from gpulab.backends.interface import Dim3
 
 
 @dataclass
-class _Finding:
+class _Read:
     element: str
-    is_shared: bool
+    address: int | None  # None in shared memory
     thread: Dim3
     block: Dim3
     who: str
@@ -25,10 +25,10 @@ class _Finding:
 
 
 @dataclass
-class _Marks:
-    """A twin of a region, in which every byte that is still unwritten has all its bits set."""
+class _Shadow:
+    """A region of the same shape, in which every byte that nothing has written is 0xFF."""
 
-    twin: Region
+    unwritten: Region
     may_have_gaps: bool = True
     has_changed: bool = True
 
@@ -37,39 +37,41 @@ class UninitializedFinder:
     def __init__(self, filled: Collection[int]) -> None:
         """`filled` are the addresses of the arrays that the host has written in full."""
         self._filled = filled
-        self._marks: dict[Region, _Marks | None] = {}
-        self._findings: dict[str | int, _Finding] = {}
+        self._shadows: dict[Region, _Shadow | None] = {}
+        self._reads: dict[str | int, _Read] = {}
 
     def begin(self, batch: Batch) -> None:
         self._batch = batch
-        self._marks = {region: m for region, m in self._marks.items() if region.space == "global"}
+        self._shadows = {
+            region: m for region, m in self._shadows.items() if region.space == "global"
+        }
 
     def access(self, site: Site, target: Target) -> None:
         region, offsets, mask = target
-        if region not in self._marks:
-            self._marks[region] = self._first_marks(region)
-        marks = self._marks[region]
-        if marks is None or not marks.may_have_gaps:
+        if region not in self._shadows:
+            self._shadows[region] = self._first_shadow(region)
+        shadow = self._shadows[region]
+        if shadow is None or not shadow.may_have_gaps:
             return
         bits = np.dtype(f"u{site.dtype.itemsize}")
-        if site.verb != "write" and marks.has_changed and region.space == "shared":
-            marks.may_have_gaps, marks.has_changed = bool(marks.twin.bytes.any()), False
-        if site.verb != "write" and marks.may_have_gaps:
+        if site.verb != "write" and shadow.has_changed and region.space == "shared":
+            shadow.may_have_gaps, shadow.has_changed = bool(shadow.unwritten.bytes.any()), False
+        if site.verb != "write" and shadow.may_have_gaps:
             culprits = ~lanes.ALL
             for each, is_used in zip(site.element_offsets(offsets), site.used, strict=True):
                 if is_used or site.verb != "read":  # a float4's unused w may hold anything
-                    culprits = culprits | mask & (marks.twin.load(each, bits) != 0)
+                    culprits = culprits | mask & (shadow.unwritten.load(each, bits) != 0)
             if culprits.any():
                 self._note(site, target, culprits)
         if site.verb != "read":
-            marks.has_changed = True
+            shadow.has_changed = True
             for each in site.element_offsets(offsets):
-                marks.twin.store(each, lanes.uniform(0, bits), mask)
+                shadow.unwritten.store(each, lanes.uniform(0, bits), mask)
 
     def problems(self) -> list[Problem]:
-        return [_problem(finding) for finding in self._findings.values()]
+        return [_problem(read) for read in self._reads.values()]
 
-    def _first_marks(self, region: Region) -> _Marks | None:
+    def _first_shadow(self, region: Region) -> _Shadow | None:
         if region.space == "shared":
             unwritten = np.ones(len(region.bytes) // 4, bool)
         elif region.symbol or int(region) in self._filled:
@@ -79,43 +81,43 @@ class UninitializedFinder:
             unwritten = region.bytes.view(np.uint32) == POISON
             if not unwritten[: region.size // 4].any() and not unwritten.all():
                 return None
-        twin = copy.copy(region)
-        twin.bytes = unwritten.repeat(4).view(np.uint8) * np.uint8(0xFF)
+        shadow = copy.copy(region)
+        shadow.bytes = unwritten.repeat(4).view(np.uint8) * np.uint8(0xFF)
         # Copying a struct reads its padding too, which nobody need have written.
         if variable := self._batch.variable(region):
             element = element_of(
                 variable.type.target if isinstance(variable.type, Pointer) else variable.type
             )
             if not (is_member := member_bytes(element)).all():
-                twin.clear_in_every_copy(np.resize(~is_member, region.size))
-        return _Marks(twin)
+                shadow.clear_in_every_copy(np.resize(~is_member, region.size))
+        return _Shadow(shadow)
 
     def _note(self, site: Site, target: Target, culprits: np.ndarray) -> None:
         batch, (region, offsets, _) = self._batch, target
         key = region.symbol or region.number
-        if key not in self._findings:
+        if key not in self._reads:
             lane = lanes.first_of(culprits)
             thread, block = batch.position(lane)
             who = batch.thread_name(lane)
             element = batch.element_name(region, lanes.at(offsets, lane))
-            self._findings[key] = _Finding(
-                element, region.space == "shared", thread, block, who, {}
-            )
-        self._findings[key].locations[site.location] = None
-        self._findings[key].count += int(np.count_nonzero(batch.broadcast(culprits)))
+            address = None if region.space == "shared" else int(region) + lanes.at(offsets, lane)
+            self._reads[key] = _Read(element, address, thread, block, who, {})
+        self._reads[key].locations[site.location] = None
+        self._reads[key].count += int(np.count_nonzero(batch.broadcast(culprits)))
 
 
-def _problem(finding: _Finding) -> Problem:
-    first, *rest = finding.locations
-    rows = [(first, f"{finding.who} reads it"), *((each, "reads such memory too") for each in rest)]
+def _problem(read: _Read) -> Problem:
+    first, *rest = read.locations
+    rows = [(first, f"{read.who} reads it"), *((each, "reads such memory too") for each in rest)]
     hint = (
         "Shared memory starts with leftovers. Write every element that is read: "
         "a thread with nothing to load can store 0."
-        if finding.is_shared
+        if read.address is None
         else "gl.empty leaves leftovers. Use gl.zeros, or write the element first."
     )
-    more = finding.count - 1
+    more = read.count - 1
     tally = f" {more:,} more {'read is' if more == 1 else 'reads are'} like it." * (more > 0)
-    text = [f"Read of {finding.element}, which nothing has written", *quote(rows), hint + tally]
-    lines = line_numbers(list(finding.locations))
-    return Problem("uninitialized", lines, finding.thread, finding.block, "\n".join(text))
+    text = [f"Read of {read.element}, which nothing has written", *quote(rows), hint + tally]
+    lines = line_numbers(list(read.locations))
+    place = read.thread, read.block
+    return Problem("uninitialized", lines, *place, "\n".join(text), read.address)

@@ -1,4 +1,4 @@
-"""Run a gpulab or PyCUDA script on the emulator, and check every kernel that it launches."""
+"""Run a CUDA program or a Python script on the emulator, and check all that it does."""
 
 import argparse
 import collections
@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from gpulab.cli import run as run_command
+from gpulab.programs import command_line
 from gpulab.script_check import FOLDER_VARIABLE, Log
 
 _POLL_SECONDS = 0.05
@@ -31,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    if command_line.is_program(options):
+        return command_line.check(options)
     command, environment = run_command.command_for(options, emulate=True)
     with tempfile.TemporaryDirectory(prefix="gpulab-check-") as folder, _exiting_on_sigterm():
         findings = _Findings(Log(Path(folder)))

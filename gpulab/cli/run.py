@@ -1,4 +1,4 @@
-"""Run a PyCUDA program: on the GPU if there is one, and else on the emulator."""
+"""Run a CUDA program or a PyCUDA script: on the GPU if there is one, and else on the emulator."""
 
 import argparse
 import math
@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from gpulab.compat import switch
+from gpulab.programs import command_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,9 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="before a kernel on the emulator is said to hang (default: 10)",
     )
+    command_line.add_build_options(parser)
     # As two arguments, they would lose a `--` that follows the script.
     parser.add_argument(
-        "argv", nargs=argparse.PARSER, metavar="FILE.py", help="the script, and its arguments"
+        "argv",
+        nargs=argparse.PARSER,
+        metavar="FILE",
+        help="FILE.cu [MORE.cu|.cpp|.c ...] [-- ARGS], what `gpulab nvcc` built, or FILE.py [ARGS]",
     )
 
 
@@ -31,10 +36,9 @@ def command_for(options: argparse.Namespace, emulate: bool) -> tuple[list[str], 
     script = Path(options.argv[0])
     if not script.is_file():
         raise FileNotFoundError(f"There is no script {script}.")
-    if script.suffix.lower() in (".ipynb", ".cu"):  # a notebook would run, as a dict, and pass
+    if script.suffix.lower() == ".ipynb":  # a notebook would run, as a dict, and pass
         raise OSError(
-            f"{script} is no Python script. A notebook can call gpulab.compat.use_pycuda(), "
-            "and a script can load a .cu file with gl.load."
+            f"{script} is no Python script. A notebook can call gpulab.compat.use_pycuda()."
         )
     environment = dict(os.environ)
     if options.budget is not None:
@@ -46,6 +50,8 @@ def command_for(options: argparse.Namespace, emulate: bool) -> tuple[list[str], 
 
 
 def run(options: argparse.Namespace) -> int:
+    if command_line.is_program(options):
+        return command_line.run(options)
     reason = switch.reason_to_emulate()
     command, environment = command_for(options, emulate=bool(reason))
     if reason:

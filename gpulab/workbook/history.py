@@ -43,7 +43,6 @@ class Definition:
 class History:
     runs: list[Run] = field(default_factory=list)  # the last is the running one
     definitions: dict[str, Definition] = field(default_factory=dict)
-    on_screen: dict[str, str] = field(default_factory=dict)  # sources by id, from JupyterLab
     _before: dict[str, object] = field(default_factory=dict)
 
     def begin(self, run: Run, deleted_cells: Collection[str] = ()) -> None:
@@ -55,7 +54,7 @@ class History:
 
     def end(self, error: str) -> None:
         run, before, self._before = self.runs[-1], self._before, {}
-        run.error, self.on_screen = error, {}
+        run.error = error
         made = {name: value for name, value in _code_variables() if value is not before.get(name)}
         self.definitions = self.live() | {name: Definition(v, run) for name, v in made.items()}
         if is_marking():  # each cell runs once, so all the code that there is, is on the page
@@ -79,14 +78,6 @@ class History:
                 return has_restarted or len({each.cell for each in between}) > 2
             between.add(run)
         return False
-
-    def why_outdated(self, name: str) -> str:
-        """Empty if a definition is what its cell holds now, as far as can be known."""
-        each = self.definitions[name]
-        source = self.on_screen.get(each.run.id or "", each.run.source)
-        if not each.outdated and cells.fingerprint(source) != cells.fingerprint(each.run.source):
-            return f"The cell of {name} has been edited since it ran. Run it, and then this one."
-        return each.outdated
 
     def live(self) -> dict[str, Definition]:
         """The definitions whose names still mean them."""

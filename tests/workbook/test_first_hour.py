@@ -80,8 +80,6 @@ def test_ones_own_cell_may_run_first_and_old_code_does_not_pass(lab):
         run(lab, 2)
         expect(output(lab, 2)).to_contain_text("Passed relu")
         edit(lab, 1, relu.replace("relu", "clip"))
-        run(lab, 2)
-        expect(output(lab, 2)).to_contain_text("has been edited since it ran")
         run(lab, 1)
         run(lab, 2)
         expect(output(lab, 2)).to_contain_text("its cell no longer defines it")

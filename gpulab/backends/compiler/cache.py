@@ -19,6 +19,7 @@ from gpulab.files import atomic_write
 _COMPILER_FILES = [
     "compiler/**/*.py",
     "compiler/**/*.h",
+    "compiler/**/*.inc",
     "emulator/lowering/**/*.py",
     "gpu/nvrtc.py",
 ]
@@ -29,14 +30,18 @@ def cache_folder() -> Path:
     return Path(folder).expanduser()
 
 
-def cached(key: list[str], build: Callable[[], dict[str, str]]) -> dict[str, str]:
-    """What `build` returns, read from disk if it ever ran with this key."""
-    name = hashlib.sha256(json.dumps([_compiler_digest(), *key]).encode()).hexdigest()
+def cached(
+    key: list[str],
+    build: Callable[[], dict[str, str]],
+    is_valid: Callable[[dict[str, str]], bool] = bool,
+) -> dict[str, str]:
+    """What `build` returns, read from disk if it ever ran with this key and `is_valid` agrees."""
+    name = hashlib.sha256(json.dumps([compiler_digest(), *key]).encode()).hexdigest()
     entry = cache_folder() / f"{name}.entry"
     with contextlib.suppress(OSError):
         checksum, _, content = entry.read_bytes().partition(b"\n")
-        if checksum == _checksum(name, content):
-            return dict(json.loads(content))
+        if checksum == _checksum(name, content) and is_valid(found := json.loads(content)):
+            return dict(found)
 
     result = build()
     content = json.dumps(result).encode()
@@ -53,7 +58,7 @@ def _checksum(name: str, content: bytes) -> bytes:
 
 
 @functools.cache
-def _compiler_digest() -> str:
+def compiler_digest() -> str:
     backends = Path(__file__).parent.parent
     files = sorted(path for pattern in _COMPILER_FILES for path in backends.glob(pattern))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

@@ -31,13 +31,16 @@ MAX_MEMORY = 2**30
 MAX_OUTPUT_BYTES = 2**26
 MAX_OUTPUT_LINES = 400_000
 
-_CUDA_HEADERS = INCLUDE_FOLDER / "clang"
-_FRONT_END = [
-    *["-x", "cuda", "--cuda-device-only", f"--cuda-gpu-arch={ARCHITECTURE}", "-std=c++20"],
-    # Device code takes the sizes of its types from the host. With one host for everyone, `long`
-    # has 64 bits on Windows too, and `char` is signed on ARM.
-    "--target=x86_64-unknown-linux-gnu",
-    *["-nocudainc", "-nocudalib", "-nostdinc", "-fdeclspec", "-S", "-emit-llvm"],
+CUDA_HEADERS = INCLUDE_FOLDER / "clang"
+# For both passes of a whole program too. This accepts and refuses what NVIDIA's compilers do.
+DIALECT = [
+    *["-x", "cuda", f"--cuda-gpu-arch={ARCHITECTURE}", "-std=c++20", "-nocudainc", "-nocudalib"],
+    *["-fdeclspec", "-Wno-c++11-narrowing", "-Wno-macro-redefined", "-Wno-writable-strings"],
+    *["-Wno-unused-value", "-Wno-deprecated-volatile", "-Wuninitialized"],
+    *["-fno-caret-diagnostics", "-fno-spell-checking"],
+]
+DEVICE_PASS = [
+    "--cuda-device-only",
     # Names and types come from the debug information.
     *["-g", "-Xclang", "-debug-info-kind=standalone", "-fdebug-compilation-dir=."],
     # An optimiser would erase the very mistakes that the emulator is there to show.
@@ -46,12 +49,15 @@ _FRONT_END = [
     *["-Xclang", "-disable-lifetime-markers", "-fno-finite-loops", "-fno-strict-return"],
     *["-fwrapv", "-fno-delete-null-pointer-checks", "-ffp-contract=off", "-fno-jump-tables"],
     "-fno-strict-float-cast-overflow",
-    # Accept and refuse what NVIDIA's compilers do.
-    *["-Wno-c++11-narrowing", "-Wno-macro-redefined", "-Wno-writable-strings"],
-    *["-Werror=vla-cxx-extension", "-Werror=gnu-folding-constant", "-Wno-unused-value"],
-    *["-Werror=duplicate-decl-specifier", "-Wno-deprecated-volatile"],
-    *[f"-W{name}" for name in NVCC_ONLY],
-    *["-Wuninitialized", "-fno-caret-diagnostics", "-fno-spell-checking"],
+]
+_FRONT_END = [
+    *[*DIALECT, *DEVICE_PASS, "-nostdinc", "-S", "-emit-llvm"],
+    # Device code takes the sizes of its types from the host. With one host for everyone, `long`
+    # has 64 bits on Windows too, and `char` is signed on ARM.
+    "--target=x86_64-unknown-linux-gnu",
+    # NVRTC refuses these.
+    *["-Werror=vla-cxx-extension", "-Werror=gnu-folding-constant"],
+    *["-Werror=duplicate-decl-specifier", *(f"-W{name}" for name in NVCC_ONLY)],
 ]
 
 
@@ -91,10 +97,17 @@ def version() -> str:
     return _installation().version
 
 
+def zig() -> Path:
+    return Path(str(_installation().locate_file("ziglang"))) / "zig"
+
+
 def run(arguments: list[str], text: str) -> tuple[str, str]:
     """Clang's output and its warnings for the input `text`."""
-    zig = Path(str(_installation().locate_file("ziglang"))) / "zig"
-    command = [str(zig), "clang", *TARGET, "-fno-crash-diagnostics", *arguments, "-", "-o", "-"]
+    return run_on_files([*arguments, "-", "-o", "-"], text)
+
+
+def run_on_files(arguments: list[str], text: str = "") -> tuple[str, str]:
+    command = [str(zig()), "clang", *TARGET, "-fno-crash-diagnostics", *arguments]
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr)
         with process, _within_limits(process):
@@ -154,7 +167,7 @@ def preprocess(code: DeviceCode) -> str:
 
 def to_ir(code: DeviceCode, instance: str) -> tuple[str, str]:
     """LLVM IR for the device code, with `instance` of a template kernel, and the warnings."""
-    code = code.edited(_with_escaped_registers).edited(_without_stray_pragmas)
+    code = code.edited(with_escaped_registers).edited(without_stray_pragmas)
     if instance:
         request = f'#line 1 "instance"\nGPULAB_INSTANTIATE({INSTANCE_SYMBOL}, {instance})\n'
         code = replace(code, main=code.main + request)
@@ -182,9 +195,9 @@ def _front_end_with_constructors(code: DeviceCode, options: list[str]) -> tuple[
 def _front_end(code: DeviceCode, options: list[str]) -> tuple[str, str]:
     # Our headers are read first, so that a user's macro called N or T cannot reach into them.
     included = dict.fromkeys(["cuda_device.h", *code.find_all(r'#\s*include\s*[<"]([\w/.]+)[>"]')])
-    own_headers = (_CUDA_HEADERS / name for name in included)
+    own_headers = (CUDA_HEADERS / name for name in included)
     options = [*options, *(f"-include{path}" for path in own_headers if path.is_file())]
-    options += [f"-isystem{INCLUDE_FOLDER}", f"-isystem{_CUDA_HEADERS}"]
+    options += [f"-isystem{INCLUDE_FOLDER}", f"-isystem{CUDA_HEADERS}"]
     options += [f"-idirafter{folder}" for folder in code.folders]
     with tempfile.TemporaryDirectory() as folder:
         for name, text in code.headers.items():
@@ -192,14 +205,14 @@ def _front_end(code: DeviceCode, options: list[str]) -> tuple[str, str]:
         return run([*_FRONT_END, f"-I{folder}", *options], code.main)
 
 
-def _with_escaped_registers(text: str) -> str:
+def with_escaped_registers(text: str) -> str:
     """In asm(), NVIDIA's compilers take %laneid as well as %%laneid."""
     return re.sub(
         r'\basm\b[^";]*"[^"]*', lambda asm: re.sub(r"(?<!%)%(?=[a-z]{3})", "%%", asm[0]), text
     )
 
 
-def _without_stray_pragmas(text: str) -> str:
+def without_stray_pragmas(text: str) -> str:
     """Unlike NVRTC, clang refuses a `#pragma unroll` that no loop follows. It can do without."""
     if "unroll" not in text:
         return text

@@ -25,6 +25,7 @@ from gpulab.backends.compiler.unconstructed import STORAGE_PREFIX
 _KINDS = {"boolean": "b", "float": "f", "signed": "i", "signed_char": "i"}  # the rest is unsigned
 _TRANSPARENT = {"typedef", "const_type", "volatile_type", "restrict_type", "enumeration_type"}
 _IR_SIZES = {"i16": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
+_MOST_NESTED = 4  # structs, past which a pointer's target is not looked into
 _VOID = CType("void", 0)
 
 Node = dict[str, str]
@@ -93,6 +94,12 @@ class DebugInfo:
         scope = self._node(reference).get("scope", "")
         is_block = self._node(scope)["class"].startswith("DILexicalBlock")
         return [scope, *(self.scopes(scope) if is_block else [])]
+
+    def position(self, location: str) -> tuple[str, int]:
+        """The file and the line of an instruction's `!dbg`."""
+        node = self._node(location)
+        file = self._node(self._node(node.get("scope", "")).get("file", ""))
+        return ir.unescaped(file.get("filename", "")), int(node.get("line", 0))
 
     def alignment_of_access(self, tag: str) -> int:
         """The `alignas` of the struct that a type-based alias tag names, or else 1."""
@@ -166,6 +173,8 @@ class DebugInfo:
             inner = self._type(base, within)
             return inner if inner.name else replace(inner, name=name)  # typedef struct {...} name
         if tag in ("pointer_type", "reference_type"):
+            if len(within) > _MOST_NESTED:  # each pointer could double the work
+                return pointer_to(_VOID, self._is_const(base))
             return pointer_to(self._type(base, within), self._is_const(base))
         if tag == "array_type":
             result = self._type(base, within)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from gpulab.backends.compiler.device_code import DeviceCode
-from gpulab.backends.compiler.source import Location, Source
+from gpulab.backends.compiler.source import Location, Source, SourceLines
 from gpulab.errors import CompileError
 
 # Clang's names for extensions that NVRTC refuses. They only get a warning, because programs written
@@ -109,7 +109,7 @@ class Diagnostic:
         return "\n".join(lines)
 
 
-def parse(log: str, source: Source) -> list[Diagnostic]:
+def parse(log: str, source: SourceLines) -> list[Diagnostic]:
     found: list[Diagnostic] = []
     for text in log[:_LONGEST_LOG].splitlines():
         location = None
@@ -135,7 +135,7 @@ def _without_internal_names(message: str) -> str:
     return message
 
 
-def warnings_in(log: str, source: Source) -> str:
+def warnings_in(log: str, source: SourceLines) -> str:
     warnings = (each for each in parse(log, source) if each.severity == "warning" and each.location)
     texts = list(dict.fromkeys(map(_as_warning, warnings)))
     if len(texts) > _MOST_WARNINGS:

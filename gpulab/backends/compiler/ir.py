@@ -4,6 +4,7 @@ Only the structure is parsed: globals, functions, their instructions, and metada
 text, so `str(parse(text))` means what `text` does.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ _INSTRUCTION = re.compile(
 )
 _FLAGS = re.compile(r"(?:(?:inbounds|nusw|nuw|nsw|volatile|atomic) )*")
 _CONSTANT_EXPRESSION = re.compile(r"\b(?:getelementptr|addrspacecast|inttoptr|ptrtoint)\b")
+_CONSTANT_EXPRESSION_START = re.compile(rf"{_CONSTANT_EXPRESSION.pattern}[a-z ]*\(")
 _TYPE = re.compile(rf"%{_NAME}|[\[<{{].*[\]>}}]|ptr addrspace\(\d+\)|\w*")
 _GLOBAL = re.compile(
     rf"@(?P<symbol>{_NAME}) = (?P<qualifiers>.*?)\b(?:global|constant) (?P<rest>.*)"
@@ -81,7 +83,9 @@ class Instruction:
     @cached_property
     def callee(self) -> str:
         """The symbol that a direct call names."""
-        match = self.opcode == "call" and re.match(rf'[^@"]*@({_NAME})\(', self._parts["rest"])
+        match = self.opcode in ("call", "invoke") and re.match(
+            rf'[^@"]*@({_NAME})\(', self._parts["rest"]
+        )
         return match[1] if match else ""
 
     @cached_property
@@ -218,6 +222,28 @@ def as_instruction(expression: str, result: str) -> Instruction:
     """The instruction that computes a constant expression, such as `getelementptr (...)`."""
     opcode = expression.partition("(")[0]
     return Instruction(f"  {result} = {opcode}{_last_parentheses(expression)}")
+
+
+def constant_expressions(text: str) -> list[str]:
+    """The outermost ones in an instruction."""
+    found, position = [], 0
+    while start := _CONSTANT_EXPRESSION_START.search(text, position):
+        position = start.end() + len(next(_parentheses(text[start.end() - 1 :]))) + 1
+        found.append(text[start.start() : position])
+    return found
+
+
+def string_constant(data: bytes) -> str:
+    """Such as `[3 x i8] c"hi\\00"`."""
+    escaped = re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%02X" % byte[0][0], data)
+    return f'[{len(data)} x i8] c"{escaped.decode()}"'
+
+
+def unescaped(text: str) -> str:
+    def byte(escape: re.Match[bytes]) -> bytes:
+        return bytes.fromhex(escape[1].decode()) if escape[1] else b"\\"
+
+    return os.fsdecode(re.sub(rb"\\(?:\\|(\w\w))", byte, text.encode()))
 
 
 def _outermost(text: str) -> Iterator[tuple[str, int]]:

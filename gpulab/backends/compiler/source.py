@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -43,6 +44,18 @@ class Location:
         return f"{self.file}, line {self.line}" if self.file else f"line {self.line}"
 
 
+class SourceLines(Protocol):
+    """The user's text, as far as messages and listings need it."""
+
+    @property
+    def name(self) -> str:
+        """That of the main file."""
+
+    def lines_of(self, file: str) -> list[str]: ...
+
+    def locate(self, label: str, line: int) -> Location | None: ...
+
+
 class Source:
     """Each header is read once, so that all programs of a module are made of the same text."""
 
@@ -57,7 +70,7 @@ class Source:
         if not isinstance(defines, Mapping):
             raise ArgumentError(f'defines must be a dict, such as {{"TILE": 16}}, not {defines!r}.')
         self.trusted = trusted  # free of mistakes, so that the emulator may optimise it
-        self._defines = {name: _spell_define(name, value) for name, value in defines.items()}
+        self._defines = {name: spell_define(name, value) for name, value in defines.items()}
         self._given = (text, dict(defines), folders, path)
         self._snapshot = Snapshot(folders, self._defines)
         self._file = self._snapshot.add(text, path)
@@ -163,7 +176,7 @@ def _reporting(code: DeviceCode) -> DeviceCode:
     return replace(code, main=f"#define {REPORT_INCLUDES}\n{code.main}")
 
 
-def _spell_define(name: str, value: object) -> str:
+def spell_define(name: str, value: object) -> str:
     if not (isinstance(name, str) and name.isidentifier()):
         raise ArgumentError(f"{name!r} cannot be the name of a define.")
     if isinstance(value, bool | np.bool_):

@@ -5,7 +5,7 @@ import numpy as np
 from gpulab.backends.emulator import faults, lanes
 from gpulab.backends.emulator.batch import Batch, Frame
 from gpulab.backends.emulator.events import Access, Site, Target
-from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
+from gpulab.backends.emulator.regions import Region, key_of
 
 
 def load(frame: Frame, site: Site) -> list[np.ndarray]:
@@ -38,7 +38,7 @@ def _resolve(frame: Frame, site: Site) -> list[Target]:
     batch = frame.batch
     addresses = frame.registers[site.address].view(np.int64)
     # Usually all lanes point into one region, even the inactive ones, and no mask is needed.
-    region = batch.region(addresses.item(0) >> NUMBER_SHIFT)
+    region = batch.region_at(addresses.item(0))
     if region is not None:
         offsets = addresses - (int(region) - site.displacement)
         if _is_allowed(batch, site, region, offsets):
@@ -46,17 +46,15 @@ def _resolve(frame: Frame, site: Site) -> list[Target]:
 
     found = []
     addresses = addresses + site.displacement
-    numbers = addresses >> NUMBER_SHIFT
+    keys = key_of(addresses)
     remaining = frame.mask
     while remaining.any():
         lane = lanes.first_of(remaining)
-        number = lanes.at(numbers, lane)
-        mask = remaining & (numbers == number)
-        region = batch.region(number)
+        address = lanes.at(addresses, lane)
+        mask = remaining & (keys == key_of(address))
+        region = batch.region_at(address)
         if region is None:
-            raise faults.bad_pointer(
-                batch, mask, site.location, site.verb, lanes.at(addresses, lane)
-            )
+            raise faults.bad_pointer(batch, mask, site.location, site.verb, address)
         offsets = np.where(mask, addresses - int(region), 0)
         if not _is_allowed(batch, site, region, offsets):
             raise _fault(batch, site, region, offsets, mask)

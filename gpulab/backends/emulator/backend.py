@@ -7,16 +7,25 @@ import numpy as np
 import psutil
 
 from gpulab.backends.compiler import clang, diagnostics
-from gpulab.backends.compiler.source import Source
-from gpulab.backends.emulator import lowering, unsupported
+from gpulab.backends.compiler.cache import cached
+from gpulab.backends.compiler.source import Source, SourceLines
+from gpulab.backends.emulator import lowering
 from gpulab.backends.emulator.heap import Heap
-from gpulab.backends.emulator.program import EmulatedProgram
-from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
-from gpulab.backends.interface import Allocation, Backend, Device, Program
+from gpulab.backends.emulator.program import EmulatedProgram, default_budget
+from gpulab.backends.emulator.regions import MAPPED_START, SLOT_SHIFT, Region, key_of
+from gpulab.backends.emulator.unsupported import explain as explain_unsupported
+from gpulab.backends.interface import Backend, Device, Program
 from gpulab.backends.lock import locked
 from gpulab.errors import OutOfMemory
 
-__all__ = ["EmulatedProgram", "Emulator"]
+__all__ = [
+    "MAPPED_START",
+    "SLOT_SHIFT",
+    "EmulatedProgram",
+    "Emulator",
+    "default_budget",
+    "explain_unsupported",
+]
 
 
 class Emulator(Backend):
@@ -44,15 +53,27 @@ class Emulator(Backend):
             built = code.cached(["emulator", clang.version(), instance, str(source.trusted)], build)
         except clang.ClangFailed as failure:
             errors = diagnostics.errors_in(str(failure), source, code)
-            raise unsupported.explain(errors) or diagnostics.compile_error(
+            raise explain_unsupported(errors) or diagnostics.compile_error(
                 errors, code.host_names
             ) from None
         names = {clang.instance_symbol(built["ir"]) or "": instance}
         program = EmulatedProgram(self._heap, source, built["ir"], built["ptx"], names)
         program.warnings = diagnostics.warnings_in(built["log"], source)
+        for kernel in program.kernels.values():  # so that what cannot run is refused at once
+            program.resources(kernel)
         return program
 
-    def allocate(self, size: int) -> Allocation:
+    def load(self, source: SourceLines, ir: str) -> EmulatedProgram:
+        """The device code of a whole program, which was compiled together with its host code."""
+        key = ["lowered", clang.version(), ir]
+        assembly = cached(key, lambda: {"ptx": lowering.to_ptx(ir, optimise=False)})["ptx"]
+        return EmulatedProgram(self._heap, source, ir, assembly, {})
+
+    def map(self, address: int, size: int, memory: np.ndarray, symbol: str = "") -> Region:
+        """Lets kernels use memory that a program's host code has at `address`."""
+        return self._heap.map(address, size, memory, symbol)
+
+    def allocate(self, size: int) -> Region:
         if size > self.free_memory():
             gc.collect()  # arrays in reference cycles may hold enough
         if size > self.free_memory():
@@ -61,7 +82,7 @@ class Emulator(Backend):
 
     def region_at(self, address: int) -> Region | None:
         """The live allocation that an address belongs to, even if it lies beyond its ends."""
-        return self._heap.regions.get(address >> NUMBER_SHIFT)
+        return self._heap.regions.get(key_of(address))
 
     def free_memory(self) -> int:
         return self.device.total_memory - self._heap.used

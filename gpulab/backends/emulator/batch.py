@@ -13,7 +13,7 @@ from gpulab.backends.emulator.events import BasicBlock, Observer, Target, WorkMe
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.lanes import Lane
 from gpulab.backends.emulator.output import Output
-from gpulab.backends.emulator.regions import CopiedRegion, Region
+from gpulab.backends.emulator.regions import FIRST_VARIABLE, CopiedRegion, Region, key_of
 from gpulab.backends.emulator.shadows import Shadow
 from gpulab.backends.interface import Dim3, Launch
 
@@ -56,7 +56,7 @@ class Batch:
         self.blocks = len(block_numbers)
         self.symbols = dict(symbols)
         self.regions = {region.number: region for region in symbols.values()}
-        self.variable_count = 0
+        self._last_number = FIRST_VARIABLE
         self.local_bytes = 0  # of each thread, in the calls that are under way
         self.special = _special_registers(job.shape, block_numbers)
 
@@ -71,25 +71,26 @@ class Batch:
         self.offering = ~lanes.ALL
         self.offered = lanes.uniform(0, np.uint64)
 
-    def region(self, number: int) -> Region | None:
-        if number not in self.regions and (region := self.job.heap.regions.get(number)):
-            self.regions[number] = region
-        return self.regions.get(number)
+    def region_at(self, address: int) -> Region | None:
+        key = key_of(address)
+        if key not in self.regions and (region := self.job.heap.regions.get(key)):
+            self.regions[key] = region
+        return self.regions.get(key)
 
     def allocate(self, space: str, size: int, symbol: str) -> Region:
         """A new variable, with a copy per block if it is shared and per thread otherwise."""
         rows = 1 if space == "shared" else self.threads
         owners = np.arange(rows * self.blocks).reshape(rows, self.blocks)
-        self.variable_count += 1
-        region = CopiedRegion(self.variable_count, space, size, symbol, owners)
+        self._last_number += 1
+        region = CopiedRegion(self._last_number, space, size, symbol, owners)
         self.regions[region.number] = region
         return region
 
     def free(self, count: int) -> None:
         """Ends the life of the variables that were allocated last."""
         for _ in range(count):
-            del self.regions[self.variable_count]
-            self.variable_count -= 1
+            del self.regions[self._last_number]
+            self._last_number -= 1
 
     def broadcast(self, values: np.ndarray) -> np.ndarray:
         return np.broadcast_to(values, (self.threads, self.blocks))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpulab.backends.compiler import ptx
-from gpulab.backends.compiler.source import Location, Source
+from gpulab.backends.compiler.source import Location, SourceLines
 from gpulab.backends.emulator.arithmetic import DTYPES
 from gpulab.backends.emulator.decoder import Decoder
 from gpulab.backends.emulator.heap import Heap
@@ -45,7 +45,7 @@ class Executable:
     def __init__(
         self,
         heap: Heap,
-        source: Source,
+        source: SourceLines,
         assembly: str,
         decoder: DecoderFactory = Decoder,
         existing: Mapping[str, Region] = {},
@@ -84,8 +84,9 @@ class Executable:
             dtype = DTYPES[variable.type]
             elements = regions[variable.name].bytes.view(dtype)
             elements[:] = 0
-            for index, text in enumerate(variable.values):
-                elements[index] = literal(_with_addresses(text, regions), dtype)[0, 0]
+            texts = {text: _with_addresses(text, regions) for text in set(variable.values)}
+            numbers = {text: literal(each, dtype).item() for text, each in texts.items()}
+            elements[: len(variable.values)] = [numbers[text] for text in variable.values]
         return regions
 
     def _new_plan(self, symbol: str, name: str) -> Plan:

@@ -18,7 +18,13 @@ BUDGET_VARIABLE = "GPULAB_HANG_SECONDS"
 
 
 def fault(
-    batch: Batch, kind: str, culprits: np.ndarray, location: Location | None, what: str, hint: str
+    batch: Batch,
+    kind: str,
+    culprits: np.ndarray,
+    location: Location | None,
+    what: str,
+    hint: str,
+    address: int | None = None,
 ) -> KernelFault:
     lane = lanes.first_of(culprits)
     thread, block = batch.position(lane)
@@ -29,7 +35,9 @@ def fault(
     if others:
         hint += f" At least {others} more thread{' does' if others == 1 else 's do'} the same."
     lines.append(hint)
-    return KernelFault("\n".join(lines), kind, location.line if location else None, thread, block)
+    error = KernelFault("\n".join(lines), kind, location.line if location else None, thread, block)
+    error.address = address
+    return error
 
 
 def bad_access(
@@ -67,7 +75,9 @@ def bad_access(
     else:
         hint = "Check the index, or guard the access, as in `if (i < n)`."
     what = f"Out-of-bounds {verb} of {batch.element_name(region, offset)}"
-    return fault(batch, "out-of-bounds", culprits, location, what, f"{extent} {hint}")
+    return fault(
+        batch, "out-of-bounds", culprits, location, what, f"{extent} {hint}", int(region) + offset
+    )
 
 
 class Subscript(NamedTuple):
@@ -131,7 +141,9 @@ def bad_pointer(
             "It points into no array. It may be unset, or its array may have been freed, "
             "or have been local to a function that has returned."
         )
-    return fault(batch, "out-of-bounds", culprits, location, f"Invalid {verb} through {what}", hint)
+    return fault(
+        batch, "out-of-bounds", culprits, location, f"Invalid {verb} through {what}", hint, address
+    )
 
 
 def hang(batch: Batch, culprits: np.ndarray, location: Location | None, what: str) -> KernelFault:

@@ -5,7 +5,7 @@ import weakref
 
 import numpy as np
 
-from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
+from gpulab.backends.emulator.regions import NUMBER_SHIFT, SLOT_SHIFT, Region, key_of
 
 # Lower numbers go to the variables of a running kernel, and 0 is the null pointer's.
 FIRST_NUMBER = 1 << 16
@@ -28,9 +28,16 @@ class Heap:
         weakref.finalize(region, self._free, size)
         return region
 
+    def map(self, address: int, size: int, memory: np.ndarray, symbol: str) -> Region:
+        region = self.allocate(0, "global", symbol)
+        region.address, region.size, region.bytes = address, size, memory
+        for slot in range(address >> SLOT_SHIFT, ((address + size) >> SLOT_SHIFT) + 1):
+            self.regions[-slot] = region
+        return region
+
     def span(self, address: int, size: int) -> np.ndarray:
         """The bytes at an address, for the host's own copies."""
-        region = self.regions[address >> NUMBER_SHIFT]
+        region = self.regions[key_of(address)]
         offset = address - int(region)
         return region.bytes[offset : offset + size]
 

@@ -16,7 +16,7 @@ from gpulab.backends.emulator.decoder import Decoder, Linker
 from gpulab.backends.emulator.events import Purpose
 from gpulab.backends.emulator.flow import Goto, Item, Operation
 from gpulab.backends.emulator.operands import Operands
-from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
+from gpulab.backends.emulator.regions import Region, key_of
 from gpulab.backends.emulator.shadows import DECLARATION_SHIFT, OFFSET_SHIFT, Shadow
 
 _I64 = DTYPES["s64"]
@@ -119,7 +119,7 @@ class MarkedDecoder(Decoder):
                     lanes.at(x.read(frame), lane) for x in (array, element, index)
                 )
                 # Without a region, the access itself will say what is wrong with the pointer.
-                if region := frame.batch.region(start >> NUMBER_SHIFT):
+                if region := frame.batch.region_at(start):
                     subscript = faults.Subscript(
                         start - int(region), address - int(region), at, length
                     )
@@ -131,4 +131,4 @@ class MarkedDecoder(Decoder):
 
 
 def _region_at(frame: Frame, addresses: np.ndarray) -> Region:
-    return frame.batch.regions[lanes.at(addresses, lanes.first_of(frame.mask)) >> NUMBER_SHIFT]
+    return frame.batch.regions[key_of(lanes.at(addresses, lanes.first_of(frame.mask)))]

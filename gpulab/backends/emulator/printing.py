@@ -9,7 +9,6 @@ from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import faults, lanes
 from gpulab.backends.emulator.batch import Frame
 from gpulab.backends.emulator.output import MAX_CHARACTERS
-from gpulab.backends.emulator.regions import NUMBER_SHIFT
 
 _MICROSECONDS = 9  # what a call, and each value in it, take of the launch's budget
 _CONVERSION = re.compile(
@@ -26,7 +25,7 @@ class _Reader:
 
     def memory(self, address: int) -> bytes:
         """From `address` to the end of its region, or as much of that as could be printed."""
-        region = self._frame.batch.region(address >> NUMBER_SHIFT)
+        region = self._frame.batch.region_at(address)
         if region is None or not 0 <= address - int(region) <= region.size:
             raise faults.bad_pointer(
                 self._frame.batch, self._frame.mask, self._location, "read", address

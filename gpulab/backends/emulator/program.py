@@ -12,7 +12,7 @@ import numpy as np
 from gpulab.backends.compiler import clang, ptx
 from gpulab.backends.compiler.cache import cached
 from gpulab.backends.compiler.debug_info import DebugInfo, Variable
-from gpulab.backends.compiler.source import Source
+from gpulab.backends.compiler.source import SourceLines
 from gpulab.backends.compiler.types import Pointer, parts
 from gpulab.backends.emulator import lanes, lowering
 from gpulab.backends.emulator.batch import Batch, Job
@@ -23,7 +23,7 @@ from gpulab.backends.emulator.faults import BUDGET_VARIABLE
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.lowering.variables import node_of
 from gpulab.backends.emulator.marks import MarkedDecoder
-from gpulab.backends.emulator.regions import NUMBER_SHIFT, Region
+from gpulab.backends.emulator.regions import Region, key_of
 from gpulab.backends.emulator.watchdog import OutOfWork
 from gpulab.backends.interface import (
     Launch,
@@ -44,7 +44,7 @@ _RETRYING_THREADS = 2**11
 
 class EmulatedProgram(Program):
     def __init__(
-        self, heap: Heap, source: Source, ir: str, assembly: str, instance: dict[str, str]
+        self, heap: Heap, source: SourceLines, ir: str, assembly: str, instance: dict[str, str]
     ) -> None:
         """`instance` gives the name that was asked for, by the symbol of a template's instance."""
         self._heap = heap
@@ -59,12 +59,18 @@ class EmulatedProgram(Program):
         }
         functions = self._plain.module.functions
         self.kernels = by_name(signature(prototypes[s], functions[s]) for s in prototypes)
-        for kernel in self.kernels.values():  # so that what cannot run is refused at once
-            self._plan(kernel)
         self._known = self._info.variables()
         settable = self._info.settable_variables()
         self._symbol_of = {variable.name: symbol for symbol, variable in settable.items()}
         self.variables = {variable.name: variable.type for variable in settable.values()}
+
+    @property
+    def regions(self) -> dict[str, Region]:
+        """Its variables by symbol. Before the first launch, one may be replaced."""
+        return self._plain.regions
+
+    def name_of(self, symbol: str) -> str:
+        return self._known[symbol].name if symbol in self._known else symbol
 
     def address_of(self, variable: str) -> int:
         return int(self._plain.regions[self._symbol_of[variable]])
@@ -72,8 +78,15 @@ class EmulatedProgram(Program):
     def resources(self, kernel: Signature) -> Resources:
         return Resources(static_shared=sum(each.size for each in self._plan(kernel).shared))
 
-    def launch(self, kernel: Signature, arguments: bytes, shape: Launch, stream: object) -> None:
-        self._run(kernel, arguments, self._job(kernel, arguments, shape))
+    def launch(
+        self,
+        kernel: Signature,
+        arguments: bytes,
+        shape: Launch,
+        stream: object,
+        budget: float | None = None,
+    ) -> None:
+        self._run(kernel, arguments, self._job(kernel, arguments, shape, budget))
 
     def observe(
         self,
@@ -107,7 +120,7 @@ class EmulatedProgram(Program):
         self, kernel: Signature, arguments: bytes, shape: Launch, budget: float | None = None
     ) -> Job:
         describe = partial(self._describe, kernel, arguments)
-        return Job(kernel.name, shape, self._heap, 1e6 * (budget or _budget()), describe)
+        return Job(kernel.name, shape, self._heap, 1e6 * (budget or default_budget()), describe)
 
     def _run(
         self, kernel: Signature, arguments: bytes, job: Job, blocks: Sequence[int] | None = None
@@ -173,7 +186,7 @@ class EmulatedProgram(Program):
             return self._info.variable(node) if node else self._known.get(region.symbol)
         for part in (part for parameter in kernel.parameters for part in parts(parameter)):
             address = int.from_bytes(arguments[part.offset : part.offset + 8], "little")
-            if isinstance(part.type, Pointer) and address >> NUMBER_SHIFT == region.number:
+            if isinstance(part.type, Pointer) and self._heap.regions.get(key_of(address)) is region:
                 return Variable(part.name, part.type)
         return None
 
@@ -188,7 +201,7 @@ def _allocate_shared_memory(batch: Batch, variables: list[ptx.Variable]) -> None
             batch.symbols[variable.name] = batch.allocate("shared", variable.size, variable.name)
 
 
-def _budget() -> float:
+def default_budget() -> float:
     text = os.environ.get(BUDGET_VARIABLE, "10")
     if not re.fullmatch(r"\d+(\.\d*)?|inf", text):
         raise Error(f"{BUDGET_VARIABLE} must be a number of seconds, not {text!r}.")

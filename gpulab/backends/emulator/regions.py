@@ -2,7 +2,12 @@
 
 An address is `(region number << 40) + 2**39 + offset`. A pointer that strays to either side of its
 array therefore still names that array, and never lands in a neighbour.
+
+Memory that a program's host code shares needs an address that a process can have. It takes whole
+slots of 256 MiB in a range of its own, and starts in the middle of the first.
 """
+
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +17,17 @@ NUMBER_SHIFT = 40
 # Memory that nothing has written holds this word, not a zero that would hide the mistake. It is a
 # NaN as a float of any size, and 2147351973 as an int.
 POISON = 0x7FFDFDA5
+FIRST_VARIABLE = 256  # no pointer of the host has a region number as high as this
+SLOT_SHIFT = 28
+MAPPED_START = 1 << 45  # and the range is as long again
+
+Addresses = TypeVar("Addresses", int, np.ndarray)
+
+
+def key_of(address: Addresses) -> Addresses:
+    """Where to look for an address's region: at its number, or at minus its slot."""
+    number, is_mapped = address >> NUMBER_SHIFT, address // MAPPED_START == 1
+    return number - is_mapped * (number + (address >> SLOT_SHIFT))
 
 
 def base_address(number: int) -> int:
@@ -31,6 +47,7 @@ class Region:
         initial: int = POISON,
     ) -> None:
         self.number = number
+        self.address = base_address(number)
         self.space = space
         self.size = size
         self.symbol = symbol  # empty for an array that the host allocated
@@ -38,7 +55,7 @@ class Region:
         self.bytes = np.full(copies * ((size + 7) // 8) * 2, initial, np.uint32).view(np.uint8)
 
     def __int__(self) -> int:
-        return base_address(self.number)
+        return self.address
 
     def index(self, offsets: np.ndarray, width: int) -> np.ndarray:
         """Where each offset lies in `bytes`, counted in elements of `width` bytes."""

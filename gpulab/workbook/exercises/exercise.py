@@ -84,10 +84,10 @@ class Exercise:
 
     def _require_written(self, answers: Sequence[Any], used: dict[str, Definition]) -> None:
         """Refuses a stub, and code that its cell no longer holds."""
-        for name, each in used.items():
+        for each in used.values():
             each.was_checked = True
-            if reason := history.current.why_outdated(name):
-                raise CheckFailed(reason)
+            if each.outdated:
+                raise CheckFailed(each.outdated)
         for answer in answers:
             if isinstance(answer, Outdated):
                 raise CheckFailed(str(answer))

@@ -1,19 +1,9 @@
 // Half precision. Sums, products and quotients are worked in float, which rounds them correctly.
 #pragma once
 
+#include "builtin/halves.h"
+
 namespace gpulab {
-GPULAB_ASM_1(float, widen, unsigned short, "cvt.f32.f16", "f", "h")
-#define GPULAB_NARROW(name, ptx)                                                \
-    GPULAB_ASM_1(unsigned short, name, float, "cvt." ptx ".f16.f32", "h", "f")  \
-    GPULAB_ASM_1(unsigned short, name, double, "cvt." ptx ".f16.f64", "h", "d") \
-    template <class Integer> GPULAB_INLINE unsigned short name(Integer x) {     \
-        return name(double(x));                                                 \
-    }
-GPULAB_NARROW(narrow_rn, "rn")
-GPULAB_NARROW(narrow_rz, "rz")
-GPULAB_NARROW(narrow_ru, "rp")
-GPULAB_NARROW(narrow_rd, "rm")
-GPULAB_ASM_3(unsigned short, half_fma, "fma.rn.f16", "h")
 GPULAB_INLINE int clamped(int x, int low, int high) { return min(max(x, low), high); }
 }  // namespace gpulab
 

@@ -208,16 +208,4 @@ using ::fma, ::fmaf, ::llround, ::lrint, ::lround;
     using ::name, ::name##f;                                                                 \
     }
 
-// clang-format off
-GPULAB_PROMOTE_1(acos) GPULAB_PROMOTE_1(acosh) GPULAB_PROMOTE_1(asin) GPULAB_PROMOTE_1(asinh)
-GPULAB_PROMOTE_1(atan) GPULAB_PROMOTE_1(atanh) GPULAB_PROMOTE_1(cbrt) GPULAB_PROMOTE_1(ceil)
-GPULAB_PROMOTE_1(cos) GPULAB_PROMOTE_1(cosh) GPULAB_PROMOTE_1(erf) GPULAB_PROMOTE_1(erfc)
-GPULAB_PROMOTE_1(exp) GPULAB_PROMOTE_1(exp2) GPULAB_PROMOTE_1(expm1) GPULAB_PROMOTE_1(fabs)
-GPULAB_PROMOTE_1(floor) GPULAB_PROMOTE_1(lgamma) GPULAB_PROMOTE_1(log) GPULAB_PROMOTE_1(log10)
-GPULAB_PROMOTE_1(log1p) GPULAB_PROMOTE_1(log2) GPULAB_PROMOTE_1(nearbyint) GPULAB_PROMOTE_1(rint)
-GPULAB_PROMOTE_1(round) GPULAB_PROMOTE_1(sin) GPULAB_PROMOTE_1(sinh) GPULAB_PROMOTE_1(sqrt)
-GPULAB_PROMOTE_1(tan) GPULAB_PROMOTE_1(tanh) GPULAB_PROMOTE_1(tgamma) GPULAB_PROMOTE_1(trunc)
-GPULAB_PROMOTE_2(atan2) GPULAB_PROMOTE_2(copysign) GPULAB_PROMOTE_2(fdim) GPULAB_PROMOTE_2(fmax)
-GPULAB_PROMOTE_2(fmin) GPULAB_PROMOTE_2(fmod) GPULAB_PROMOTE_2(hypot) GPULAB_PROMOTE_2(pow)
-GPULAB_PROMOTE_2(remainder)
-    // clang-format on
+#include <gpulab/promoted.inc>

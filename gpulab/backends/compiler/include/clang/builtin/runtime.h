@@ -4,12 +4,9 @@
 extern "C" __device__ int printf(const char* format, ...);
 extern "C" __device__ void gpulab_assertion_failed(const char* condition);
 
-#define GPULAB_ASSERT(...) ((__VA_ARGS__) ? (void)0 : gpulab_assertion_failed(#__VA_ARGS__))
-#define assert GPULAB_ASSERT
-
 GPULAB_INLINE void __trap() { asm volatile("trap;"); }
 GPULAB_INLINE long long clock64() { return __nvvm_read_ptx_sreg_clock64(); }
-GPULAB_INLINE clock_t clock() { return clock64(); }
+GPULAB_INLINE long clock() { return clock64(); }
 
 GPULAB_INLINE void* memcpy(void* to, const void* from, size_t size) {
     return __builtin_memcpy(to, from, size);
@@ -64,26 +61,3 @@ template <class T, size_t alignment> union alignas(alignment) Unconstructed {
     GPULAB_INLINE ~Unconstructed() {}
 };
 }  // namespace gpulab
-
-namespace std {
-template <class T> struct remove_reference { using type = T; };
-template <class T> struct remove_reference<T&> { using type = T; };
-template <class T> struct remove_reference<T&&> { using type = T; };
-template <class T> GPULAB_INLINE constexpr auto&& move(T&& x) {
-    return static_cast<typename remove_reference<T>::type&&>(x);
-}
-template <class T> GPULAB_INLINE constexpr T&& forward(typename remove_reference<T>::type& x) {
-    return static_cast<T&&>(x);
-}
-
-// For loops such as `for (int step : {1, 2, 4})`. The compiler fills in the two members.
-template <class T> class initializer_list {
-    const T* first = nullptr;
-    size_t count = 0;
-
-public:
-    GPULAB_INLINE constexpr const T* begin() const { return first; }
-    GPULAB_INLINE constexpr const T* end() const { return first + count; }
-    GPULAB_INLINE constexpr size_t size() const { return count; }
-};
-}  // namespace std

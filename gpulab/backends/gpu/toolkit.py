@@ -1,0 +1,25 @@
+"""Where NVIDIA's libraries for whole programs are. They need no PyCUDA."""
+
+from gpulab.errors import Error
+
+_INSTALL = "Install gpulab's extra for your driver, which `gpulab doctor` names."
+
+
+def cudart() -> str:
+    """The CUDA runtime."""
+    try:
+        from cuda import pathfinder
+
+        return str(pathfinder.load_nvidia_dynamic_lib("cudart").abs_path)
+    except (ImportError, RuntimeError) as error:
+        raise Error(f"The CUDA runtime was not found ({error}). {_INSTALL}") from None
+
+
+def libdevice() -> str:
+    """The maths library of kernels."""
+    try:
+        from cuda import pathfinder
+
+        return str(pathfinder.find_bitcode_lib("device"))
+    except (ImportError, AttributeError, RuntimeError) as error:
+        raise Error(f"NVIDIA's libdevice was not found ({error}). {_INSTALL}") from None

@@ -1,0 +1,156 @@
+"""From a program's files to an executable, through the cache."""
+
+import base64
+import json
+import os
+import re
+import sys
+import tempfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpulab.backends.compiler import cache, clang, ir
+from gpulab.backends.gpu import toolkit
+from gpulab.errors import ArgumentError
+from gpulab.files import atomic_write
+from gpulab.programs import gpu_code, host_marks, passes
+from gpulab.programs.passes import Unit
+from gpulab.programs.toolchain import RUNTIME, Toolchain, digest, native_target, own_digest
+from gpulab.progress import progress_bar
+
+LANGUAGES = {".cu": "cu", ".cpp": "c++", ".cc": "c++", ".cxx": "c++", ".c": "c"}
+_NEEDS_CXX_LIBRARY = re.compile(rb"_Z(N?K?St|n[wa]|d[la]|T[VI]N10__cxxabi)|__cxa_(?!atexit)|__gxx_")
+
+
+@dataclass(frozen=True)
+class DeviceCode:
+    """What the emulator needs of one .cu file. It travels inside the executable."""
+
+    ir: str
+    texts: dict[str, str]
+    managed: list[str]
+
+    def packed(self) -> bytes:
+        return base64.b64encode(zlib.compress(json.dumps(vars(self)).encode()))
+
+    @staticmethod
+    def unpack(data: bytes) -> "DeviceCode":
+        return DeviceCode(**json.loads(zlib.decompress(base64.b64decode(data))))
+
+
+@dataclass(frozen=True)
+class Object:
+    path: Path
+    warnings: str = ""
+
+
+class Builder:
+    def __init__(self, cudart: str = "", target: str | None = None) -> None:
+        """With the path of NVIDIA's runtime, what is built runs on a GPU too."""
+        self._cudart = cudart
+        self._toolchain = Toolchain(target or native_target())
+
+    @staticmethod
+    def for_this_machine(has_gpu: bool) -> "Builder":
+        return Builder(toolkit.cudart() if has_gpu else "")
+
+    def compile(self, unit: Unit) -> Object:
+        """An entry is good while the files that the compiler read are the same, and no others
+        have appeared in their way."""
+        key = [str(Path.cwd()), repr(unit), bool(self._cudart)]
+        name = ["object", own_digest(), self._toolchain.target, *map(str, key)]
+
+        def make() -> dict[str, str]:
+            with progress_bar(f"Compiling {unit.path.name}"):
+                compiled = passes.compile_unit(self._toolchain, unit)
+                code = self._object(unit, compiled)
+            inputs = json.dumps([list(compiled.texts), compiled.read])
+            state = _state(unit, *json.loads(inputs))
+            return {"code": code, "inputs": inputs, "state": state, "warnings": compiled.warnings}
+
+        entry = cache.cached(
+            name,
+            make,
+            is_valid=lambda old: old["state"] == _state(unit, *json.loads(old["inputs"])),
+        )
+        code = base64.b64decode(entry["code"])
+        path = self._toolchain.product([entry["code"]], ".o", lambda new: new.write_bytes(code))
+        return Object(path, entry["warnings"])
+
+    def link(self, objects: Sequence[Path]) -> Path:
+        objects = [*(each.resolve() for each in objects), self._runtime()]
+        is_cxx = any(_NEEDS_CXX_LIBRARY.search(each.read_bytes()) for each in objects[:-1])
+        return self._toolchain.product(
+            list(map(digest, objects)),
+            ".exe" * ("windows" in self._toolchain.target),
+            lambda path: self._toolchain.link(objects, path, is_cxx),
+        )
+
+    def _object(self, unit: Unit, compiled: passes.Compiled) -> str:
+        payload = b""
+        if compiled.device_ir:
+            module = ir.parse(compiled.device_ir)
+            managed = host_marks.managed_variables(module)
+            code = DeviceCode(str(module), compiled.texts, managed)
+            assembly = gpu_code.to_ptx(code.ir, managed) if self._cudart else ""
+            payload = assembly.encode() + b"\0" + code.packed() + b"\0"
+        # Beside a GPU, the host's code is timed against it, and must not be slowed.
+        marked = host_marks.mark(compiled.host_ir, compiled.texts, payload, not self._cudart)
+        options = [*self._toolchain.triple, "-x", "ir", f"-O{unit.optimisation}", "-w", "-c"]
+        with tempfile.TemporaryDirectory() as folder:
+            clang.run_on_files([*options, "-", "-o", f"{folder}/host.o"], marked)
+            return base64.b64encode(Path(folder, "host.o").read_bytes()).decode()
+
+    def _runtime(self) -> Path:
+        # The runtime's file name alone serves where the program has been copied to another machine.
+        paths = ",".join(map(_c_string, [self._cudart, Path(self._cudart).name]))
+        options = [f"-DGPULAB_PYTHON={_c_string(sys.executable)}", f"-DGPULAB_CUDART_PATHS={paths}"]
+        options += [*self._toolchain.headers(), "-std=gnu++20", "-O2", "-fno-exceptions"]
+        options += ["-fno-threadsafe-statics", "-c", str(RUNTIME), "-o"]
+        return self._toolchain.product(
+            options, ".o", lambda path: clang.run_on_files([*options, str(path)])
+        )
+
+
+def units_of(
+    paths: Sequence[Path],
+    options: Sequence[str],
+    optimisation: int = 0,
+    language: str | None = None,
+) -> list[Unit]:
+    for path in paths:
+        if not language and path.suffix.lower() not in LANGUAGES:
+            raise ArgumentError(f"{path} is no source file: those end in {', '.join(LANGUAGES)}.")
+        if not path.is_file():
+            raise FileNotFoundError(f"There is no file {path}.")
+    return [
+        Unit(x, language or LANGUAGES[x.suffix.lower()], tuple(options), optimisation)
+        for x in paths
+    ]
+
+
+def copy_out(product: Path, path: Path) -> None:
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(product.read_bytes())
+    path.chmod(product.stat().st_mode)
+
+
+def _state(unit: Unit, users_files: list[str], read: list[str]) -> str:
+    folders = [
+        *(x[2:] for x in unit.options if x.startswith("-I")),
+        *map(os.path.dirname, users_files),
+    ]
+    names = {Path(each).name for each in read}
+    rivals = [
+        f"{x}/{name}"
+        for x in dict.fromkeys(folders)
+        for name in sorted(names)
+        if Path(x, name).exists()
+    ]
+    return json.dumps([rivals, [Path(x).exists() and digest(Path(x)) for x in users_files]])
+
+
+def _c_string(text: str) -> str:
+    return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(text)) + '"'

@@ -1,0 +1,94 @@
+"""What `gpulab run`, `check` and `profile` share for a whole program."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from gpulab.core.device import device
+from gpulab.errors import ArgumentError
+from gpulab.programs import process
+from gpulab.programs.build import LANGUAGES
+from gpulab.programs.program import Program
+from gpulab.programs.results import Run
+
+_EXECUTABLE_STARTS = (b"\x7fELF", b"MZ\x78\x00", b"MZ\x90\x00", b"\xcf\xfa\xed\xfe")
+
+
+def add_build_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-I",
+        dest="include_dirs",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder of headers",
+    )
+    parser.add_argument(
+        "-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="a macro"
+    )
+
+
+def is_program(options: argparse.Namespace) -> bool:
+    path = Path(options.argv[0])
+    return path.suffix.lower() in LANGUAGES or _is_executable(path)
+
+
+def command_for(options: argparse.Namespace, for_gpu: bool) -> process.Command:
+    """Builds the program, if it is not built already."""
+    words: list[str] = options.argv
+    if _is_executable(path := Path(words[0])):
+        if b"GPULAB_CONNECTION" not in path.read_bytes():
+            raise ArgumentError(f"{path} was not built by `gpulab nvcc`. Give its source files.")
+        return process.Command(path.resolve(), words[0], words[1 + (words[1:2] == ["--"]) :])
+
+    end = words.index("--") if "--" in words else len(words)
+    parser = argparse.ArgumentParser(prog="gpulab", usage="the program's own arguments go after --")
+    add_build_options(parser)
+    parser.add_argument("--budget", type=float)
+    parser.add_argument("--gpu")
+    parser.add_argument("files", nargs="+")
+    parser.parse_intermixed_args(words[:end], options)
+    if stray := [each for each in options.files if Path(each).suffix.lower() not in LANGUAGES]:
+        raise ArgumentError(
+            f"{stray[0]} is no source file. The program's own arguments go after --."
+        )
+    pairs = (text.partition("=") for text in options.defines)
+    defines = {name: value if equals else 1 for name, equals, value in pairs}
+    program = Program(*options.files, defines=defines, include_dirs=options.include_dirs)
+    executable = program.build(for_gpu)
+    if program.warnings:
+        print(program.warnings, file=sys.stderr)
+    return process.Command(executable, program.name, words[end + 1 :])
+
+
+def run(options: argparse.Namespace) -> int:
+    has_gpu = not device().emulated
+    command = command_for(options, has_gpu)
+    if has_gpu:
+        return process.run_on_gpu(command).status
+    result, _ = process.run_on_emulator(command, process.Options(budget=options.budget))
+    print_findings(result)
+    return result.status
+
+
+def check(options: argparse.Namespace) -> int:
+    command = command_for(options, for_gpu=False)
+    result, _ = process.run_on_emulator(command, process.Options(check=True, budget=options.budget))
+    print_findings(result)
+    if not (result.launches or result.problems):
+        print("gpulab: nothing was checked: 0 launches", file=sys.stderr)
+        return result.status or 1
+    print(f"gpulab: {result.summary()}", file=sys.stderr)
+    return 1 if result.problems else result.status
+
+
+def print_findings(result: Run) -> None:
+    for text in result.findings():
+        print(f"\n{text}", file=sys.stderr)
+
+
+def _is_executable(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in _EXECUTABLE_STARTS

@@ -1,0 +1,144 @@
+"""The calls about the device. It is a T4, but for its name and the size of its memory."""
+
+import contextlib
+import re
+
+from gpulab.analysis.hardware import GPUS
+from gpulab.programs.emulated.errors import CudaError, require
+from gpulab.programs.emulated.state import State, call
+from gpulab.programs.toolchain import INCLUDE
+
+T4 = GPUS["T4"]
+VERSION = 13000
+_NAMES = {
+    int(number): name
+    for name, number in re.findall(
+        r"\((\w+), (\d+),", (INCLUDE / "gpulab/attributes.inc").read_text()
+    )
+}
+# Those that are not here are 0.
+ATTRIBUTES = {
+    "MaxThreadsPerBlock": 1024, "MaxBlockDimX": 1024, "MaxBlockDimY": 1024, "MaxBlockDimZ": 64,
+    "MaxGridDimX": 2**31 - 1, "MaxGridDimY": 65535, "MaxGridDimZ": 65535, "WarpSize": 32,
+    "MaxSharedMemoryPerBlock": 48 * 1024, "MaxSharedMemoryPerBlockOptin": T4.shared,
+    "MaxSharedMemoryPerMultiprocessor": T4.shared, "TotalConstantMemory": 64 * 1024,
+    "MaxRegistersPerBlock": T4.registers, "MaxRegistersPerMultiprocessor": T4.registers,
+    "MultiProcessorCount": T4.multiprocessors, "MaxThreadsPerMultiProcessor": T4.threads,
+    "MaxBlocksPerMultiprocessor": T4.blocks, "ComputeCapabilityMajor": 7,
+    "ComputeCapabilityMinor": 5,
+    "ClockRate": int(T4.clock / 1000), "MemoryClockRate": 5_001_000, "GlobalMemoryBusWidth": 256,
+    "L2CacheSize": 4 * 2**20, "MaxPitch": 2**31 - 1, "AsyncEngineCount": 3,
+    "TextureAlignment": 512, "SurfaceAlignment": 512, "TexturePitchAlignment": 32,
+    "SingleToDoublePrecisionPerfRatio": 32,
+    **dict.fromkeys(
+        [
+            "GpuOverlap", "CanMapHostMemory", "ConcurrentKernels", "UnifiedAddressing",
+            "StreamPrioritiesSupported", "GlobalL1CacheSupported", "LocalL1CacheSupported",
+            "ManagedMemory", "ConcurrentManagedAccess", "ComputePreemptionSupported",
+            "HostRegisterSupported", "MemoryPoolsSupported",
+        ],
+        1,
+    ),
+}  # fmt: skip
+_LIMITS = (1024, 2**20, 8 * 2**20)  # of the stack, of printf's buffer, and of the heap
+_LAST_ATTRIBUTE = 147
+
+
+def require_device(device: int) -> None:
+    require(device == 0, f"There is only device 0, and not {device}.", "InvalidDevice")
+
+
+@call("cudaGetDeviceCount")
+def count(state: State, result: int) -> None:
+    state.give(result, "i", 1)
+
+
+@call("cudaGetDevice")
+def current(state: State, result: int) -> None:
+    state.give(result, "i", 0)
+
+
+@call("cudaSetDevice")
+def choose(state: State, device: int) -> None:
+    require_device(device)
+
+
+@call("cudaGetDeviceProperties")
+def name(state: State, result: int, device: int) -> None:
+    """The runtime in the program asks for the other properties one by one."""
+    require_device(device)
+    require(result, "The pointer for its result is null.")
+    state.host.write(result, state.emulator.device.name.encode().ljust(256, b"\0"))
+
+
+@call("cudaDeviceGetAttribute")
+def attribute(state: State, result: int, number: int, device: int) -> None:
+    require_device(device)
+    require(0 < number <= _LAST_ATTRIBUTE, f"There is no attribute {number}.")
+    state.give(result, "i", ATTRIBUTES.get(_NAMES.get(number, ""), 0))
+
+
+@call("cudaDeviceCanAccessPeer")
+def can_access_peer(state: State, result: int, device: int, peer: int) -> None:
+    require_device(device)
+    require_device(peer)
+    state.give(result, "i", 0)
+
+
+@call("cudaDeviceEnablePeerAccess")
+def enable_peer_access(state: State, peer: int, flags: int) -> None:
+    raise CudaError("InvalidDevice", "There is no other device.")
+
+
+@call("cudaDriverGetVersion", "cudaRuntimeGetVersion")
+def version(state: State, result: int) -> None:
+    state.give(result, "i", VERSION)
+
+
+@call("cudaSetDeviceFlags", "cudaDeviceSetCacheConfig", "cudaDeviceSetSharedMemConfig")
+def set_preference(state: State, value: int) -> None:
+    """The emulator has no caches or schedulers, so it only remembers these."""
+    require(0 <= value < (256 if "Flags" in state.name else 4), f"{value} is none of its choices.")
+    state.settings[state.name.replace("Set", "Get")] = value
+
+
+@call("cudaGetDeviceFlags", "cudaDeviceGetCacheConfig", "cudaDeviceGetSharedMemConfig")
+def get_preference(state: State, result: int) -> None:
+    state.give(result, "i", state.settings.get(state.name, 0))
+
+
+@call("cudaDeviceSetLimit")
+def set_limit(state: State, limit: int, value: int) -> None:
+    require(0 <= limit < len(_LIMITS), f"There is no limit {limit}.")
+    state.settings["limit", limit] = value
+
+
+@call("cudaDeviceGetLimit")
+def get_limit(state: State, result: int, limit: int) -> None:
+    require(0 <= limit < len(_LIMITS), f"There is no limit {limit}.")
+    state.give(result, "q", state.settings.get(("limit", limit), _LIMITS[limit]))
+
+
+@call("cudaProfilerStart", "cudaProfilerStop", "gpulabFlush")
+def nothing(state: State) -> None:
+    """`gpulab profile` covers the whole run. A flush only brings the list of accesses."""
+
+
+@call("cudaDeviceSynchronize")
+def synchronize(state: State) -> None:
+    if state.queue.captures:
+        why = "Nothing can wait for a stream while it is being captured."
+        state.queue.invalidate_captures(CudaError("StreamCaptureUnsupported", why))
+    state.queue.wait(state.queue.order.end_of_all())
+
+
+@call("cudaDeviceReset")
+def reset(state: State) -> None:
+    state.queue.captures.clear()
+    with contextlib.suppress(CudaError):
+        synchronize(state)
+    for allocation in state.allocations.live():
+        if not allocation.name:
+            state.allocations.free(allocation, state.location)
+    if not state.options.check:
+        state.sticky = None

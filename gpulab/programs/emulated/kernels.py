@@ -1,0 +1,214 @@
+"""The calls that load device code, ask about its kernels, and launch them."""
+
+import contextlib
+import io
+import struct
+from dataclasses import dataclass, field
+
+from gpulab.analysis import occupancy
+from gpulab.analysis.check import check
+from gpulab.analysis.context import LaunchContext
+from gpulab.analysis.profile import Profile
+from gpulab.analysis.report import Problem
+from gpulab.analysis.streams import FootprintRecorder, Operation
+from gpulab.backends.emulator.backend import EmulatedProgram
+from gpulab.backends.interface import MAX_STATIC_SHARED, Launch, Signature
+from gpulab.backends.lock import device_lock
+from gpulab.core.launch import checked_launch
+from gpulab.errors import KernelFault, LaunchError
+from gpulab.programs.build import DeviceCode
+from gpulab.programs.emulated.device import T4
+from gpulab.programs.emulated.errors import CudaError, require
+from gpulab.programs.emulated.queue import Work
+from gpulab.programs.emulated.state import State, call
+from gpulab.programs.files import Files
+
+_REGISTERS = 32  # per thread. Only a GPU's compiler could say.
+_MAX_DYNAMIC_SHARED, _CARVEOUT = 8, 9
+_FAULTS = {"misaligned": "MisalignedAddress", "assert": "Assert", "hang": "LaunchTimeout"}
+
+
+@dataclass
+class Module:
+    source: Files
+    program: EmulatedProgram
+
+
+@dataclass
+class Kernel:
+    module: Module
+    signature: Signature
+    static_shared: int
+    max_dynamic_shared: int
+    profiles: dict[tuple[Launch, bytes], Profile] = field(default_factory=dict)
+
+    @property
+    def max_threads(self) -> int:
+        return self.signature.max_threads or 1024
+
+
+@call("gpulabLoad")
+def load(state: State, result: int, address: int, size: int) -> None:
+    code = DeviceCode.unpack(state.host.read(address, size))
+    state.remember(code.texts)
+    source = Files(code.texts)
+    program = state.emulator.load(source, code.ir)
+    for symbol, region in program.regions.items():
+        if symbol in code.managed:
+            allocation = state.allocations.allocate(region.size, "managed", None, symbol)
+            assert allocation.region
+            allocation.region.bytes[: region.size] = region.bytes[: region.size]
+            program.regions[symbol] = allocation.region
+        else:
+            allocation = state.allocations.add(region, "symbol", None)
+        allocation.name = program.name_of(symbol)
+    state.new_handle(result, Module(source, program))
+
+
+@call("cudaLibraryGetKernel")
+def get_kernel(state: State, result: int, handle: int, name: int) -> None:
+    module, symbol = state.thing(handle, Module), state.host.string(name)
+    signature = next((x for x in module.program.kernels.values() if x.symbol == symbol), None)
+    if signature is None:
+        raise CudaError("InvalidDeviceFunction", "An #if hides this kernel from the device's pass.")
+    static = module.program.resources(signature).static_shared  # raises if it cannot be emulated
+    state.new_handle(result, Kernel(module, signature, static, MAX_STATIC_SHARED - static))
+
+
+@call("cudaLibraryGetGlobal", "cudaLibraryGetManaged")
+def get_variable(state: State, result: int, size: int, handle: int, name: int) -> None:
+    region = state.thing(handle, Module).program.regions.get(state.host.string(name))
+    if region is None:
+        raise CudaError("InvalidSymbol", "The device's code does not have this variable.")
+    state.give(result, "q", int(region))
+    state.give(size, "q", region.size)
+
+
+@call("cudaGetSymbolAddress")
+def unknown_symbol(state: State, result: int, address: int) -> None:
+    """The runtime in the program answers for the variables that it knows."""
+    why = "Pass a __constant__ or __device__ variable itself, not its address or a string."
+    raise CudaError("InvalidSymbol", why)
+
+
+def _kernel(state: State, handle: int) -> Kernel:
+    return state.thing(handle, Kernel, "InvalidDeviceFunction")
+
+
+@call("cudaFuncGetAttributes")
+def get_attributes(state: State, result: int, handle: int) -> None:
+    kernel = _kernel(state, handle)
+    regions = kernel.module.program.regions.values()
+    sizes = kernel.static_shared, sum(each.size for each in regions if each.space == "const"), 0
+    versions = T4.architecture, T4.architecture
+    rest = kernel.max_threads, _REGISTERS, *versions, 0, kernel.max_dynamic_shared, -1
+    state.give(result, "3q7i", *sizes, *rest)
+
+
+@call("cudaFuncSetAttribute")
+def set_attribute(state: State, handle: int, attribute: int, value: int) -> None:
+    kernel = _kernel(state, handle)
+    if attribute == _MAX_DYNAMIC_SHARED:
+        most = T4.shared - kernel.static_shared
+        require(0 <= value <= most, f"This kernel can have at most {most:,} bytes on a T4.")
+        kernel.max_dynamic_shared = value
+    else:
+        require(
+            attribute == _CARVEOUT and -1 <= value <= 100, "There is no such attribute or value."
+        )
+
+
+@call("cudaFuncSetCacheConfig")
+def set_cache_preference(state: State, handle: int, preference: int) -> None:
+    _kernel(state, handle)
+    require(0 <= preference < 4, f"{preference} is none of its choices.")
+
+
+@call("cudaOccupancyMaxActiveBlocksPerMultiprocessor")
+def resident_blocks(state: State, result: int, handle: int, threads: int, shared: int) -> None:
+    kernel = _kernel(state, handle)
+    require(threads > 0, "A block needs at least one thread.")
+    fits = threads <= kernel.max_threads and shared <= kernel.max_dynamic_shared
+    found = occupancy.occupancy(T4, threads, kernel.static_shared + shared, _REGISTERS, "assumed")
+    state.give(result, "i", found.blocks if fits else 0)
+
+
+@call("cudaLaunchKernel")
+def launch(state: State, handle: int, *configuration: int) -> None:
+    *sizes, pointers, shared, stream = configuration
+    kernel = _kernel(state, handle)
+    signature, program = kernel.signature, kernel.module.program
+    try:
+        grid, block = tuple(sizes[:3]), tuple(sizes[3:])
+        shape = checked_launch(
+            grid, block, 0, state.emulator.device, signature, program.resources(signature)
+        )
+    except LaunchError as error:
+        raise CudaError("InvalidValue", str(error).replace("//", "/")) from None
+    why = (
+        f"It asks for {shared % 2**64:,} bytes of dynamic shared memory, and may have "
+        f"{kernel.max_dynamic_shared:,}. cudaFuncSetAttribute raises that to {T4.shared:,} in all."
+    )
+    require(0 <= shared <= kernel.max_dynamic_shared, why)
+
+    count, arguments = len(signature.parameters), bytearray(signature.size)
+    addresses = struct.unpack(f"<{count}q", state.host.read(pointers, 8 * count))
+    for parameter, address in zip(signature.parameters, addresses, strict=True):
+        size = min(parameter.type.size, signature.size - parameter.offset)
+        arguments[parameter.offset : parameter.offset + size] = state.host.read(address, size)
+    shape = Launch(shape.grid, shape.block, shared)
+    context = LaunchContext(kernel.module.source, "", program, signature, bytes(arguments), shape)
+
+    def run(operation: Operation) -> None:
+        with device_lock:
+            _run(state, kernel, context, operation)
+
+    state.queue.put(state.stream(stream), Work("kernel", signature.name, state.location, run))
+
+
+def _run(state: State, kernel: Kernel, context: LaunchContext, operation: Operation) -> None:
+    options, output, name = state.options, io.StringIO(), context.kernel.name
+    state.launches += 1
+    try:
+        if options.check:
+            _check(state, context, operation)
+        if options.profile_for:
+            key = (context.shape, context.arguments)
+            if key not in kernel.profiles:
+                kernel.profiles[key] = Profile(context, options.profile_for, None, sample=True)
+            operation.profile = kernel.profiles[key]
+        with contextlib.redirect_stdout(output):
+            context.program.launch(
+                context.kernel, context.arguments, context.shape, None, options.budget
+            )
+    except KernelFault as fault:
+        kind, lines = fault.kind or "", (fault.line,) if fault.line else ()
+        found = Problem(kind, lines, fault.thread, fault.block, str(fault), fault.address)
+        state.findings.in_kernel(found, name, operation.location)
+        _lose_context(
+            state,
+            "LaunchFailure"
+            if str(fault).startswith("A trap")
+            else _FAULTS.get(kind, "IllegalAddress"),
+        )
+    finally:
+        state.printed.append(output.getvalue())
+
+
+def _check(state: State, context: LaunchContext, operation: Operation) -> None:
+    filled = {each.address for each in state.allocations.live() if each.is_filled}
+    report = check(context, filled, state.options.budget)
+    for found in report.problems:
+        state.findings.in_kernel(found, context.kernel.name, operation.location)
+    if report.stopped_early:
+        _lose_context(state, "IllegalAddress")
+    if state.ordering.may_race(operation):
+        recorder = FootprintRecorder()
+        context.run(recorder, budget=state.options.budget)
+        operation.footprint = recorder.footprint()
+
+
+def _lose_context(state: State, error: str) -> None:
+    state.sticky = CudaError(error)
+    state.queue.pending.clear()
+    raise state.sticky

@@ -1,0 +1,2 @@
+// Precompiled, and read before every .cu file.
+#include <cuda_runtime.h>

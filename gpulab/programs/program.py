@@ -1,0 +1,117 @@
+"""`gl.Program`: CUDA source with a `main`, as nvcc would build it."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from gpulab.backends.compiler.snapshot import check_source
+from gpulab.backends.compiler.source import spell_define
+from gpulab.core.device import device
+from gpulab.errors import ArgumentError
+
+if TYPE_CHECKING:  # these bring in the whole emulator, so they are imported when first used
+    from gpulab.programs.process import Command
+    from gpulab.programs.results import Run
+
+PathLike = str | os.PathLike[str]
+
+
+class Program:
+    """Its host code runs in a process of its own, with the user's rights."""
+
+    def __init__(
+        self,
+        *files: PathLike,
+        source: str | None = None,
+        defines: Mapping[str, object] | None = None,
+        include_dirs: Sequence[PathLike] = (),
+    ) -> None:
+        """Takes .cu, .cpp and .c files, or the `source` of one .cu file."""
+        if not files and source is None:
+            raise ArgumentError("A program needs files, or source=.")
+        if any("\n" in str(each) for each in files):
+            raise ArgumentError("A program's text goes in source=. Other arguments are paths.")
+        if isinstance(include_dirs, str | os.PathLike):
+            include_dirs = [include_dirs]
+        self._files = [Path(each).expanduser() for each in files]
+        self._options = [f"-D{name}={spell_define(name, x)}" for name, x in (defines or {}).items()]
+        self._options += [f"-I{Path(each).expanduser()}" for each in include_dirs]
+        self.name = self._files[0].stem if files else "program"
+        self.warnings = ""  # of the compiler, once the program has been built
+        if source is not None:
+            self._files.insert(0, _saved(source))
+            self._options.append("-I.")
+
+    def build(self, for_gpu: bool | None = None) -> Path:
+        """The executable, in the cache. It is built again whenever a file of it has changed."""
+        from gpulab.programs.build import Builder, units_of
+
+        builder = Builder.for_this_machine(not device().emulated if for_gpu is None else for_gpu)
+        objects = [builder.compile(unit) for unit in units_of(self._files, self._options)]
+        self.warnings = "\n".join(each.warnings for each in objects if each.warnings)
+        return builder.link([each.path for each in objects])
+
+    def run(
+        self,
+        *arguments: object,
+        input: str = "",
+        cwd: PathLike | None = None,
+        timeout: float | None = None,
+        quiet: bool = False,
+    ) -> "Run":
+        """Runs it on the current device. Its output is kept, and shown unless `quiet`."""
+        from gpulab.programs import process
+
+        output: Literal["keep", "show"] = "keep" if quiet else "show"
+        command = self._command(self.build(), arguments, input, cwd, timeout, output)
+        if not device().emulated:
+            return process.run_on_gpu(command)
+        return process.run_on_emulator(command, process.Options())[0]
+
+    def check(
+        self,
+        *arguments: object,
+        input: str = "",
+        cwd: PathLike | None = None,
+        timeout: float | None = None,
+        budget: float | None = None,
+    ) -> "Run":
+        """Runs it on the emulator, and looks for mistakes in its kernels and its host code."""
+        from gpulab.programs import process
+
+        command = self._command(self.build(for_gpu=False), arguments, input, cwd, timeout, "keep")
+        return process.run_on_emulator(command, process.Options(check=True, budget=budget))[0]
+
+    def __repr__(self) -> str:
+        return f"<Program {self.name}>"
+
+    def _command(
+        self,
+        executable: Path,
+        arguments: Sequence[object],
+        given: str,
+        folder: PathLike | None,
+        timeout: float | None,
+        output: Literal["keep", "show"],
+    ) -> "Command":
+        from gpulab.programs.process import Command
+
+        words = [str(each) for each in arguments]
+        return Command(executable, self.name, words, given, Path(folder or "."), timeout, output)
+
+
+def _saved(source: str) -> Path:
+    """The compiler wants a file. One text always gets the same one, so it is built only once."""
+    from gpulab.backends.compiler.cache import cache_folder
+    from gpulab.files import atomic_write
+    from gpulab.programs.files import CELL
+
+    check_source(source, "The source")
+    data = source.encode(errors="replace")
+    path = cache_folder().resolve() / "programs" / hashlib.sha256(data).hexdigest()[:32] / CELL
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(data)
+    return path
