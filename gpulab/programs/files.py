@@ -30,6 +30,10 @@ class Files:
             return None
         return Location(name, line, self._lines[name][line - 1])
 
+    def with_users_names(self, text: str) -> str:
+        """The compiler reads a program's files themselves, so its messages have their names."""
+        return text
+
     def add(self, path: str, text: str) -> None:
         if key(path) not in self._names:
             name = "" if Path(path).name == CELL else Path(path).name

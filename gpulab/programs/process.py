@@ -25,6 +25,8 @@ from gpulab.programs.emulated.state import Options, State
 from gpulab.programs.results import Run
 from gpulab.programs.toolchain import kill_with_children
 
+__all__ = ["Command", "Options", "run_on_emulator", "run_on_gpu"]
+
 MOST_SHOWN, MOST_KEPT = 2**20, 2**25  # characters of each output stream
 _HOST_BUDGETS = 10  # of processor time that checked host code may spend between two calls
 

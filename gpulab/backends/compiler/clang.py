@@ -27,6 +27,7 @@ INSTANCE_SYMBOL = "gpulab_instance"
 
 # The limits of one run of clang. Its output is read in Python, which takes longer than making it.
 MAX_SECONDS = 10  # of processor time
+MAX_PROGRAM_SECONDS = 60  # for a file that may use the whole C++ library
 MAX_MEMORY = 2**30
 MAX_OUTPUT_BYTES = 2**26
 MAX_OUTPUT_LINES = 400_000
@@ -103,14 +104,16 @@ def zig() -> Path:
 
 def run(arguments: list[str], text: str) -> tuple[str, str]:
     """Clang's output and its warnings for the input `text`."""
-    return run_on_files([*arguments, "-", "-o", "-"], text)
+    return run_on_files([*arguments, "-", "-o", "-"], text, MAX_SECONDS)
 
 
-def run_on_files(arguments: list[str], text: str = "") -> tuple[str, str]:
+def run_on_files(
+    arguments: list[str], text: str = "", seconds: int = MAX_PROGRAM_SECONDS
+) -> tuple[str, str]:
     command = [str(zig()), "clang", *TARGET, "-fno-crash-diagnostics", *arguments]
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr)
-        with process, _within_limits(process):
+        with process, _within_limits(process, seconds):
             process.communicate(text.encode(errors="replace"))
         output, log = _read(stdout), _read(stderr)
     if process.returncode:
@@ -127,7 +130,7 @@ def _read(file: IO[bytes]) -> str:
 
 
 @contextlib.contextmanager
-def _within_limits(process: subprocess.Popen[bytes]) -> Iterator[None]:
+def _within_limits(process: subprocess.Popen[bytes], seconds: int) -> Iterator[None]:
     """Watches from a thread, since macOS and Windows have no resource limits that would do."""
     ended = threading.Event()
     exceeded: list[str] = []
@@ -138,8 +141,8 @@ def _within_limits(process: subprocess.Popen[bytes]) -> Iterator[None]:
                 usage = psutil.Process(process.pid)
                 if usage.memory_info().rss > MAX_MEMORY:
                     exceeded.append(f"{MAX_MEMORY >> 30} GiB of memory")
-                elif sum(usage.cpu_times()[:2]) > MAX_SECONDS:
-                    exceeded.append(f"{MAX_SECONDS} seconds")
+                elif sum(usage.cpu_times()[:2]) > seconds:
+                    exceeded.append(f"{seconds} seconds")
             if exceeded:
                 process.kill()
 

@@ -110,7 +110,7 @@ class DebugInfo:
     @cached_property
     def _structs(self) -> dict[str, str]:
         """Each struct that is defined, by its name and by its mangled name."""
-        found = {}
+        found: dict[str, str] = {}
         for reference, text in self.module.metadata.items():
             if "!DICompositeType(" in text and "size" in (node := self._node(reference)):
                 found |= {node[key]: reference for key in ("name", "identifier") if key in node}

@@ -55,6 +55,8 @@ class SourceLines(Protocol):
 
     def locate(self, label: str, line: int) -> Location | None: ...
 
+    def with_users_names(self, text: str) -> str: ...
+
 
 class Source:
     """Each header is read once, so that all programs of a module are made of the same text."""

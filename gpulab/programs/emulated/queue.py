@@ -74,7 +74,7 @@ class Queue:
     def run(self, clock: Clock, most: int = -1) -> None:
         """Runs what the clock includes. That alone tells the host nothing."""
         skipped: deque[tuple[Operation, Work]] = deque()
-        due = []
+        due: list[tuple[Operation, Work]] = []
         while self.pending and len(due) != most:
             operation, work = self.pending.popleft()
             (due if operation.is_in(clock) else skipped).append((operation, work))

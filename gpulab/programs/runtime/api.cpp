@@ -21,13 +21,17 @@ template <class... Arguments>
 cudaError_t forward(void*& function, const char* name, Arguments... arguments) {
     if (nvidia_runtime) {
         if (!function) function = find_function(nvidia_runtime, name);
-        return function ? ((cudaError_t (*)(Arguments...))function)(arguments...) : cudaErrorNotSupported;
+        return function ? ((cudaError_t (*)(Arguments...))function)(arguments...)
+                        : cudaErrorNotSupported;
     }
     uint64_t words[] = {0, as_word(arguments)...};
     return cudaError_t(connection::call(name, words + 1, sizeof...(arguments)));
 }
-#define FORWARD(name, ...) \
-    ({ static void* function; forward(function, #name __VA_OPT__(, ) __VA_ARGS__); })
+#define FORWARD(name, ...)                                   \
+    ({                                                       \
+        static void* function;                               \
+        forward(function, #name __VA_OPT__(, ) __VA_ARGS__); \
+    })
 #define UNPACK(...) __VA_ARGS__
 #define TRY(call) \
     if (cudaError_t error = call) return error
@@ -65,7 +69,8 @@ cudaError_t load(Module& module) {
     if (module.library) return cudaSuccess;
     if (nvidia_runtime) {
         void* none = nullptr;
-        return FORWARD(cudaLibraryLoadData, &module.library, module.ptx, none, none, 0, none, none, 0);
+        return FORWARD(cudaLibraryLoadData, &module.library, module.ptx, none, none, 0, none, none,
+                       0);
     }
     const char* code = module.ptx + strlen(module.ptx) + 1;
     return FORWARD(gpulabLoad, &module.library, code, strlen(code));
@@ -76,7 +81,8 @@ cudaError_t to_device(const void*& kernel) {
     Symbol* symbol = find(kernels, kernel);
     if (symbol && !symbol->on_device) {
         TRY(load(*symbol->module));
-        TRY(FORWARD(cudaLibraryGetKernel, &symbol->on_device, symbol->module->library, symbol->name));
+        TRY(FORWARD(cudaLibraryGetKernel, &symbol->on_device, symbol->module->library,
+                    symbol->name));
     }
     if (symbol) kernel = symbol->on_device;
     return cudaSuccess;
@@ -91,7 +97,8 @@ cudaError_t locate(const void* on_host, Symbol*& found) {
     TRY(load(*found->module));
     void* library = found->module->library;
     if (found->is_managed)
-        return FORWARD(cudaLibraryGetManaged, &found->on_device, &found->size, library, found->name);
+        return FORWARD(cudaLibraryGetManaged, &found->on_device, &found->size, library,
+                       found->name);
     return FORWARD(cudaLibraryGetGlobal, &found->on_device, &found->size, library, found->name);
 }
 
@@ -114,7 +121,8 @@ bool takes_locations() {
 }
 
 uint64_t location_of(int device) {
-    cudaMemLocation place = {device < 0 ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, device < 0 ? 0 : device};
+    cudaMemLocation place = {device < 0 ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice,
+                             device < 0 ? 0 : device};
     return __builtin_bit_cast(uint64_t, place);  // which is how such a struct is passed
 }
 
@@ -137,7 +145,8 @@ void leave_word(int signal, uint64_t address, bool is_write) {
     } else {
         char text[1024];
         const char* what = signal == SIGINT ? "was interrupted" : "crashed";
-        snprintf(text, sizeof text, "gpulab: the program %s at %s, line %d\n", what, line.file, line.number);
+        snprintf(text, sizeof text, "gpulab: the program %s at %s, line %d\n", what, line.file,
+                 line.number);
         write_error(text, strlen(text));
     }
 }
@@ -193,12 +202,13 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     alignas(16) char theirs[4096];
     char* target = properties ? theirs : nullptr;
     bool has_two = nvidia_runtime && find_function(nvidia_runtime, "cudaGetDeviceProperties_v2");
-    TRY(has_two ? FORWARD(cudaGetDeviceProperties_v2, target, device) : FORWARD(cudaGetDeviceProperties, target, device));
+    TRY(has_two ? FORWARD(cudaGetDeviceProperties_v2, target, device)
+                : FORWARD(cudaGetDeviceProperties, target, device));
     memcpy(properties->name, theirs, sizeof properties->name);
     size_t free;
     TRY(cudaMemGetInfo(&free, &properties->totalGlobalMem));
     int value;
-#define GPULAB_ATTRIBUTE(name, number, member)                       \
+#define GPULAB_ATTRIBUTE(name, number, member)                      \
     TRY(cudaDeviceGetAttribute(&value, cudaDevAttr##name, device)); \
     properties->member = value;
 #include <gpulab/attributes.inc>
@@ -209,12 +219,15 @@ cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp*) { return cudaGe
 cudaError_t cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
 cudaError_t cudaThreadExit() { return cudaDeviceReset(); }
 
-cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, int device, cudaStream_t stream) {
-    if (takes_locations()) return FORWARD(cudaMemPrefetchAsync, pointer, size, location_of(device), 0, stream);
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, int device,
+                                 cudaStream_t stream) {
+    if (takes_locations())
+        return FORWARD(cudaMemPrefetchAsync, pointer, size, location_of(device), 0, stream);
     return FORWARD(cudaMemPrefetchAsync, pointer, size, device, stream);
 }
 cudaError_t cudaMemAdvise(const void* pointer, size_t size, cudaMemoryAdvise advice, int device) {
-    if (takes_locations()) return FORWARD(cudaMemAdvise, pointer, size, advice, location_of(device));
+    if (takes_locations())
+        return FORWARD(cudaMemAdvise, pointer, size, advice, location_of(device));
     return FORWARD(cudaMemAdvise, pointer, size, advice, device);
 }
 
@@ -228,32 +241,39 @@ cudaError_t cudaGetSymbolSize(size_t* size, const void* on_host) {
     TRY(locate(on_host, symbol));
     return *size = symbol->size, cudaSuccess;
 }
-cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind kind) {
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset,
+                               cudaMemcpyKind kind) {
     char* to;
     TRY(locate_part(to, symbol, offset, size, kind, cudaMemcpyDeviceToHost));
     return cudaMemcpy(to, from, size, kind);
 }
-cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind kind) {
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset,
+                                 cudaMemcpyKind kind) {
     char* from;
     TRY(locate_part(from, symbol, offset, size, kind, cudaMemcpyHostToDevice));
     return cudaMemcpy(to, from, size, kind);
 }
-cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size,
+                                    size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
     char* to;
     TRY(locate_part(to, symbol, offset, size, kind, cudaMemcpyDeviceToHost));
     return cudaMemcpyAsync(to, from, size, kind, stream);
 }
-cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size, size_t offset,
+                                      cudaMemcpyKind kind, cudaStream_t stream) {
     char* from;
     TRY(locate_part(from, symbol, offset, size, kind, cudaMemcpyHostToDevice));
     return cudaMemcpyAsync(to, from, size, kind, stream);
 }
 
-cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream) {
+cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                             size_t shared, cudaStream_t stream) {
     TRY(to_device(kernel));
     if (!nvidia_runtime)
-        return FORWARD(cudaLaunchKernel, kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z, arguments, shared, stream);
-    static auto launch = (decltype(&cudaLaunchKernel))find_function(nvidia_runtime, "cudaLaunchKernel");
+        return FORWARD(cudaLaunchKernel, kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                       arguments, shared, stream);
+    static auto launch =
+        (decltype(&cudaLaunchKernel))find_function(nvidia_runtime, "cudaLaunchKernel");
     return launch(kernel, grid, block, arguments, shared, stream);
 }
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
@@ -268,23 +288,27 @@ cudaError_t cudaFuncSetCacheConfig(const void* kernel, cudaFuncCache preference)
     TRY(to_device(kernel));
     return FORWARD(cudaFuncSetCacheConfig, kernel, preference);
 }
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads, size_t shared) {
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
+                                                          int threads, size_t shared) {
     TRY(to_device(kernel));
     return FORWARD(cudaOccupancyMaxActiveBlocksPerMultiprocessor, blocks, kernel, threads, shared);
 }
 
 // The largest block that keeps the most threads on an SM, and a grid that fills the device with it.
-cudaError_t cudaOccupancyMaxPotentialBlockSize(int* grid, int* block, const void* kernel, size_t shared, int most_threads) {
+cudaError_t cudaOccupancyMaxPotentialBlockSize(int* grid, int* block, const void* kernel,
+                                               size_t shared, int most_threads) {
     cudaFuncAttributes attributes;
     int device, multiprocessors, best = 0;
     TRY(cudaFuncGetAttributes(&attributes, kernel));
     TRY(cudaGetDevice(&device));
     TRY(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device));
-    if (most_threads <= 0 || most_threads > attributes.maxThreadsPerBlock) most_threads = attributes.maxThreadsPerBlock;
+    if (most_threads <= 0 || most_threads > attributes.maxThreadsPerBlock)
+        most_threads = attributes.maxThreadsPerBlock;
     *grid = *block = 0;
     for (int threads = most_threads, blocks; threads > 0; threads = (threads - 1) / 32 * 32) {
         TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared));
-        if (blocks * threads > best) best = blocks * threads, *grid = blocks * multiprocessors, *block = threads;
+        if (blocks * threads > best)
+            best = blocks * threads, *grid = blocks * multiprocessors, *block = threads;
     }
     return cudaSuccess;
 }
