@@ -27,7 +27,7 @@ _NVRTC_INSTANTIATION = re.compile(r" at line (\d+) of (\S+)")
 # What the compilers explain badly: a pattern for the message, one for the line, and a hint.
 _COMMON_MISTAKES = [
     (
-        r"uint3|dim3|operator\[\]|integral|non-scalar",
+        r"uint3|dim3|operator\[\]|no operator|integral|non-scalar",
         r"\b(threadIdx|blockIdx|blockDim|gridDim)\b(?!\s*\.)",
         r"\1 has three components, x, y and z. Name one, as in \1.x.",
     ),

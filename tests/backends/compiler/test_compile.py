@@ -416,6 +416,15 @@ def test_both_compilers_agree_on_signatures(emulator):
 
 
 @needs_nvrtc
+@pytest.mark.parametrize("value", ["blockIdx * blockDim", "y[blockIdx]", "blockIdx"])
+def test_nvrtc_too_is_told_to_name_a_component(value):
+    from gpulab.backends.gpu import binary
+
+    with pytest.raises(gl.CompileError, match=r"as in blockIdx\.x"):
+        binary.build(Source(f"__global__ void k(int* y) {{ *y = {value}; }}", {}, []), "", 75)
+
+
+@needs_nvrtc
 def test_static_overloads_keep_their_own_types():
     from gpulab.backends.gpu import binary
 
