@@ -9,7 +9,7 @@ from gpulab.backends.compiler.source import Location
 from gpulab.backends.interface import Dim3
 from gpulab.formatting import html_output
 
-_CODE_STYLE = "margin:6px 0;overflow-x:auto;white-space:pre;font:12px monospace"
+_CODE_STYLE = "margin:6px 0;white-space:pre-wrap;font:12px monospace"
 
 
 @dataclass(frozen=True)

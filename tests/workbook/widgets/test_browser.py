@@ -241,7 +241,7 @@ def test_a_narrow_window_leaves_room_for_code_and_cuts_nothing_off(lab, sidebar)
             arg=500 if sidebar == "expandLeft" else 700,
         )
         assert viewer.locator("td:nth-child(2)").first.bounding_box()["width"] > 220
-        outputs = ".gpulab-panel, .mathjax_ignore, .mathjax_ignore div"
+        outputs = ".gpulab-panel, .mathjax_ignore, .mathjax_ignore :is(div, pre)"
         for output in lab.page.locator(outputs).all():
             assert output.evaluate("node => node.scrollWidth <= node.clientWidth")
         label = cell(lab, "slice").locator("figure g text").first
