@@ -189,7 +189,7 @@ class Backend(ABC):
     def tensor_map(
         self, address: int, shape: tuple[int, ...], row_bytes: int, box: int
     ) -> tuple[int, ...]:
-        raise Error(f"{self.device.name} has no copy engine for tensors.")
+        raise Error(f"{self.device.name} has no Tensor Memory Accelerator (TMA).")
 
     def cublas_gemm(self, dtype: np.dtype, *arguments: object) -> None:
         raise Error(f'cuBLAS needs a GPU, and this is the {self.device.name}. Use engine="gpulab".')
