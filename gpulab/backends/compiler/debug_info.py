@@ -96,9 +96,9 @@ class DebugInfo:
         return [scope, *(self.scopes(scope) if is_block else [])]
 
     def position(self, location: str) -> tuple[str, int]:
-        """The file and the line of an instruction's `!dbg`."""
+        """The file and the line of a function, or of an instruction's `!dbg`."""
         node = self._node(location)
-        file = self._node(self._node(node.get("scope", "")).get("file", ""))
+        file = self._node(node.get("file") or self._node(node.get("scope", "")).get("file", ""))
         return ir.unescaped(file.get("filename", "")), int(node.get("line", 0))
 
     def alignment_of_access(self, tag: str) -> int:

@@ -1,5 +1,6 @@
 """For `check`: finds work that nothing orders, and host code that reads past a short copy."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -30,6 +31,9 @@ class ShortCopy:
     def intended_end(self) -> int:
         return self.start + self.allocation.size
 
+    def is_made_up_by(self, ranges: np.ndarray) -> bool:
+        return streams.first_overlap(np.array([[self.end, self.intended_end]]), ranges) is not None
+
 
 class OrderChecker:
     def __init__(self, queue: Queue, allocations: Allocations, findings: Findings) -> None:
@@ -39,6 +43,7 @@ class OrderChecker:
         self._history: list[Operation] = []  # that have run, and may yet race with others
         self.targets: dict[Operation, np.ndarray] = {}  # in the host's own memory, of copies
         self.short_copies: list[ShortCopy] = []
+        self._recently_written: deque[np.ndarray] = deque(maxlen=64)
 
     def may_race(self, operation: Operation) -> bool:
         """Whether a kernel's footprint is worth a further run. With one stream, it seldom is."""
@@ -67,11 +72,8 @@ class OrderChecker:
 
     def overwritten(self, ranges: np.ndarray) -> None:
         """What a short copy left out has got its values in another way."""
-        self.short_copies = [
-            each
-            for each in self.short_copies
-            if streams.first_overlap(np.array([[each.end, each.intended_end]]), ranges) is None
-        ]
+        self._recently_written.append(ranges)
+        self.short_copies = [each for each in self.short_copies if not each.is_made_up_by(ranges)]
 
     def watched(self) -> list[tuple[int, int]]:
         """Forgets what can race no more, and returns the host's memory that still can."""
@@ -95,7 +97,8 @@ class OrderChecker:
         reads = operation.footprint.get("read", np.zeros((0, 2), int))
         for copy in self.short_copies:
             # A read that runs on across the end shows that the host's array is longer.
-            if ((reads[:, 0] <= copy.start) & (reads[:, 1] >= copy.intended_end)).any():
+            runs_on = ((reads[:, 0] <= copy.start) & (reads[:, 1] >= copy.intended_end)).any()
+            if runs_on and not any(map(copy.is_made_up_by, self._recently_written)):
                 rows = [
                     (operation.location, "reads beyond what was copied"),
                     (copy.location, f"copies only {copy.end - copy.start:,} bytes"),
