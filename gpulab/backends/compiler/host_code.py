@@ -23,6 +23,7 @@ _COMPILE_TIME_WORDS = _TYPE_WORDS | {"typedef", "using", "const", "constexpr"}
 # Harmless declarations, and statements that strayed out of a function: the compiler's business.
 _ALWAYS_KEPT = {"enum", "namespace", "static_assert", "for", "if", "while", "switch", "return"}
 _USES_A_THREAD = re.compile(r"\b(?:(threadIdx|blockIdx) \.|(__syncthreads)\b)")
+_OPENS_OR_CLOSES_SCOPES = re.compile(r'(((inline )?namespace [\w: ]*|extern "C" )\{ |\} )+')
 _ONLY_ON_A_HOST = re.compile(
     r"< < <|\b(cu(da|blas|dnn|fft|sparse)"
     r"(?!Pitched|Extent|Texture|Surface|(Double)?(Real|Complex)\b)[A-Z]\w*|new|delete|free"
@@ -65,9 +66,10 @@ def keep_device_code(code: DeviceCode, also_used: str = "") -> DeviceCode:
     classifier = _Classifier(macros, statement_macros)
     classifier.use(re.findall(r"\w+", also_used))
     classifier.classify(declaration for file in whole_files for declaration in file.declarations)
+    code_fragments = {name for name in fragments if macros[name]}  # the others are only directives
     return replace(
         code,
-        headers={name: file.rewritten(classifier, fragments) for name, file in files.items()},
+        headers={name: file.rewritten(classifier, code_fragments) for name, file in files.items()},
         host_names=classifier.host_names,
         templates=classifier.templates,
         variables=classifier.variables,
@@ -93,12 +95,14 @@ class _File:
         try:
             self.declarations = list(self._declarations_in(nest(self.tokens), statement_macros))
         except BadBrackets as problem:
-            self.problem = problem.with_traceback(None)
+            code = " ".join(token.text for token in self.tokens if token.kind != "directive")
+            if not _OPENS_OR_CLOSES_SCOPES.fullmatch(f"{code} "):
+                self.problem = problem.with_traceback(None)
 
     def included_in_declarations(self) -> set[str]:
         return {name for each in self.declarations for name in each.mentions & self.included}
 
-    def rewritten(self, classifier: "_Classifier", fragments: Collection[str]) -> str:
+    def rewritten(self, classifier: "_Classifier", code_fragments: Collection[str]) -> str:
         characters = list(self.text)
         for token in self.tokens:
             if token.kind == "name" and not token.text.isascii():  # which NVRTC would refuse
@@ -111,7 +115,7 @@ class _File:
         for token in self.tokens:
             # A #define inside main() still counts. A #pragma unroll goes or stays with its loop.
             is_directive = token.kind == "directive" and not token.is_unroll_pragma
-            if is_directive or (token.text in self.included and token.text not in fragments):
+            if is_directive or (token.text in self.included and token.text not in code_fragments):
                 characters[token.start : token.end] = self.text[token.start : token.end]
         return "".join(characters)
 

@@ -92,9 +92,10 @@ class Source:
             code = self._device_code(expansions, instance)
             if not self._snapshot.macro_includes:
                 return code
-            previous, expansions = expansions, reported_expansions(preprocess(_reporting(code)))
-            if expansions == previous:
+            reported = reported_expansions(preprocess(_reporting(code)))
+            if expansions | reported == expansions:
                 return code
+            expansions |= reported
         raise CompileError(
             f"Includes of the form #include MACRO are nested more than {_MAX_ROUNDS} deep. "
             "If a header includes itself, begin it with #pragma once."

@@ -127,6 +127,18 @@ PROGRAMS = {
         "members": "int first; int second;",
         "body": "constexpr Pair pair = {one, table[1]};\n*y = FACTOR * (pair.first + pair.second);",
     },
+    "headers that open and close a namespace": {
+        "k.cu": '#include "begin.h"\nconstexpr int v = 42;\n#include "end.h"\n#define N a::b::v'
+        + KERNEL
+        + HOST_CODE,
+        "begin.h": "namespace a { namespace b {",
+        "end.h": "} }",
+    },
+    "headers in host code": {
+        "k.cu": '#define F "call"\nint main() {\n#include "n.h"\n#include F\n}' + KERNEL,
+        "n.h": "#define N 42",
+        "call": "cudaDeviceSynchronize();",
+    },
     "a header in a namespace": {
         "k.cu": 'namespace n {\n#include "n.h"\n}\n#define N n::f()' + KERNEL,
         "n.h": "__device__ int f() { return 42; }" + HOST_CODE,
