@@ -270,9 +270,9 @@ class _Classifier:
             if is_implicit or not member.is_complete or not self._is_host_function(member):
                 self._keep(member, outermost)
             else:
-                self._adopt_or_drop(member, declaration, outermost)
+                self._mark_device_or_drop(member, declaration, outermost)
 
-    def _adopt_or_drop(
+    def _mark_device_or_drop(
         self, method: Declaration, owner: Declaration, outermost: Declaration
     ) -> None:
         """Without its constructor or its virtual table, a struct would silently be another one."""

@@ -23,7 +23,7 @@ UPDATES: dict[str, Update] = {
     "inc": lambda old, limit: (old + 1) * (old < limit),
     "dec": lambda old, limit: (old - 1) ^ ((old - 1) ^ limit) * ((old == 0) | (old > limit)),
 }
-_LONG_QUEUE = 32
+_HIGH_CONTENTION = 32
 
 
 def apply(frame: Frame, site: Site, update: Update, operands: list[np.ndarray]) -> np.ndarray:
@@ -42,7 +42,7 @@ def apply(frame: Frame, site: Site, update: Update, operands: list[np.ndarray]) 
         if site.dtype.kind == "f":
             found[active] = _add_floats(memory, cells, values[0], region.space)
         else:
-            found[active] = _take_turns(memory, cells, update, values)
+            found[active] = _apply_in_order(memory, cells, update, values)
     return np.ascontiguousarray(found.T)
 
 
@@ -53,25 +53,25 @@ def _add_floats(
     flushes = space == "global" and memory.dtype == np.float32
     values = floats.flush(values) if flushes else values
     before = memory[cells]
-    found = _take_turns(memory, cells, np.add, [values])
+    found = _apply_in_order(memory, cells, np.add, [values])
     if flushes and (floats.is_subnormal(found) | floats.is_subnormal(memory[cells])).any():
         memory[cells] = before  # this is rare, so it is tried the quick way first
-        found = _take_turns(memory, cells, floats.flushing(np.add, memory.dtype), [values])
+        found = _apply_in_order(memory, cells, floats.flushing(np.add, memory.dtype), [values])
     after = memory[cells]
     if floats.has_nan(after):
         memory[cells] = floats.replace_nans(after, [found, values])
     return found
 
 
-def _take_turns(
+def _apply_in_order(
     memory: np.ndarray, cells: np.ndarray, update: Update, operands: list[np.ndarray]
 ) -> np.ndarray:
     found = np.empty(len(cells), memory.dtype)
     order = np.argsort(cells, kind="stable")
     _, starts, lengths = np.unique(cells[order], return_index=True, return_counts=True)
 
-    # A long queue is served in one go. All short ones advance together, one lane at a time.
-    is_long = lengths > _LONG_QUEUE
+    # A much contended address is done in one go. The others advance together, lane by lane.
+    is_long = lengths > _HIGH_CONTENTION
     for start, length in zip(starts[is_long], lengths[is_long], strict=True):
         queue = order[start : start + length]
         cell = cells[queue[0]]
