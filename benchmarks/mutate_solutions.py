@@ -43,6 +43,11 @@ _EDITS = [
     *((r"\.get\(\)", ""), (r"\.lower\(\)", ""), (r"\babs\(", "("), (r" \+ 1\b", "")),
     (r"gl\.zeros", "gl.empty"),
     (r"\brange\((\w+)\)", r"range(\1 + 1)"),
+    (r"(?<=  )\w[\w.]*(?:\[.*\])? [-+*]?= [^;]*;", ";"),
+    (r"(?<=\]) = (?=[^;]*;)", " += "),
+    *((r" - 1\b", ""), (r"(?<=: )0(?:\.0f)?(?=[;)])", "1"), (r"\b32\b", "16"), (r"\.T\b", "")),
+    *((r"\bTILE\b", size) for size in ("16", "32")),
+    (r"\bfm(?:ax|in)f\(([^,]+), [^,()]+\)", r"\1"),
 ]
 _LOOK_ALIKES = [("rows", "cols"), ("height", "width"), ("m", "n"), ("top", "left")]
 _EDITS += [(rf"\b{a}\b", b) for pair in _LOOK_ALIKES for a, b in (pair, pair[::-1])]
