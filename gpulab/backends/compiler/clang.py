@@ -117,7 +117,7 @@ def run_on_files(
             process.communicate(text.encode(errors="replace"))
         output, log = _read(stdout), _read(stderr)
     if process.returncode:
-        has_crashed = "error: " not in log
+        has_crashed = not re.search("error: (?!clang frontend command failed)", log)
         raise TooComplex("The compiler crashed on this source") if has_crashed else ClangFailed(log)
     if len(output) >= MAX_OUTPUT_BYTES or output.count("\n") > MAX_OUTPUT_LINES:
         raise TooLarge("This source compiles to more code or data than the emulator can load")

@@ -70,7 +70,7 @@ def test_too_much_compiled_code_is_refused(emulator, monkeypatch, limit):
 
 def test_a_crash_of_clang_is_a_compile_error(device):
     with pytest.raises(gl.CompileError, match=r"crashed.*thousands of terms"):
-        gl.compile(kernel("!" * 100_000 + "x"))
+        gl.compile("#pragma clang __debug crash")
 
 
 def test_structs_that_nest_too_deeply(device):
