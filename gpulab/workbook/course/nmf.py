@@ -170,11 +170,11 @@ def _results(x: np.ndarray, w: np.ndarray, h: np.ndarray, steps: int) -> list[tu
     ],
 )
 def factorise(rng: Generator, rows: int, cols: int, max_iter: int, converges: str) -> Call:
-    x, *start = _problem(rng, rows, cols, 2)
+    x, w, h = _problem(rng, rows, cols, 2)
     if converges == "exactly":  # one step takes the loss to 0, where it stays
         x[:] = 0
-    results = _results(x, *start, steps=max_iter + 1)
-    losses = np.array([_loss(x, *start), *results[-1][2]])
+    results = _results(x, w, h, steps=max_iter + 1)
+    losses = np.array([_loss(x, w, h), *results[-1][2]])
     changes = abs(np.diff(losses)) / (losses[:-1] + 1)
     tol = 0.0
     if converges.startswith("just"):  # so close that any other stopping rule decides otherwise
@@ -191,10 +191,10 @@ def factorise(rng: Generator, rows: int, cols: int, max_iter: int, converges: st
     }
     too_long = "The list should hold the loss after each step, and not that of the start."
     near_misses[too_long] = (*results[steps][:2], losses[: steps + 1])
-    once = x.nbytes + 2 * sum(each.nbytes for each in start) + 16 * (steps + 1)
+    once = x.nbytes + 2 * (w.nbytes + h.nbytes) + 16 * (steps + 1)
     advice = "Upload each array once, before the loop, and download w and h once, after it."
     return Call(
-        *(x, *start, max_iter, tol),
+        *(x, w, h, max_iter, tol),
         returns=results[steps],
         result_type=(np.ndarray, np.ndarray, object),
         near_misses=near_misses,
