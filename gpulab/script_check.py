@@ -9,13 +9,14 @@ import hashlib
 import json
 import os
 import sys
-import sysconfig
 import threading
-import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from gpulab.analysis.call_stack import user_frames
+from gpulab.analysis.report import Problem
+from gpulab.analysis.stream_tracker import race_listeners
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.interface import Program
 from gpulab.compat.errors import mismatch_listeners
@@ -24,8 +25,6 @@ from gpulab.core.device import pin
 from gpulab.core.kernel import Kernel, launch_listeners
 
 FOLDER_VARIABLE = "GPULAB_CHECK_LOGS"
-_PACKAGE = Path(__file__).parent
-_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 Kind = Literal["compile", "launch", "library launch", "problem", "warning", "stop"]
 
@@ -65,6 +64,7 @@ def install() -> None:
     compile_listeners.append(checker.note_compilation)
     launch_listeners.append(checker.check_launch)
     mismatch_listeners.append(checker.note_mismatch)
+    race_listeners.append(checker.note_race)
 
 
 class _Checker:
@@ -93,6 +93,9 @@ class _Checker:
     def note_mismatch(self, message: str) -> None:
         self._report("problem", f"{_place()}:\n{message}", _place(), message)
 
+    def note_race(self, problem: Problem, identity: object) -> None:
+        self._report("problem", problem.message, identity)
+
     def _report(self, kind: Kind, text: str, *identity: object) -> None:
         print(end="", flush=True)  # so that the report follows what the script printed before
         self._log.append(Event(kind, text, hashlib.sha256(ascii(identity).encode()).hexdigest()))
@@ -100,9 +103,6 @@ class _Checker:
 
 def _place() -> str:
     """The innermost line on this thread's stack that is neither gpulab's nor Python's."""
-    for frame, line in traceback.walk_stack(None):
-        file = Path(frame.f_code.co_filename)
-        is_pythons = file.is_relative_to(_STANDARD_LIBRARY) and "site-packages" not in file.parts
-        if not (is_pythons or file.is_relative_to(_PACKAGE) or str(file).startswith("<frozen")):
-            return f"{file}, line {line}"
+    for frame in user_frames():
+        return f"{frame.f_code.co_filename}, line {frame.f_lineno}"
     return f"The thread {threading.current_thread().name}"  # whose target is the kernel itself

@@ -8,6 +8,7 @@ import pytest
 import gpulab as gl
 from gpulab import progress
 from gpulab.backends.gpu.discovery import NoGPU
+from gpulab.core.device import backend_named
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -53,6 +54,23 @@ def emulator():
 def gpu():
     with gl.use("gpu") as device:
         yield device
+
+
+def pytest_configure(config):
+    """A test that lacks a wait between two streams fails."""
+    config.addinivalue_line("filterwarnings", "error:Race between")
+
+
+@pytest.fixture
+def every_race_is_found():
+    """For gpulab's copy stream, which the emulator otherwise trusts so as to be quicker."""
+
+    def marker():
+        pass
+
+    backend_named("emulator").tracker.beside_default.add(marker)
+    yield
+    backend_named("emulator").tracker.beside_default.discard(marker)
 
 
 @pytest.fixture

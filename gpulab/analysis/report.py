@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gpulab.analysis.call_stack import PythonLine
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.interface import Dim3
 from gpulab.formatting import html_output
@@ -67,13 +68,14 @@ class Report:
 
 def quote(rows: Sequence[tuple[Location | None, str]]) -> list[str]:
     """Source lines, each with a remark, in aligned columns."""
-    cells = [
-        (str(location), location.text.partition("//")[0].strip(), remark)
-        for location, remark in rows
-        if location
-    ]
+    cells = [(str(location), _code(location), remark) for location, remark in rows if location]
     place, code = (max((len(row[column]) for row in cells), default=0) for column in (0, 1))
     return [f"  {row[0]:<{place}}  {row[1]:<{code}}   {row[2]}".rstrip() for row in cells]
+
+
+def _code(location: Location) -> str:
+    comment = "  #" if isinstance(location, PythonLine) else "//"
+    return location.text.strip().partition(comment)[0].strip()
 
 
 def line_numbers(locations: Sequence[Location | None]) -> tuple[int, ...]:

@@ -34,10 +34,15 @@ class Stream:
 
     def wait(self, *clocks: Clock) -> None:
         """Its later work comes after all that the clocks include."""
-        merged = dict(self.clock)
-        for clock in clocks:
-            merged |= {each: time for each, time in clock.items() if time > merged.get(each, 0)}
-        self.clock = merged
+        self.clock = latest(self.clock, *clocks)
+
+
+def latest(*clocks: Clock) -> Clock:
+    """The clock that includes all of these."""
+    merged: dict[Stream, int] = {}
+    for clock in clocks:
+        merged |= {each: time for each, time in clock.items() if time > merged.get(each, 0)}
+    return merged
 
 
 # For each of read, write and atomic update: rows of (start, end) addresses, sorted and disjoint.
@@ -53,7 +58,11 @@ class Operation:
     location: Location | None  # in the host's code
     nbytes: int = 0  # of a copy or a set
     footprint: Footprint = field(default_factory=dict)
+    # For a profile and its timeline:
     profile: Profile | None = None
+    is_pageable: bool = False  # a copy whose side on the host is not page-locked
+    number: int = 0  # in the order of the host's calls
+    awaited: Clock = field(default_factory=dict)  # by the host, before it made this call
 
     def is_in(self, clock: Clock) -> bool:
         return self.clock[self.stream] <= clock.get(self.stream, 0)
@@ -64,11 +73,15 @@ class StreamOrder:
         self.host = Stream("the host", is_blocking=False)
         self.default = Stream("the default stream")
         self.streams = [self.default]
-        self._created = 0
+        self._created = self._enqueued = 0
+
+    def new_stream(self, is_blocking: bool = True) -> Stream:
+        """It must be put into `streams` before it gets work."""
+        self._created += 1
+        return Stream(f"stream {self._created}", is_blocking)
 
     def create(self, is_blocking: bool = True) -> Stream:
-        self._created += 1
-        self.streams.append(Stream(f"stream {self._created}", is_blocking))
+        self.streams.append(self.new_stream(is_blocking))
         return self.streams[-1]
 
     def enqueue(
@@ -76,21 +89,19 @@ class StreamOrder:
     ) -> Operation:
         """The next operation of a stream, or of the host itself."""
         stream.wait(self.end_of(stream), {stream: stream.clock.get(stream, 0) + 1})
-        return Operation(stream, stream.clock, kind, name, location, nbytes)
+        self._enqueued += 1
+        operation = Operation(stream, stream.clock, kind, name, location, nbytes)
+        operation.number, operation.awaited = self._enqueued, self.host.clock
+        return operation
 
     def end_of(self, stream: Stream) -> Clock:
         """All that would come before work that was now put into the stream."""
         others = self.streams if stream is self.default else [self.default]
-        end = Stream("", clock=stream.clock)
-        end.wait(
-            self.host.clock, *(x.clock for x in others if stream.is_blocking and x.is_blocking)
-        )
-        return end.clock
+        blocking = (each.clock for each in others if stream.is_blocking and each.is_blocking)
+        return latest(stream.clock, self.host.clock, *blocking)
 
     def end_of_all(self) -> Clock:
-        end = Stream("")
-        end.wait(*(each.clock for each in self.streams))
-        return end.clock
+        return latest(*(each.clock for each in self.streams))
 
 
 class Hazard(NamedTuple):
@@ -108,15 +119,18 @@ def hazards(operation: Operation, others: Iterable[Operation]) -> Iterator[Hazar
     for other in others:
         if other.is_in(operation.clock) or operation.is_in(other.clock):
             continue
-        shared = (
-            Hazard(other, theirs, operation, ours, address)
-            for ours, ranges in operation.footprint.items()
-            for theirs in _CONFLICTS[ours]
-            if theirs in other.footprint
-            if (address := first_overlap(ranges, other.footprint[theirs])) is not None
-        )
-        if hazard := next(shared, None):
-            yield hazard
+        if found := conflict(operation.footprint, other.footprint):
+            our_verb, their_verb, address = found
+            yield Hazard(other, their_verb, operation, our_verb, address)
+
+
+def conflict(ours: Footprint, theirs: Footprint) -> tuple[str, str, int] | None:
+    """What each does to an address at which their order matters."""
+    for verb, ranges in ours.items():
+        for other in filter(theirs.__contains__, _CONFLICTS[verb]):
+            if (address := first_overlap(ranges, theirs[other])) is not None:
+                return verb, other, address
+    return None
 
 
 def merged(ranges: np.ndarray) -> np.ndarray:

@@ -138,6 +138,7 @@ class Backend(ABC):
 
     device: Device
     hardware: Hardware | None = None  # the emulator has none
+    transfers: object  # a stream that neither waits for the default stream nor holds it up
 
     @abstractmethod
     def compile(self, source: Source, instance: str = "") -> Program:
@@ -150,18 +151,16 @@ class Backend(ABC):
     def free_memory(self) -> int: ...
 
     @abstractmethod
-    def upload(self, address: int, data: np.ndarray) -> None:
-        """`data` is a flat array of bytes, here and in `download`."""
+    def upload(self, address: int, data: np.ndarray, stream: object = None) -> None:
+        """`data` is a flat array of bytes, here and in `download`. The host waits for the copy."""
 
     @abstractmethod
-    def download(self, data: np.ndarray, address: int) -> None: ...
+    def download(self, data: np.ndarray, address: int, stream: object = None) -> None: ...
 
-    def upload_after(self, event: object, address: int, data: np.ndarray) -> None:
-        """As `upload`, but kernels that were launched after the event may run meanwhile."""
-        self.upload(address, data)
-
-    def download_after(self, event: object, data: np.ndarray, address: int) -> None:
-        self.download(data, address)
+    def transfers_after(self, event: object) -> object:
+        """A stream for copies, which run beside the kernels that were launched after the event."""
+        self.wait(self.transfers, event)
+        return self.transfers
 
     def address_in_process(self, address: int) -> int:
         """The address under which other libraries find the same memory."""

@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from gpulab.arrays.array import Array
-from gpulab.compat.copies import host_bytes, memcpy_dtoh, memcpy_htod
+from gpulab.compat.copies import (
+    host_bytes,
+    memcpy_dtoh,
+    memcpy_dtoh_async,
+    memcpy_htod,
+    memcpy_htod_async,
+)
 from gpulab.compat.errors import PackError
 from gpulab.compat.host import ManagedAllocation
 from gpulab.compat.memory import DeviceAllocation, address_of, mem_alloc_like
@@ -39,12 +45,18 @@ class ArgumentHandler:
 
 class In(ArgumentHandler):
     def pre_call(self, stream: object) -> None:
-        memcpy_htod(self.get_device_alloc(), self.array)
+        if stream is None:
+            memcpy_htod(self.get_device_alloc(), self.array)
+        else:
+            memcpy_htod_async(self.get_device_alloc(), self.array, stream)
 
 
 class Out(ArgumentHandler):
     def post_call(self, stream: object) -> None:
-        memcpy_dtoh(self.array, self.get_device_alloc())
+        if stream is None:
+            memcpy_dtoh(self.array, self.get_device_alloc())
+        else:
+            memcpy_dtoh_async(self.array, self.get_device_alloc(), stream)
 
 
 class InOut(In, Out):

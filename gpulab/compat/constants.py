@@ -124,7 +124,7 @@ def attributes_of(device: Device) -> dict[device_attribute, int]:
         "SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO": 32,
         "COMPUTE_MODE": compute_mode.DEFAULT,
         **dict.fromkeys(["CAN_MAP_HOST_MEMORY", "UNIFIED_ADDRESSING", "MANAGED_MEMORY"], 1),
-        # Programs assert these before they use streams, which work, though one after another.
+        # Programs assert these before they use streams.
         **dict.fromkeys(["GPU_OVERLAP", "CONCURRENT_KERNELS", "ASYNC_ENGINE_COUNT"], 1),
     }
     return {each: values.get(each.name, 0) for each in device_attribute}

@@ -7,9 +7,12 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from gpulab.backends.lock import locked
+from gpulab.compat import transfers
+from gpulab.compat.devices import in_its_stream
 from gpulab.compat.errors import LogicError, refuse, report_mismatch, warn_of_masked
 from gpulab.compat.labels import is_reinterpreted, label, label_at, variable_at
 from gpulab.compat.memory import DeviceAllocation, address_of, device_bytes, mem_alloc
+from gpulab.compat.transfers import Side, on_device
 
 
 def host_bytes(host: Any) -> np.ndarray:
@@ -21,19 +24,37 @@ def host_bytes(host: Any) -> np.ndarray:
     return np.asarray(host).ravel("K").view(np.uint8)
 
 
-@locked
 def memcpy_htod(dest: Any, src: Any) -> None:
+    _upload(dest, src, "memcpy_htod", is_async=False)
+
+
+def memcpy_dtoh(dest: Any, src: Any) -> None:
+    _download(dest, src, "memcpy_dtoh", is_async=False)
+
+
+@in_its_stream
+def memcpy_htod_async(dest: Any, src: Any, stream: object = None) -> None:
+    _upload(dest, src, "memcpy_htod_async", is_async=True)
+
+
+@in_its_stream
+def memcpy_dtoh_async(dest: Any, src: Any, stream: object = None) -> None:
+    _download(dest, src, "memcpy_dtoh_async", is_async=True)
+
+
+@locked
+def _upload(dest: Any, src: Any, name: str, is_async: bool) -> None:
     address, data = address_of(dest), host_bytes(src)
     warn_of_masked(src)
-    device_bytes(address, data.size)[:] = data
+    transfers.copy(on_device(address, data.size), Side(data), name, is_async)
     label(address, data.size, getattr(src, "dtype", None))
     _compare_with_variable(address, src)
 
 
 @locked
-def memcpy_dtoh(dest: Any, src: Any) -> None:
+def _download(dest: Any, src: Any, name: str, is_async: bool) -> None:
     address, data = address_of(src), host_bytes(dest)
-    data[:] = device_bytes(address, data.size)
+    transfers.copy(Side(data), on_device(address, data.size), name, is_async)
     held, dtype = label_at(address), getattr(dest, "dtype", None)
     if variable_at(address):
         _compare_with_variable(address, dest)
@@ -47,19 +68,12 @@ def memcpy_dtoh(dest: Any, src: Any) -> None:
 
 @locked
 def memcpy_dtod(dest: Any, src: Any, size: int) -> None:
-    device_bytes(dest, size)[:] = device_bytes(src, size)
+    transfers.copy(on_device(dest, size), on_device(src, size), "memcpy_dtod")
     held = label_at(address_of(src))
     label(address_of(dest), size, held.dtype if held else None, held.writer if held else "")
 
 
-def memcpy_htod_async(dest: Any, src: Any, stream: object = None) -> None:
-    memcpy_htod(dest, src)
-
-
-def memcpy_dtoh_async(dest: Any, src: Any, stream: object = None) -> None:
-    memcpy_dtoh(dest, src)
-
-
+@in_its_stream
 def memcpy_dtod_async(dest: Any, src: Any, size: int, stream: object = None) -> None:
     memcpy_dtod(dest, src, size)
 
@@ -88,15 +102,16 @@ def _memsets(bits: int) -> tuple[Callable[..., None], Callable[..., None]]:
     unit = bits // 8
 
     @locked
+    @in_its_stream
     def rows(dest: Any, pitch: int, data: int, width: int, height: int, stream: Any = None) -> None:
         if address_of(dest) % unit:
             raise LogicError(f"memset_d{bits} needs an address that is a multiple of {unit}.")
         value = np.array([data], f"u{unit}").view(np.uint8)
-        _box(address_of(dest), (height, width, unit), (pitch, unit, 1))[:] = value
+        transfers.fill(_box(address_of(dest), (height, width, unit), (pitch, unit, 1)), value)
         label(address_of(dest), pitch * height, None)
 
     def flat(dest: Any, data: int, size: int, stream: Any = None) -> None:
-        rows(dest, size * unit, data, size, 1)
+        rows(dest, size * unit, data, size, 1, stream)
 
     return flat, rows
 
@@ -131,14 +146,19 @@ class Memcpy3D:
 
     @locked
     def __call__(self, stream: object = None, *, aligned: bool = True) -> None:
-        self._side("dst")[:] = self._side("src")
+        """It is asynchronous if it is given a stream. PyCUDA takes `aligned` in that place too."""
+        self._copy(None if isinstance(stream, bool) else stream)
+
+    @in_its_stream
+    def _copy(self, stream: object) -> None:
+        transfers.copy(self._side("dst"), self._side("src"), type(self).__name__, bool(stream))
         if isinstance(address := self._places["dst"], int):
             label(address, self.dst_pitch * self.height * self.depth or self.width_in_bytes, None)
 
     def __getattr__(self, name: str) -> Any:
         refuse(type(self).__name__, name)
 
-    def _side(self, side: str) -> np.ndarray:
+    def _side(self, side: str) -> Side:
         if side not in self._places:
             raise LogicError(f"Call set_{side}_host or set_{side}_device before the copy.")
         names = ("x_in_bytes", "y", "z", "pitch", "height")
@@ -156,7 +176,7 @@ class Memcpy2D(Memcpy3D):
     pass
 
 
-def _box(place: int | np.ndarray, shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
+def _box(place: int | np.ndarray, shape: tuple[int, ...], strides: tuple[int, ...]) -> Side:
     """Bytes with gaps between their rows, at a device address or in the host's memory."""
     last = sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
     size = last + 1 if all(shape) else 0
@@ -165,7 +185,7 @@ def _box(place: int | np.ndarray, shape: tuple[int, ...], strides: tuple[int, ..
         raise LogicError(
             f"Invalid argument: the copy spans {size} of the host's {memory.size} bytes."
         )
-    return as_strided(memory, shape, strides)
+    return Side(as_strided(memory, shape, strides), place if isinstance(place, int) else None)
 
 
 def _compare_with_variable(address: int, host: Any) -> None:

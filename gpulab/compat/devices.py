@@ -1,19 +1,29 @@
-"""The device, its contexts, streams and events. All work is done at once, so nothing ever waits."""
+"""The device, its contexts, streams and events."""
 
+import functools
+import inspect
 import threading
-from typing import Any, Self, cast
+from collections.abc import Callable
+from typing import Any, ParamSpec, Self, TypeVar, cast
 
-from gpulab.backends.emulator.backend import Emulator
+from gpulab.analysis import streams
+from gpulab.analysis.stream_tracker import using_stream
+from gpulab.backends.lock import locked
 from gpulab.compat import constants
 from gpulab.compat.constants import device_attribute, event_flags
-from gpulab.compat.errors import LogicError, refuse, warn
+from gpulab.compat.errors import LogicError, refuse, report_mismatch, warn
 from gpulab.core.device import backend_named
+from gpulab.core.emulator import Moment, StreamEmulator
 
 _PCI_BUS_ID = "0000:00:00.0"
+_NON_BLOCKING = 1
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
-def emulator() -> Emulator:
-    return cast(Emulator, backend_named("emulator"))
+def emulator() -> StreamEmulator:
+    return cast(StreamEmulator, backend_named("emulator"))
 
 
 class Device:
@@ -127,7 +137,7 @@ class Context(_Handled):
 
     @staticmethod
     def synchronize() -> None:
-        pass
+        emulator().synchronize()
 
     @staticmethod
     def set_limit(limit: constants.limit, value: int) -> None:
@@ -150,38 +160,73 @@ _PRIMARY = Context()
 
 class Stream(_Handled):
     def __init__(self, flags: int = 0) -> None:
-        pass
+        self._stream = emulator().create_stream(is_blocking=not flags & _NON_BLOCKING)
+        if flags & _NON_BLOCKING:
+            emulator().tracker.beside_default.add(self)
 
     def synchronize(self) -> None:
-        pass
+        emulator().synchronize(self._stream)
 
+    @locked
     def is_done(self) -> bool:
-        return True
+        return emulator().tracker.poll(emulator().tracker.end_of(self._stream))
 
     def wait_for_event(self, event: "Event") -> None:
-        pass
+        if event._moment:
+            emulator().wait(self._stream, event._moment)
+
+
+def _unwrapped(stream: object) -> streams.Stream | None:
+    if not isinstance(stream, Stream | None):
+        raise TypeError(f"stream must be a Stream or None, not a {type(stream).__name__}.")
+    return stream._stream if stream else None
+
+
+def in_its_stream(function: Callable[P, T]) -> Callable[P, T]:
+    """Puts all that a function launches and copies into the stream of its parameter `stream`."""
+    position = [*inspect.signature(function).parameters].index("stream")
+    is_positional = position < function.__code__.co_argcount
+
+    @functools.wraps(function)
+    def in_stream(*arguments: P.args, **options: P.kwargs) -> T:
+        given = arguments[position] if is_positional and position < len(arguments) else None
+        with using_stream(_unwrapped(options.get("stream", given))):
+            return function(*arguments, **options)
+
+    return in_stream
 
 
 class Event(_Handled):
     def __init__(self, flags: int = 0) -> None:
         self._has_timing = not flags & event_flags.DISABLE_TIMING
-        self._moment: object = None
+        self._moment: Moment | None = None
 
     def record(self, stream: Stream | None = None) -> Self:
-        self._moment = emulator().record()
+        self._moment = emulator().record(_unwrapped(stream))
         return self
 
+    @locked
     def synchronize(self) -> Self:
+        if self._moment:
+            emulator().tracker.host_waits(self._moment.clock)
         return self
 
+    @locked
     def query(self) -> bool:
-        return True
+        return not self._moment or emulator().tracker.poll(self._moment.clock)
 
+    @locked
     def time_since(self, start: "Event") -> float:
         """In milliseconds, of the CPU's time."""
-        if not all(each._has_timing and each._moment for each in (start, self)):
+        moments = [each._moment for each in (start, self) if each._has_timing and each._moment]
+        if len(moments) < 2:
             raise LogicError("To be timed, both events need record(), and no DISABLE_TIMING.")
-        return 1000 * emulator().seconds_between(start._moment, self._moment)
+        if not all(emulator().tracker.is_done(each.clock) for each in moments):
+            report_mismatch(
+                "An event is timed before the host has waited for it.\n"
+                'A GPU may answer "device not ready". Call the event\'s synchronize() first.'
+            )
+        return 1000 * emulator().seconds_between(*moments)
 
     def time_till(self, end: "Event") -> float:
         return end.time_since(self)

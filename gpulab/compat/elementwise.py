@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gpulab.compat.devices import in_its_stream
 from gpulab.compat.dtypes import ScalarArg, dtype_to_ctype
 from gpulab.compat.errors import refuse, report_mismatch
 from gpulab.compat.function import Function
@@ -49,6 +50,7 @@ class ElementwiseKernel:
         """Takes what `get_elwise_kernel` takes. As in PyCUDA, it compiles at the first call."""
         self._kernel = functools.cache(functools.partial(get_elwise_kernel, *pieces, **named))
 
+    @in_its_stream
     def __call__(
         self, *args: Any, range: Any = None, slice: Any = None, stream: object = None
     ) -> None:

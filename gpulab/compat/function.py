@@ -10,16 +10,18 @@ from gpulab.analysis import occupancy
 from gpulab.analysis.report import Report
 from gpulab.backends.interface import Backend, Launch, Program
 from gpulab.backends.lock import device_lock
+from gpulab.compat import host_accesses
 from gpulab.compat.arguments import (
     Argument,
     ArgumentHandler,
+    Out,
     by_format,
     by_own_type,
     format_of,
     pack,
 )
 from gpulab.compat.constants import SHARED_WITHOUT_ASKING, T4, function_attribute
-from gpulab.compat.devices import Stream, emulator
+from gpulab.compat.devices import Event, Stream, emulator, in_its_stream
 from gpulab.compat.errors import LogicError, refuse, report_mismatch, warn_of_numpy_integers
 from gpulab.compat.mismatches import label_outputs, mismatches
 from gpulab.core.arguments import Arguments
@@ -81,6 +83,7 @@ class Function:
         }
         self._format: str | None = None
 
+    @in_its_stream
     def __call__(
         self,
         *args: Any,
@@ -98,6 +101,8 @@ class Function:
         for handler in handlers:
             handler.pre_call(stream)
         seconds = self.launch_packed(arguments, grid, block, shared)
+        if stream is None and (time_kernel or any(isinstance(each, Out) for each in handlers)):
+            emulator().synchronize()
         for handler in handlers:
             handler.post_call(stream)
         return seconds if time_kernel else None
@@ -109,18 +114,28 @@ class Function:
     def prepared_timed_call(
         self, grid: Any, block: Any, *args: Any, shared_size: int = 0
     ) -> Callable[[], float]:
-        if self._format is None:
-            raise LogicError(f"Call prepare() on {self.signature.name} before a prepared call.")
-        seconds = self.launch_packed(by_format(self._format, args), grid, block, shared_size)
-        return lambda: seconds
+        seconds = self._launch_prepared(grid, block, args, shared_size)
+        end = Event().record()
+
+        def time_taken() -> float:
+            end.synchronize()
+            return seconds
+
+        return time_taken
 
     def prepared_call(self, grid: Any, block: Any, *args: Any, shared_size: int = 0) -> None:
-        self.prepared_timed_call(grid, block, *args, shared_size=shared_size)
+        self._launch_prepared(grid, block, args, shared_size)
 
+    @in_its_stream
     def prepared_async_call(
         self, grid: Any, block: Any, stream: Stream | None, *args: Any, shared_size: int = 0
     ) -> None:
-        self.prepared_timed_call(grid, block, *args, shared_size=shared_size)
+        self._launch_prepared(grid, block, args, shared_size)
+
+    def _launch_prepared(self, grid: Any, block: Any, args: Sequence[Any], shared: int) -> float:
+        if self._format is None:
+            raise LogicError(f"Call prepare() on {self.signature.name} before a prepared call.")
+        return self.launch_packed(by_format(self._format, args), grid, block, shared)
 
     def launch_packed(
         self, arguments: Sequence[Argument], grid: Any, block: Any, shared: int = 0
@@ -140,6 +155,7 @@ class Function:
             except (errors.LaunchError, errors.KernelFault) as error:
                 raise (TypeError if isinstance(error, TypeError) else LogicError)(error) from None
             label_outputs(kernel, packed)
+            host_accesses.watch()
             return time.perf_counter() - start
 
     def get_attribute(self, attribute: function_attribute) -> int:

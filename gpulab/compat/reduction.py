@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpulab.compat.devices import in_its_stream
 from gpulab.compat.dtypes import dtype_to_ctype
 from gpulab.compat.generated import BLOCK, first_array, generate, launch, splay
 
@@ -38,6 +39,7 @@ class ReductionKernel:
             preamble=preamble,
         ).get_function(f"{name}_stage")
 
+    @in_its_stream
     def __call__(
         self, *args: Any, stream: object = None, allocator: Any = None, out: Any = None
     ) -> Any:

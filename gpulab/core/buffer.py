@@ -165,18 +165,18 @@ class View(NamedTuple):
         """Waits for all earlier work on the device, or only for the event `after`."""
         refuse_in_a_graph("a copy from the host")
         address, backend = self.address, self.buffer.backend
-        upload = backend.upload if after is None else partial(backend.upload_after, after)
+        stream = None if after is None else backend.transfers_after(after)
         if self.nbytes:
-            upload(address, as_bytes(np.ascontiguousarray(values)))
+            backend.upload(address, as_bytes(np.ascontiguousarray(values)), stream)
         self.buffer.is_filled |= self.nbytes == self.buffer.nbytes
 
     def read(self, after: object = None) -> np.ndarray:
         refuse_in_a_graph("a copy to the host")
         address, backend = self.address, self.buffer.backend
         values = np.empty(self.shape, self.dtype)
-        download = backend.download if after is None else partial(backend.download_after, after)
+        stream = None if after is None else backend.transfers_after(after)
         if self.nbytes:
-            download(as_bytes(values), address)
+            backend.download(as_bytes(values), address, stream)
         return values
 
     def clear(self) -> None:

@@ -72,9 +72,9 @@ def backend_named(name: str) -> Backend:
 
 def _open(name: str) -> Backend:
     if name == "emulator":
-        from gpulab.backends.emulator.backend import Emulator
+        from gpulab.core.emulator import StreamEmulator
 
-        return Emulator()
+        return StreamEmulator()
     if name == "gpu":
         return open_gpu()
     if name != "auto":

@@ -1,4 +1,4 @@
-"""Streams and events. The emulator accepts both, and simply runs everything in order."""
+"""Streams and events. The emulator warns of two streams that race: see `core/emulator.py`."""
 
 from gpulab.core.device import current_backend
 from gpulab.core.recording import refuse_in_a_graph

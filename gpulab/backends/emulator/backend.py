@@ -1,7 +1,6 @@
-"""The emulator behind the back-end interface. It does everything at once, so nothing ever waits."""
+"""The emulator behind the back-end interface. `core/emulator.py` adds streams and events to it."""
 
 import gc
-import time
 
 import numpy as np
 import psutil
@@ -14,7 +13,7 @@ from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.program import EmulatedProgram, default_budget
 from gpulab.backends.emulator.regions import MAPPED_START, SLOT_SHIFT, Region, key_of
 from gpulab.backends.emulator.unsupported import explain as explain_unsupported
-from gpulab.backends.interface import Backend, Device, Program
+from gpulab.backends.interface import Backend, Device
 from gpulab.backends.lock import locked
 from gpulab.errors import OutOfMemory
 
@@ -42,7 +41,7 @@ class Emulator(Backend):
             max_shared_per_block=64 * 1024,
         )
 
-    def compile(self, source: Source, instance: str = "") -> Program:
+    def compile(self, source: Source, instance: str = "") -> EmulatedProgram:
         code = source.device_code(clang.preprocess, instance)
 
         def build() -> dict[str, str]:
@@ -88,11 +87,11 @@ class Emulator(Backend):
         return self.device.total_memory - self._heap.used
 
     @locked
-    def upload(self, address: int, data: np.ndarray) -> None:
+    def upload(self, address: int, data: np.ndarray, stream: object = None) -> None:
         self._heap.span(address, data.nbytes)[:] = data
 
     @locked
-    def download(self, data: np.ndarray, address: int) -> None:
+    def download(self, data: np.ndarray, address: int, stream: object = None) -> None:
         data[:] = self._heap.span(address, data.nbytes)
 
     def address_in_process(self, address: int) -> int:
@@ -100,24 +99,8 @@ class Emulator(Backend):
 
     @locked
     def copy(self, target: int, source: int, size: int, stream: object = None) -> None:
-        self.upload(target, self._heap.span(source, size))
+        self._heap.span(target, size)[:] = self._heap.span(source, size)
 
     @locked
     def clear(self, address: int, size: int, stream: object = None) -> None:
         self._heap.span(address, size)[:] = 0
-
-    def synchronize(self, stream: object = None) -> None:
-        pass
-
-    def create_stream(self) -> object:
-        return object()
-
-    def record(self, stream: object = None) -> object:
-        return time.perf_counter()
-
-    def wait(self, stream: object, event: object) -> None:
-        pass
-
-    def seconds_between(self, start: object, end: object) -> float:
-        assert isinstance(start, float) and isinstance(end, float)
-        return end - start

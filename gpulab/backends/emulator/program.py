@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -43,6 +43,9 @@ _RETRYING_THREADS = 2**11
 
 
 class EmulatedProgram(Program):
+    # It is called with the program and the arguments of `launch`, up to the stream.
+    before_launch: Callable[..., None] | None = None
+
     def __init__(
         self, heap: Heap, source: SourceLines, ir: str, assembly: str, instance: dict[str, str]
     ) -> None:
@@ -86,6 +89,8 @@ class EmulatedProgram(Program):
         stream: object,
         budget: float | None = None,
     ) -> None:
+        if self.before_launch:
+            self.before_launch(self, kernel, arguments, shape, stream)
         self._run(kernel, arguments, self._job(kernel, arguments, shape, budget))
 
     def observe(

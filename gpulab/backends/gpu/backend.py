@@ -27,7 +27,7 @@ class GPU(Backend):
         except cuda.Error as error:
             raise Error(f"The GPU could not be opened ({error}). Check nvidia-smi.") from None
         self._pool = Pool(self._context)
-        self._transfers = driver.side_stream(self._context)
+        self.transfers = driver.side_stream(self._context)
         self.device = Device(
             name=card.name(),
             emulated=False,
@@ -65,25 +65,21 @@ class GPU(Backend):
         with self._context:
             return int(cuda.mem_get_info()[0]) + self._pool.cached_bytes
 
-    def upload(self, address: int, data: np.ndarray) -> None:
+    def upload(self, address: int, data: np.ndarray, stream: Any = None) -> None:
         with self._context:
-            cuda.memcpy_htod(address, data)
+            if stream is None:
+                cuda.memcpy_htod(address, data)
+            else:
+                cuda.memcpy_htod_async(address, data, stream.value)
+                stream.value.synchronize()
 
-    def download(self, data: np.ndarray, address: int) -> None:
+    def download(self, data: np.ndarray, address: int, stream: Any = None) -> None:
         with self._context:
-            cuda.memcpy_dtoh(data, address)
-
-    def upload_after(self, event: object, address: int, data: np.ndarray) -> None:
-        self._transfer_after(event, cuda.memcpy_htod_async, address, data)
-
-    def download_after(self, event: object, data: np.ndarray, address: int) -> None:
-        self._transfer_after(event, cuda.memcpy_dtoh_async, data, address)
-
-    def _transfer_after(self, event: Any, copy: Any, target: object, source: object) -> None:
-        with self._context:
-            self._transfers.value.wait_for_event(event.value)
-            copy(target, source, self._transfers.value)
-            self._transfers.value.synchronize()
+            if stream is None:
+                cuda.memcpy_dtoh(data, address)
+            else:
+                cuda.memcpy_dtoh_async(data, address, stream.value)
+                stream.value.synchronize()
 
     def copy(self, target: int, source: int, size: int, stream: Any = None) -> None:
         with self._context:

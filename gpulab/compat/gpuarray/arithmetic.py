@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.compat.arguments import by_code
+from gpulab.compat.devices import in_its_stream
 from gpulab.compat.elementwise import evaluate
 
 # `self` is a GPUArray throughout, which is defined on top of this module.
@@ -122,19 +123,23 @@ class Arithmetic:
 
     conjugate = conj
 
+    @in_its_stream
     def fill(self: Any, value: Any, stream: object = None) -> Any:
         return evaluate("value", self, value=number(value, self.dtype))
 
+    @in_its_stream
     def astype(self: Any, dtype: DTypeLike, stream: object = None) -> Any:
         if dtype == self.dtype:
             return self.copy()
         return evaluate("x", self._new_like_me(dtype), x=self)
 
+    @in_its_stream
     def reverse(self: Any, stream: object = None) -> Any:
         result = self._new_like_me()
         result.ravel()[:] = self.ravel()[::-1]
         return result
 
+    @in_its_stream
     def mul_add(
         self: Any,
         selffac: Any,

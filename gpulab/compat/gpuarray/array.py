@@ -10,8 +10,9 @@ from numpy.typing import DTypeLike
 from gpulab.arrays.array import Array
 from gpulab.arrays.layout import Layout, contiguous_strides, is_fortran, sizes_in
 from gpulab.backends.lock import locked
+from gpulab.compat import transfers
 from gpulab.compat.copies import host_bytes
-from gpulab.compat.devices import emulator
+from gpulab.compat.devices import emulator, in_its_stream
 from gpulab.compat.elementwise import compare_orders
 from gpulab.compat.errors import refuse, warn_of_masked
 from gpulab.compat.generated import require_contiguous, splay
@@ -78,11 +79,13 @@ class GPUArray(Arithmetic):
         layout = {"shape": self.shape, "strides": self.strides, "typestr": self.dtype.str}
         return {**layout, "data": (self.ptr, False), "stream": None, "version": 3}
 
+    @in_its_stream
     def set(self, ary: Any, async_: bool = False, stream: object = None) -> None:
         if (ary.size, ary.dtype) != (self.size, self.dtype):
             raise ValueError(f"Cannot set {self.shape} {self.dtype} from {ary.shape} {ary.dtype}.")
-        _copy(self, ary if ary.shape == self.shape else ary.reshape(self.shape))
+        _copy(self, ary if ary.shape == self.shape else ary.reshape(self.shape), async_)
 
+    @in_its_stream
     def get(
         self, ary: Any = None, pagelocked: bool = False, async_: bool = False, stream: object = None
     ) -> np.ndarray:
@@ -91,14 +94,14 @@ class GPUArray(Arithmetic):
                 self.shape, self.dtype, self._order
             )
         ary = ary if ary.shape == self.shape else ary.reshape(self.shape)
-        _copy(ary, self)
+        _copy(ary, self, async_)
         return ary
 
     def set_async(self, ary: Any, stream: object = None) -> None:
-        self.set(ary)
+        self.set(ary, True, stream)
 
     def get_async(self, stream: object = None, ary: Any = None) -> np.ndarray:
-        return self.get(ary)
+        return self.get(ary, async_=True, stream=stream)
 
     any, all = reductions.any, reductions.all
 
@@ -202,19 +205,28 @@ class GPUArray(Arithmetic):
         return Array(View(buffer, self.shape, self.dtype, 0, self.flags.c_contiguous), self.strides)
 
 
-def to_gpu(ary: Any, allocator: Allocator = mem_alloc, stream: object = None) -> GPUArray:
+def to_gpu(ary: Any, allocator: Allocator = mem_alloc) -> GPUArray:
+    return _uploaded(ary, allocator, is_async=False)
+
+
+@in_its_stream
+def to_gpu_async(ary: Any, allocator: Allocator = mem_alloc, stream: object = None) -> GPUArray:
+    return _uploaded(ary, allocator, is_async=True)
+
+
+def _uploaded(ary: Any, allocator: Allocator, is_async: bool) -> GPUArray:
     """The axes keep their order in memory, but gaps are closed."""
     if not isinstance(ary, np.ndarray | np.generic | GPUArray):
         raise TypeError(f"to_gpu takes a NumPy array, not a {type(ary).__name__}.")
     warn_of_masked(ary)
     ary = np.asarray(ary.get() if isinstance(ary, GPUArray) else ary)
     result = GPUArray(ary.shape, ary.dtype, allocator, strides=np.empty_like(ary).strides)
-    result.set(ary)
+    result.set(ary, is_async)
     return result
 
 
 @locked
-def _copy(target: Any, source: Any) -> None:
+def _copy(target: Any, source: Any, is_async: bool = False) -> None:
     """One of the two may be a NumPy array."""
     if not isinstance(source, GPUArray | np.ndarray):
         raise TypeError(f"Values come from a GPUArray or an ndarray, not {type(source).__name__}.")
@@ -225,7 +237,8 @@ def _copy(target: Any, source: Any) -> None:
     warn_of_masked(source)
     if source.flags.forc and target.flags.forc:
         compare_orders(source, target)
-        _bytes_of(target)[:] = _bytes_of(source)
+        name = "get" if isinstance(target, np.ndarray) else "set"
+        transfers.copy(_side(target), _side(source), name + "_async" * is_async, is_async)
     elif isinstance(target, GPUArray):
         target._as_array().set(
             source._as_array() if isinstance(source, GPUArray) else np.asarray(source)
@@ -234,7 +247,7 @@ def _copy(target: Any, source: Any) -> None:
         target[...] = source._as_array().get()
 
 
-def _bytes_of(array: GPUArray | np.ndarray) -> np.ndarray:
+def _side(array: GPUArray | np.ndarray) -> transfers.Side:
     if isinstance(array, np.ndarray):
-        return host_bytes(array)
-    return device_bytes(array.ptr, array.nbytes)
+        return transfers.Side(host_bytes(array))
+    return transfers.on_device(array.ptr, array.nbytes)

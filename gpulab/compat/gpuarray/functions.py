@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpulab.compat import transfers
+from gpulab.compat.devices import in_its_stream
 from gpulab.compat.elementwise import evaluate
 from gpulab.compat.gpuarray.arithmetic import number
 from gpulab.compat.gpuarray.array import Allocator, GPUArray
-from gpulab.compat.memory import device_bytes, mem_alloc
+from gpulab.compat.memory import mem_alloc
 
 
 def zeros(
@@ -57,6 +59,7 @@ def arange(*args: Any, dtype: DTypeLike | None = None, **named: Any) -> GPUArray
     return evaluate("first + (T)i * by", GPUArray(size, start.dtype), first=start, by=step)
 
 
+@in_its_stream
 def take(
     a: GPUArray, indices: GPUArray, out: GPUArray | None = None, stream: object = None
 ) -> GPUArray:
@@ -82,6 +85,7 @@ def stack(arrays: Sequence[GPUArray], axis: int = 0, allocator: Any = None) -> G
 
 
 def _choice(expression: str) -> Callable[..., GPUArray]:
+    @in_its_stream
     def choose(criterion: Any, then_: Any, else_: Any, out: Any = None, stream: Any = None) -> Any:
         if then_.dtype != else_.dtype:
             raise ValueError(f"The two choices differ in type: {then_.dtype} and {else_.dtype}.")
@@ -92,6 +96,7 @@ def _choice(expression: str) -> Callable[..., GPUArray]:
 
 
 def _extreme(name: str) -> Callable[..., GPUArray]:
+    @in_its_stream
     def extreme(a: Any, b: Any, out: Any = None, stream: object = None) -> Any:
         x, y = (a, b) if isinstance(a, GPUArray) else (b, a)
         y = y if isinstance(y, GPUArray) else number(y, x.dtype)
@@ -117,5 +122,5 @@ logical_and, logical_or, logical_not = map(_logical, ("x && y", "x || y", "!x"))
 
 
 def _cleared(array: GPUArray) -> GPUArray:
-    device_bytes(array.ptr, array.nbytes)[:] = 0
+    transfers.fill(transfers.on_device(array.ptr, array.nbytes), 0)
     return array

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpulab.compat.devices import in_its_stream
 from gpulab.compat.dtypes import dtype_to_ctype
 from gpulab.compat.elementwise import compare_orders
 from gpulab.compat.gpuarray.arithmetic import common_dtype
@@ -17,6 +18,7 @@ from gpulab.compat.reduction import ReductionKernel
 _kernel = functools.cache(ReductionKernel)
 
 
+@in_its_stream
 def subset_sum(
     subset: Any,
     a: Any,
@@ -27,6 +29,7 @@ def subset_sum(
     return _reduce(a.dtype if dtype is None else dtype, "0", "a + b", subset, allocator, x=a)
 
 
+@in_its_stream
 def subset_dot(
     subset: Any,
     a: Any,
@@ -41,10 +44,12 @@ def subset_dot(
     return _reduce(dtype, "0", "a + b", subset, allocator, x=a, y=b)
 
 
+@in_its_stream
 def subset_min(subset: Any, a: Any, stream: object = None) -> Any:
     return _reduce(a.dtype, _limits(a.dtype)[1], "min(a, b)", subset, None, x=a)
 
 
+@in_its_stream
 def subset_max(subset: Any, a: Any, stream: object = None) -> Any:
     return _reduce(a.dtype, _limits(a.dtype)[0], "max(a, b)", subset, None, x=a)
 
@@ -54,10 +59,12 @@ sum, dot, min, max = (
 )
 
 
+@in_its_stream
 def any(a: Any, stream: object = None, allocator: Any = None) -> Any:
     return _reduce(np.bool_, "false", "a || b", None, allocator, x=a)
 
 
+@in_its_stream
 def all(a: Any, stream: object = None, allocator: Any = None) -> Any:
     return _reduce(np.bool_, "true", "a && b", None, allocator, x=a)
 

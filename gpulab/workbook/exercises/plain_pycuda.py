@@ -40,10 +40,7 @@ def _stand_in_for(value: Any) -> object:
 
 
 class Queue:
-    """A model of a GPU whose launches take a known time, and are not done until waited for.
-
-    The emulator does all work at once, so it could not tell whether an answer waits.
-    """
+    """A model of a GPU whose launches take a known time, and are not done until waited for."""
 
     def __init__(self, milliseconds: float, first_extra: float) -> None:
         self._each, self._extra = milliseconds, first_extra

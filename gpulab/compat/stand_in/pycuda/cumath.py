@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from gpulab.compat.devices import in_its_stream
 from gpulab.compat.elementwise import ElementwiseKernel, evaluate
 from gpulab.compat.errors import refuse
 from gpulab.compat.gpuarray.array import GPUArray
@@ -12,13 +13,18 @@ __getattr__ = partial(refuse, __name__)
 
 
 def _function(name: str) -> Callable[..., GPUArray]:
-    def apply(array: GPUArray, stream_or_out: Any = None, *, out: Any = None, **_: Any) -> GPUArray:
+    @in_its_stream
+    def apply(array: GPUArray, stream: Any = None, *, out: Any = None) -> GPUArray:
         if not isinstance(array, GPUArray):
             raise TypeError(f"cumath.{name} takes a GPUArray, not a {type(array).__name__}.")
         return evaluate(f"{name}(x)", array._new_like_me() if out is None else out, x=array)
 
-    apply.__name__ = name
-    return apply
+    def function(array: GPUArray, stream_or_out: Any = None, **options: Any) -> GPUArray:
+        keyword = "out" if isinstance(stream_or_out, GPUArray) else "stream"
+        return apply(array, **{keyword: stream_or_out} | options)
+
+    function.__name__ = name
+    return function
 
 
 fabs, ceil, floor, sqrt = map(_function, ("fabs", "ceil", "floor", "sqrt"))
@@ -40,21 +46,25 @@ _modf = ElementwiseKernel(
 )
 
 
+@in_its_stream
 def fmod(arg: GPUArray, mod: GPUArray, stream: object = None) -> GPUArray:
     _fmod(arg, mod, out := arg._new_like_me())
     return out
 
 
+@in_its_stream
 def ldexp(significand: GPUArray, exponent: GPUArray, stream: object = None) -> GPUArray:
     _ldexp(significand, exponent, out := significand._new_like_me())
     return out
 
 
+@in_its_stream
 def frexp(arg: GPUArray, stream: object = None) -> tuple[GPUArray, GPUArray]:
     _frexp(arg, significand := arg._new_like_me(), exponent := arg._new_like_me())
     return significand, exponent
 
 
+@in_its_stream
 def modf(arg: GPUArray, stream: object = None) -> tuple[GPUArray, GPUArray]:
     _modf(arg, fraction := arg._new_like_me(), whole := arg._new_like_me())
     return fraction, whole

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpulab.arrays.random import Generator
-from gpulab.compat.devices import emulator
+from gpulab.compat.devices import emulator, in_its_stream
 from gpulab.compat.elementwise import evaluate
 from gpulab.compat.errors import refuse
 from gpulab.compat.gpuarray.array import GPUArray, to_gpu
@@ -18,6 +18,7 @@ from gpulab.core.device import using
 __getattr__ = partial(refuse, __name__)
 
 
+@in_its_stream
 def rand(shape: Any, dtype: DTypeLike = np.float32, stream: object = None) -> GPUArray:
     """Floats in [0, 1), or any 32-bit integers. As in PyCUDA, `np.random.seed` decides them."""
     return _uniform(Generator(_new_seed()), GPUArray(shape, dtype), "x")
@@ -40,27 +41,33 @@ class XORWOWRandomNumberGenerator:
         seeds = (seed_getter or seed_getter_unique)(self.generators_per_block).get()
         self._numbers = Generator(int.from_bytes(np.append(seeds, offset).tobytes()))
 
+    @in_its_stream
     def fill_uniform(self, data: GPUArray, stream: object = None) -> None:
         """Floats are in (0, 1], as cuRAND's are."""
         _uniform(self._numbers, data, "1 - x")
 
+    @in_its_stream
     def fill_normal(self, data: GPUArray, stream: object = None) -> None:
         evaluate("x", data, x=_draw(self._numbers.standard_normal, data, data.dtype))
 
+    @in_its_stream
     def fill_log_normal(
         self, data: GPUArray, mean: float, stddev: float, stream: object = None
     ) -> None:
         self.fill_normal(data)
         evaluate("exp(a * x + b)", data, a=np.float64(stddev), x=data, b=np.float64(mean))
 
+    @in_its_stream
     def gen_uniform(self, shape: Any, dtype: DTypeLike, stream: object = None) -> GPUArray:
         self.fill_uniform(result := GPUArray(shape, dtype))
         return result
 
+    @in_its_stream
     def gen_normal(self, shape: Any, dtype: DTypeLike, stream: object = None) -> GPUArray:
         self.fill_normal(result := GPUArray(shape, dtype))
         return result
 
+    @in_its_stream
     def gen_log_normal(
         self, shape: Any, dtype: DTypeLike, mean: float, stddev: float, stream: object = None
     ) -> GPUArray:

@@ -4,7 +4,7 @@ from functools import partial
 from gpulab.compat.dtypes import vec
 from gpulab.compat.errors import refuse
 from gpulab.compat.generated import splay
-from gpulab.compat.gpuarray.array import GPUArray, to_gpu
+from gpulab.compat.gpuarray.array import GPUArray, to_gpu, to_gpu_async
 from gpulab.compat.gpuarray.functions import (
     arange, concatenate, empty_like, if_positive, logical_and, logical_not, logical_or, maximum,
     minimum, ones, ones_like, stack, take, where, zeros, zeros_like,
@@ -15,6 +15,6 @@ from gpulab.compat.gpuarray.reductions import (
 
 from . import driver, elementwise, tools  # programs count on these being imported with it
 
-empty, to_gpu_async = GPUArray, to_gpu
+empty = GPUArray
 transpose, reshape = GPUArray.transpose, GPUArray.reshape
 __getattr__ = partial(refuse, __name__)

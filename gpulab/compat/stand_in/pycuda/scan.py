@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpulab.compat.devices import in_its_stream
 from gpulab.compat.dtypes import dtype_to_ctype
 from gpulab.compat.errors import refuse
 from gpulab.compat.generated import BLOCK, generate, launch, require_contiguous
@@ -43,6 +44,7 @@ class InclusiveScanKernel:
         self._scan_blocks = module.get_function("scan_blocks")
         self._add_block_prefixes = module.get_function("add_block_prefixes")
 
+    @in_its_stream
     def __call__(
         self, input_ary: GPUArray, output_ary: Any = None, allocator: Any = None, stream: Any = None
     ) -> GPUArray:
