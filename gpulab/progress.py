@@ -4,9 +4,10 @@ import contextlib
 import html
 import shutil
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 DELAY = 3.0  # seconds of work before a bar appears
@@ -73,6 +74,25 @@ def progress_bar(
         _outermost.reset(token)
         if bar._output:
             bar._output.erase()
+
+
+@contextlib.contextmanager
+def waiting_for(label: str) -> Iterator[None]:
+    """A bar for work that cannot count, such as another process's. A thread keeps its clock."""
+    has_ended = threading.Event()
+    with progress_bar(label) as bar:
+
+        def tick() -> None:
+            while not has_ended.wait(_INTERVAL):
+                bar.update(0)
+
+        clock = threading.Thread(target=copy_context().run, args=(tick,), daemon=True)
+        clock.start()
+        try:
+            yield
+        finally:
+            has_ended.set()
+            clock.join()
 
 
 class _Terminal:

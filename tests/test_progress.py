@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -32,6 +33,13 @@ def test_long_work_shows_a_bar_and_erases_it_even_after_an_error(slow, capsys):
     *_, last, blank, end = err.split("\r")
     assert last.startswith("Adding {x}:  25%|") and "| 1,000/4,000 blocks, 00:00<" in last
     assert (out, blank, end) == ("", " " * len(last), "")
+
+
+def test_the_clock_of_a_wait_goes_on_by_itself(slow, monkeypatch):
+    draws = threading.Semaphore(0)
+    monkeypatch.setattr(progress._Terminal, "draw", lambda *_: draws.release())
+    with progress.waiting_for("Compiling"):
+        assert all(draws.acquire(timeout=30) for _ in range(3))
 
 
 def test_work_of_unknown_length_shows_its_time(slow, capsys):

@@ -34,13 +34,13 @@ class Profile:
         counted, self.blocks_run, self._input_bytes = counters.count(context, sample)
         totals = {name: sum(line[name] for line in counted.values()) for name in counters.NAMES}
         self.totals = _with_intensity(totals)
-        self._by_place = {place: _with_intensity(line) for place, line in counted.items() if place}
+        self.by_place = {place: _with_intensity(line) for place, line in counted.items() if place}
         self._source = context.source
         self._gpu = gpu
         nothing = _with_intensity(dict.fromkeys(counters.NAMES, 0))
         main = self._source.name
         self.lines = {
-            number: dict(self._by_place.get(Location(main, number, text), nothing))
+            number: dict(self.by_place.get(Location(main, number, text), nothing))
             for number, text in enumerate(self._source.lines_of(main), start=1)
         }
 
@@ -96,8 +96,8 @@ class Profile:
     def _listing(self) -> list[tuple[str, list[_Row]]]:
         """For each file, the lines that ran, with the short stretches between them."""
         files = []
-        for file in dict.fromkeys(place.file for place in self._by_place):
-            ran = {place.line: line for place, line in self._by_place.items() if place.file == file}
+        for file in dict.fromkeys(place.file for place in self.by_place):
+            ran = {place.line: line for place, line in self.by_place.items() if place.file == file}
             lines, order = self._source.lines_of(file), sorted(ran)
             rows: list[_Row] = []
             for previous, number in zip([order[0] - 1, *order], order, strict=False):

@@ -18,7 +18,7 @@ from gpulab.files import atomic_write
 from gpulab.programs import gpu_code, host_marks, passes
 from gpulab.programs.passes import Unit
 from gpulab.programs.toolchain import RUNTIME, Toolchain, digest, native_target, own_digest
-from gpulab.progress import progress_bar
+from gpulab.progress import waiting_for
 
 LANGUAGES = {".cu": "cu", ".cpp": "c++", ".cc": "c++", ".cxx": "c++", ".c": "c"}
 _NEEDS_CXX_LIBRARY = re.compile(rb"_Z(N?K?St|n[wa]|d[la]|T[VI]N10__cxxabi)|__cxa_(?!atexit)|__gxx_")
@@ -63,7 +63,7 @@ class Builder:
         name = ["object", own_digest(), self._toolchain.target, *map(str, key)]
 
         def make() -> dict[str, str]:
-            with progress_bar(f"Compiling {unit.path.name}"):
+            with waiting_for(f"Compiling {unit.path.name}"):
                 compiled = passes.compile_unit(self._toolchain, unit)
                 code = self._object(unit, compiled)
             inputs = json.dumps([list(compiled.texts), compiled.read])
@@ -109,9 +109,10 @@ class Builder:
         options = [f"-DGPULAB_PYTHON={_c_string(sys.executable)}", f"-DGPULAB_CUDART_PATHS={paths}"]
         options += [*self._toolchain.headers(), "-std=gnu++20", "-O2", "-fno-exceptions"]
         options += ["-fno-threadsafe-statics", "-c", str(RUNTIME), "-o"]
-        return self._toolchain.product(
-            options, ".o", lambda path: clang.run_on_files([*options, str(path)])
-        )
+        with waiting_for("Building the CUDA runtime (only once)"):
+            return self._toolchain.product(
+                options, ".o", lambda path: clang.run_on_files([*options, str(path)])
+            )
 
 
 def units_of(

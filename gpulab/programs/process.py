@@ -41,6 +41,8 @@ class Command:
     timeout: float | None = None
     # The program has this process's own streams; or its output is kept, and perhaps shown too.
     output: Literal["inherit", "show", "keep"] = "inherit"
+    # On the emulator, host code that computes so long without a call is taken for endless.
+    host_seconds: float | None = None
 
 
 def run_on_gpu(command: Command) -> Run:
@@ -59,7 +61,7 @@ def run_on_emulator(command: Command, options: Options) -> tuple[Run, list[Opera
         patience = _HOST_BUDGETS * (options.budget or default_budget()) if options.check else None
         with _Child(command, {"GPULAB_CONNECTION": handles}, inherited) as child:
             host.has_started()
-            child.watch(runtime, patience)
+            child.watch(runtime, command.host_seconds or patience)
             runtime.serve()
             is_stopped = options.check and state.sticky is not None
             if not is_stopped:

@@ -16,6 +16,8 @@ _KERNEL = re.compile(
     r"__global__ (?:__launch_bounds__ \([^()]*\) |\w+ )*?(?!__)(\w+) \("
     r"|(?<!__device__ )\bvoid (?!__)(\w+)"
 )
+_MAIN = re.compile(r"(?:^|(?:\bint|(?<!__ )\bvoid|\bauto|[;}]) )main \(")
+_PROGRAM_OPTION = re.compile(r"%%cuda\b.*?\s--program[\s=]+(\w+)")
 _DEFINITION = re.compile(r"^(?:def|class)\s+(\w+)", re.MULTILINE)
 _IPYTHON_LINE = re.compile(r"^([ \t]*)[%!].*", re.MULTILINE)
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
@@ -60,10 +62,21 @@ def kernel_names(source: str) -> list[str]:
     return ["".join(groups) for groups in _KERNEL.findall(tokens)]
 
 
+def has_main(source: str) -> bool:
+    tokens = (token.text for token in tokenize(source) if token.kind in ("name", "sign"))
+    return bool(_MAIN.search(" ".join(tokens)))
+
+
+def program_name(source: str) -> str | None:
+    """The variable that the `%%cuda` line keeps the program in."""
+    option = _PROGRAM_OPTION.search(split_magic(source)[0])
+    return option[1] if option else None
+
+
 def declared_names(source: str) -> list[str]:
-    """The kernels, functions and classes that the cell is meant to define."""
+    """The kernels, programs, functions and classes that the cell is meant to define."""
     if is_cuda(source) or ("__global__" in source and not parse(source)):
-        return kernel_names(split_magic(source)[1])
+        return [*kernel_names(split_magic(source)[1]), *filter(None, [program_name(source)])]
     return _DEFINITION.findall(source)
 
 

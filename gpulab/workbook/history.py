@@ -12,10 +12,8 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
-from gpulab.core.kernel import Kernel
-from gpulab.core.module import KernelTemplate, Module
 from gpulab.workbook import cells
-from gpulab.workbook.outdated import Outdated
+from gpulab.workbook.outdated import CompiledCode, Outdated
 
 
 @dataclass(eq=False)
@@ -161,10 +159,10 @@ def _explanation(name: str, cause: str, error: str) -> str:
 
 
 def _code_variables() -> Iterator[tuple[str, object]]:
-    """The kernels, functions and classes that the notebook has made."""
+    """The kernels, programs, functions and classes that the notebook has made."""
     for name, value in list(variables().items()):
         is_own = issubclass(type(value), FunctionType | type) and value.__module__ == "__main__"
-        is_compiled = issubclass(type(value), Kernel | KernelTemplate | Module | Outdated)
+        is_compiled = issubclass(type(value), CompiledCode)
         if (is_own or is_compiled) and not re.fullmatch(r"_+\d*", name):  # not IPython's outputs
             yield name, value
 

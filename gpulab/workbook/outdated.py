@@ -3,16 +3,17 @@
 If it kept its last version, a launch or a check would silently test old code.
 """
 
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from gpulab.core.kernel import Kernel
 from gpulab.core.module import KernelTemplate, Module
 from gpulab.errors import CompileError
-from gpulab.workbook import cells
+from gpulab.programs.program import Program
 
 
 class Outdated:
-    """Stands in for a kernel, a template or a module. Any use of it raises."""
+    """Stands in for a kernel, a template, a module or a program. Any use of it raises."""
 
     def __init__(self, reason: str) -> None:
         self._reason = reason
@@ -36,15 +37,25 @@ class Outdated:
         return f"<{self._reason.partition('. ')[0]}>"
 
 
-def invalidate(variables: dict[str, Any], cell: str, module: str | None, problem: str) -> None:
-    """Sets the variables that `cell` would have set, unless they hold something else."""
-    for name in filter(None, [*cells.kernel_names(cell), module]):
-        is_ours = isinstance(variables.get(name), Kernel | KernelTemplate | Module | Outdated)
-        if is_ours or name not in variables:
-            variables[name] = Outdated(
-                f"{name} cannot be used, because its %%cuda cell did not compile. Fix that cell, "
-                f"and run it again. Its error was:\n{problem}",
-            )
+CompiledCode = Kernel | KernelTemplate | Module | Program | Outdated
+
+
+def invalidate(variables: dict[str, Any], names: Iterable[str | None], problem: str) -> None:
+    """Sets the variables that a cell would have set, unless they hold something else."""
+    why = "its %%cuda cell did not compile. Fix that cell, and run it again. Its error was:"
+    _replace(variables, names, f"{why}\n{problem}")
+
+
+def needs_host_code(variables: dict[str, Any], names: Iterable[str | None], problem: str) -> None:
+    """For the kernels of a program that builds, if they do not compile on their own."""
+    why = "its %%cuda cell compiles only as a whole program. Without the host's code, its error is:"
+    _replace(variables, names, f"{why}\n{problem}")
+
+
+def _replace(variables: dict[str, Any], names: Iterable[str | None], why: str) -> None:
+    for name in filter(None, names):
+        if name not in variables or isinstance(variables[name], CompiledCode):
+            variables[name] = Outdated(f"{name} cannot be used, because {why}")
 
 
 def overloaded(name: str, spelled: str) -> Outdated:

@@ -10,6 +10,7 @@ import traceback
 from typing import Any, NoReturn
 
 from gpulab.core.kernel import Kernel
+from gpulab.programs.program import Program
 from gpulab.tracebacks import is_top_level
 from gpulab.workbook import cells, history, outline
 from gpulab.workbook.editions import STUB_MARKER
@@ -49,6 +50,19 @@ class StubKernel(Kernel):
         return f"<Kernel {self.name}, not written yet>"
 
 
+class StubProgram(Program):
+    """Stands in for a program that is not written yet. Any use of it raises."""
+
+    def __init__(self, name: str, exercise: str) -> None:
+        self.name, self.exercise = name, exercise
+
+    def build(self, for_gpu: bool | None = None) -> NoReturn:
+        raise not_started(self.exercise)
+
+    def __repr__(self) -> str:
+        return f"<Program {self.name}, not written yet>"
+
+
 def label(exercise: str) -> str:
     """Such as "exercise 5 (add_loss)"."""
     entry = next((each for each in _entries() if each.name == exercise), None)
@@ -71,6 +85,18 @@ def stub_kernels(source: str) -> dict[str, StubKernel]:
     return {n: StubKernel(n, entry.name if entry else exercise_of(n) or n) for n in names}
 
 
+def stub_program(source: str, name: str) -> StubProgram | None:
+    """For a `%%cuda` cell that keeps its program in `name`, if its code is missing."""
+    if STUB_MARKER not in source:
+        return None
+    if entry := _handed_out_as(source):
+        return StubProgram(name, entry.name)
+    if any(each.stub for each in _entries() if name == cells.program_name(each.answer)):
+        return None  # it differs from what was handed out
+    is_empty = not cells.has_main(source) or _kernels_without_effect(source)
+    return StubProgram(name, exercise_of(name) or name) if is_empty else None
+
+
 def untouched_exercise(source: str) -> str | None:
     """The exercise whose cell this is, if its code is a stub or a faulty one yet to be repaired."""
     if "gpulab.workbook.exercises" not in sys.modules:  # spare other users the reading of notebooks
@@ -83,6 +109,8 @@ def is_untouched(entry: Entry) -> bool:
     """Whether a saved notebook's answer is still as it was handed out."""
     originals = [entry, *(each for notebook in outline.of_course() for each in notebook.entries)]
     is_known = any(_matches(entry.answer, each) for each in originals if each.name == entry.name)
+    if cells.program_name(entry.answer) and entry.stub:  # its host code may have been begun
+        return is_known
     if cells.is_cuda(entry.answer):
         return is_known or bool(_kernels_without_effect(entry.answer))
     return is_known or bool(re.search(rf"{STUB_MARKER}.*\n\s*raise NotImplemented", entry.answer))

@@ -19,6 +19,8 @@ from tests.helpers import ROOT, python
 
 pytest.importorskip("ipykernel")
 
+KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
+
 
 def guide(heading):
     """A section of docs/teaching.md, and its blocks of code."""
@@ -242,7 +244,8 @@ def test_a_slip_in_the_original_is_named(tmp_path, capsys, marks, message):
 
 
 def test_the_exercise_of_the_guide(grade, tmp_path):
-    text, (*sources, commands, repair) = guide("Writing an exercise")
+    text, blocks = guide("Writing an exercise")
+    *sources, commands, repair = blocks[:5]
     metadata = map(json.loads, re.findall(r'`({"nbgrader".*})`', text))
     cells = [new_code_cell(s, metadata=m) for s, m in zip(sources, metadata, strict=True)]
     save(new_notebook(cells=cells), tmp_path / "mine" / "reversal.ipynb")
@@ -257,6 +260,28 @@ def test_the_exercise_of_the_guide(grade, tmp_path):
     answer.source = answer.source.replace("// YOUR CODE HERE (about 2 lines)", faulty)
     row = grade({"student.ipynb": student}, ["--source", "mine"])["student"]
     assert row["points"] == "0" and "Out-of-bounds read of x[3]" in row["feedback"]
+
+
+def program_homework():
+    given, answer, check = guide("Writing an exercise")[1][5:]
+    cells = [
+        marked(given, "given", locked=True),
+        marked(answer, "scaling", solution=True),
+        marked(check, "check_scaling", grade=True, locked=True, points=3),
+    ]
+    return new_notebook(cells=cells, metadata={"kernelspec": KERNELSPEC})
+
+
+def test_the_whole_program_of_the_guide(grade, tmp_path):
+    solved = program_homework()
+    save(solved, tmp_path / "mine" / "scaling.ipynb")
+    stub, wrong = editions.student_edition(solved), program_homework()
+    assert "cudaMalloc" not in stub.cells[1].source
+    wrong.cells[1].source = wrong.cells[1].source.replace(">>>(d_x", ">>>(x")
+    notebooks = {"right.ipynb": solved, "stub.ipynb": stub, "wrong.ipynb": wrong}
+    rows = grade(notebooks, ["--source", "mine"])
+    assert points(rows) == {"right": 3, "stub": 0, "wrong": 0}
+    assert "Use of a host pointer" in rows["wrong"]["feedback"]
 
 
 def half_solved():
@@ -281,6 +306,7 @@ def test_nbgrader_with_the_settings_of_the_guide(tmp_path):
     save(settings, tmp_path / "nbgrader_config.py")
     solved, _, answer = half_solved()
     save(solved, tmp_path / "source" / "week1" / "first.ipynb")
+    save(program_homework(), tmp_path / "source" / "week1" / "program.ipynb")
 
     def nbgrader(*arguments):
         command = [sys.executable, "-m", "nbgrader", *arguments]
@@ -293,8 +319,12 @@ def test_nbgrader_with_the_settings_of_the_guide(tmp_path):
     assert "// YOUR CODE HERE" in cell.source and "NotImplemented" not in cell.source
     cell.source = f"// Mine\n{answer}"
     save(released, tmp_path / "submitted" / "student" / "week1" / "first.ipynb")
+    released = editions.read(tmp_path / "release" / "week1" / "program.ipynb")
+    assert "// YOUR CODE HERE" in released.cells[1].source
+    released.cells[1].source = program_homework().cells[1].source
+    save(released, tmp_path / "submitted" / "student" / "week1" / "program.ipynb")
     nbgrader("autograde", "week1")
     nbgrader("export")
     with (tmp_path / "grades.csv").open() as file:
         (row,) = csv.DictReader(file)
-    assert (float(row["score"]), float(row["max_score"])) == (1, 2)
+    assert (float(row["score"]), float(row["max_score"])) == (4, 5)

@@ -15,9 +15,10 @@ from gpulab.errors import ArgumentError
 from gpulab.workbook import undefined
 from gpulab.workbook.errors import CheckFailed
 from gpulab.workbook.exercises import budgets
-from gpulab.workbook.exercises.cases import Call, Case
-from gpulab.workbook.exercises.transcript import Transcript, printing_faulty_launch
-from gpulab.workbook.exercises.watching import Stop, devices_used, switched_off, watched
+from gpulab.workbook.exercises.cases import Case
+from gpulab.workbook.exercises.programs import Run
+from gpulab.workbook.exercises.transcript import Transcript
+from gpulab.workbook.exercises.watching import Stop, devices_used, switched_off
 
 Size = tuple[Any, ...]
 
@@ -49,7 +50,10 @@ class Attempt:
         # A fault would cost a GPU its context, so the answer must get past the emulator first.
         with pinned("emulator"), use("emulator"):
             runs = [self._run_watched(size) for size in self._sizes]
-            self._require_kernels(*runs[-1])
+            for largest in [(size, case, usage) for size, case, usage in runs if case._kernels][
+                -1:
+            ]:
+                self._require_kernels(*largest)
             statements = [lines for run in runs if (lines := self._require_budgets(*run))]
         places = "the emulator"
         if not device().emulated:
@@ -58,7 +62,9 @@ class Attempt:
                     case = self._case(size)
                     with self._running(size, case):
                         self._compare(case, case._run(self._answers))
-            places += f" and the {device().name}" * (device().name in devices)
+            places += f" and the {device().name}" * (
+                device().name in devices or isinstance(case, Run)
+            )
         inputs = f"{len(self._sizes)} input{'s' * (len(self._sizes) > 1)}"
         return [
             f"Passed {self._make.__name__}: right on {inputs}, on {places}.",
@@ -68,22 +74,20 @@ class Attempt:
     def _case(self, size: Size) -> Case:
         case = self._make(np.random.default_rng([self._seed, self._sizes.index(size)]), *size)
         if not isinstance(case, Case):
-            raise ArgumentError(f"{self._make.__name__} must return a Launch or a Call: {case!r}")
+            raise ArgumentError(
+                f"{self._make.__name__} must return a Launch, Call or Run: {case!r}"
+            )
         return case
 
     def _run_watched(self, size: Size) -> tuple[Size, Case, budgets.Usage]:
         case = self._case(size)
-        counters = {name for budget in case.budgets for name in budgets.terms(budget)}
         with self._running(size, case):
-            with printing_faulty_launch(), watched(counters) as usage:
-                results = case._run(self._answers)
+            results, usage = case._run_watched(self._answers)
             self._compare(case, results)
         return size, case, usage
 
     def _require_kernels(self, size: Size, case: Case, usage: budgets.Usage) -> None:
-        if not isinstance(case, Call) or case._on_host:
-            return
-        for name in case._kernels or [""]:
+        for name in case._kernels:
             kernel = f"the kernel {name}" if name else "a kernel"
             if not (name in usage.kernels if name else usage.kernels):
                 raise self._failure(

@@ -13,8 +13,10 @@ from gpulab.backends.compiler.types import CType, Struct
 from gpulab.core.kernel import Kernel
 from gpulab.core.launch import Dimensions
 from gpulab.errors import ArgumentError
-from gpulab.workbook.exercises.budgets import Budget
+from gpulab.workbook.exercises.budgets import Budget, Usage, terms
 from gpulab.workbook.exercises.comparison import difference, fetch, poison, show, wrong_type
+from gpulab.workbook.exercises.transcript import printing_faulty_launch
+from gpulab.workbook.exercises.watching import watched
 
 _NARROWER: dict[str, DTypeLike] = {"float64": "f4", "int64": "i4", "complex128": "c8"}
 
@@ -45,6 +47,8 @@ class Out:
 class Case(ABC):
     """Is made anew for each run, so an answer can spoil nothing for the next."""
 
+    _kernels: Sequence[str] = ()  # that the result must come from, where "" stands for any
+
     def __init__(
         self,
         arguments: Sequence[Any],
@@ -68,6 +72,12 @@ class Case(ABC):
     @abstractmethod
     def _parameters(self, answers: Sequence[Any]) -> list[str]:
         """The answer's own names for the arguments, as far as it has any."""
+
+    def _run_watched(self, answers: Sequence[Any]) -> tuple[list[Any], Usage]:
+        """Like `_run`, but it raises `Stop` at a fault, and counts what the budgets bound."""
+        counters = {name for budget in self.budgets for name in terms(budget)}
+        with printing_faulty_launch(), watched(counters) as usage:
+            return self._run(answers), usage
 
     def _names(self, answers: Sequence[Any]) -> list[str]:
         own, count = self._parameters(answers), len(self.arguments)
@@ -130,6 +140,10 @@ def _members(name: str, value: Any, type_: CType | None) -> Iterator[tuple[str, 
 
 def _is_poisoned(array: np.ndarray) -> bool:
     return array.tobytes() == np.full_like(array, poison(array.dtype)).tobytes()
+
+
+def required_kernels(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names) or [""]
 
 
 class Launch(Case):
@@ -207,8 +221,7 @@ class Call(Case):
             raise ArgumentError("This Call checks nothing. Give it returns=, an Out, or verify=.")
         self._returns, self._via = fetch(returns), via
         self._result_type, self._near_misses = result_type, near_misses or {}
-        self._kernels = [kernels] if isinstance(kernels, str) else list(kernels)
-        self._on_host = on_host
+        self._kernels = [] if on_host else required_kernels(kernels)
 
     def _run(self, answers: Sequence[Any]) -> list[Any]:
         function, *leading = [self._via, *answers] if self._via else answers

@@ -21,7 +21,7 @@ from gpulab.workbook.progress import State
 def exercise(
     *, sizes: Sequence[Any], hints: Sequence[str] = ()
 ) -> Callable[[Callable[..., Case]], "Exercise"]:
-    """Makes an exercise of a function `(rng, *size)` that returns a `Launch` or a `Call`.
+    """Makes an exercise of a function `(rng, *size)` that returns a `Launch`, `Call` or `Run`.
 
     Each of `sizes` is a value or a tuple of values. List them from small to large.
     """
@@ -95,7 +95,7 @@ class Exercise:
             STUB_MARKER in run.source and stubs.untouched_exercise(run.source) == self.name
             for run in _own_runs(answers, used)
         )
-        if is_stub or any(isinstance(answer, stubs.StubKernel) for answer in answers):
+        if is_stub or any(isinstance(x, stubs.StubKernel | stubs.StubProgram) for x in answers):
             raise NotStarted("", self.name)
 
     def _explain(

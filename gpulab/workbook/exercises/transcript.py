@@ -43,10 +43,13 @@ def printing_faulty_launch() -> Iterator[None]:
     except Stop as stop:
         kernel = stop.launch and stop.launch.func
         if stop.launch and isinstance(kernel, Kernel) and kernel.source.mentions("printf"):
-            seconds = float(os.environ.get(_HANG_VARIABLE, HANG_SECONDS))
-            with contextlib.suppress(Error), hang_budget(seconds):
+            with contextlib.suppress(Error), hang_budget(hang_seconds()):
                 stop.launch()
         raise
+
+
+def hang_seconds() -> float:
+    return float(os.environ.get(_HANG_VARIABLE, HANG_SECONDS))
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.analysis.profile import Profile
 from gpulab.backends.emulator.backend import EmulatedProgram
 from gpulab.backends.interface import Signature
 from gpulab.core.device import current_backend
@@ -44,7 +45,8 @@ def watched(counters: Collection[str]) -> Iterator[Usage]:
                 reason = "\n\n".join(problem.message for problem in report.problems)
                 raise Stop(reason, partial(kernel, *arguments, **shape))
         if set(counters) - {*OF_THE_RUN, PER_THREAD}:
-            _add_counters(usage, kernel, arguments, shape)
+            # With `registers` given, no second compiler is asked for them.
+            add_profile(usage, kernel.profile(*arguments, **shape, registers=32, sample=False))
         if PER_THREAD in counters:
             most = _accesses_of_busiest_thread(kernel, arguments, shape)
             usage.totals[PER_THREAD] = max(usage.totals[PER_THREAD], most)
@@ -73,14 +75,11 @@ def watched(counters: Collection[str]) -> Iterator[Usage]:
     usage.totals["peak_bytes"] = memory.peak
 
 
-def _add_counters(usage: Usage, kernel: Kernel, arguments: Any, shape: dict[str, Any]) -> None:
-    # With `registers` given, no second compiler is asked for them.
-    profile = kernel.profile(*arguments, **shape, registers=32, sample=False)
-    source = kernel.source
-    for number, text in enumerate(source.lines_of(source.name), start=1):
-        place = f"line {number} of {kernel.name}:  {text.partition('//')[0].strip()}"
-        counts: Any = profile.lines[number]
-        usage.lines[place].update(counts)
+def add_profile(usage: Usage, profile: Profile) -> None:
+    counts: Any
+    for place, counts in profile.by_place.items():
+        code = place.text.partition("//")[0].strip()
+        usage.lines[f"line {place.line} of {profile.kernel}:  {code}"].update(counts)
     totals: Any = profile.totals
     usage.totals.update(totals)
 

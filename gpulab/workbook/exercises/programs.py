@@ -1,0 +1,129 @@
+"""The case of an exercise whose answer is a whole program."""
+
+import shlex
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gpulab.analysis import counters, hardware
+from gpulab.analysis.streams import Operation
+from gpulab.core.device import device
+from gpulab.errors import ArgumentError
+from gpulab.programs import process, results
+from gpulab.programs.program import Program
+from gpulab.workbook.exercises import output
+from gpulab.workbook.exercises.budgets import Budget, Usage, terms
+from gpulab.workbook.exercises.cases import Case, required_kernels
+from gpulab.workbook.exercises.transcript import hang_seconds
+from gpulab.workbook.exercises.watching import Stop, add_profile, plain_name
+from gpulab.workbook.programs import HOST_BUDGETS
+
+_COUNTED = (*counters.NAMES, "launches", "copied_bytes")
+# A loop that goes on calling the runtime uses up no budget, so the whole run has a limit too.
+_BUDGETS_PER_RUN = 30
+_MOST_INPUT_LINES, _WIDTH = 8, 66  # that a failure shows
+
+
+class Run(Case):
+    """A run of the student's program with these command-line arguments, which reads `input`.
+
+    It must print `prints`, or what `verify(output)` accepts, and end with `status`. The output
+    must come from kernels: from each of those named in `kernels`, or else from any.
+    """
+
+    def __init__(
+        self,
+        *arguments: object,
+        input: str = "",
+        prints: str | None = None,
+        status: int = 0,
+        kernels: Sequence[str] = (),
+        budgets: Sequence[Budget] = (),
+        verify: Callable[[str], object] | None = None,
+        rtol: float = 1e-4,
+        atol: float = 1e-5,
+    ) -> None:
+        super().__init__([str(each) for each in arguments], {}, budgets, verify, (rtol, atol))
+        if prints is None and not verify:
+            raise ArgumentError("This Run checks nothing. Give it prints=, or verify=.")
+        for name, text in {"input": input, "prints": "" if prints is None else prints}.items():
+            if not isinstance(text, str):
+                raise ArgumentError(f"{name}= takes text, not a {type(text).__name__}.")
+        if uncounted := {name for budget in budgets for name in terms(budget)} - {*_COUNTED}:
+            raise ArgumentError(f"A Run cannot have a budget on {min(uncounted)}.")
+        self.input, self._prints, self._status = input, prints, status
+        self._notes: Sequence[str] = ()
+        # A program that is meant to refuse its input has nothing to compute.
+        self._kernels = [] if status else required_kernels(kernels)
+
+    def _run(self, answers: Sequence[Any]) -> list[Any]:
+        command = self._command(answers)
+        if not device().emulated:
+            return self._output_of(process.run_on_gpu(command))
+        result, _ = process.run_on_emulator(command, process.Options(budget=hang_seconds()))
+        return self._output_of(result)
+
+    def _run_watched(self, answers: Sequence[Any]) -> tuple[list[Any], Usage]:
+        gpu = hardware.choose(None, None)  # the counters are the same for all
+        options = process.Options(check=True, profile_for=gpu, budget=hang_seconds())
+        result, operations = process.run_on_emulator(self._command(answers), options)
+        return self._output_of(result), _usage(operations)
+
+    def _command(self, answers: Sequence[Any]) -> process.Command:
+        program = answers[0]
+        if len(answers) > 1 or not isinstance(program, Program):
+            raise Stop(
+                f"This check takes one program, not {', '.join(map(repr, answers))}. "
+                "Its cell begins with `%%cuda --program NAME`."
+            )
+        return process.Command(
+            program.build(),
+            program.name,
+            self.arguments,
+            self.input,
+            timeout=min(_BUDGETS_PER_RUN * hang_seconds(), 86_400),  # the budget may be infinite
+            output="keep",
+            host_seconds=HOST_BUDGETS * hang_seconds(),
+        )
+
+    def _output_of(self, result: results.Run) -> list[Any]:
+        print(result.stdout + result.stderr, end="")  # into the check's transcript
+        if result.problems:
+            raise Stop("\n\n".join(each.message for each in result.problems))
+        if result.status != self._status:
+            text = f"The program ends with status {result.status}, not {self._status}."
+            raise Stop("\n\n".join([text, *result.notes]))
+        self._notes = result.notes
+        return [result.stdout]
+
+    def _mistake(self, answers: Sequence[Any], results: list[Any]) -> str | None:
+        if self._prints is not None and (
+            text := output.difference(results[0], self._prints, self._tolerances)
+        ):
+            return "\n\n".join([text, *self._notes])  # such as that a kernel's printf was lost
+        return super()._mistake(answers, results)
+
+    def _parameters(self, answers: Sequence[Any]) -> list[str]:
+        return []
+
+    def _describe(self, answers: Sequence[Any]) -> list[str]:
+        given = self.input.splitlines()
+        lines = [textwrap.shorten(each, _WIDTH) for each in given[:_MOST_INPUT_LINES]]
+        lines += ["[...]"] * (len(given) > _MOST_INPUT_LINES)
+        return [
+            f"  arguments: {shlex.join(self.arguments) or 'none'}",
+            *(f"  {'input:' * (number == 0):<10} {line}" for number, line in enumerate(lines)),
+        ]
+
+
+def _usage(operations: Sequence[Operation]) -> Usage:
+    usage = Usage()
+    for each in operations:
+        if each.kind == "kernel":
+            usage.kernels.add(plain_name(each.name))
+            usage.totals["launches"] += 1
+        elif each.kind in ("upload", "download"):
+            usage.totals["copied_bytes"] += each.nbytes
+        if each.profile:
+            add_profile(usage, each.profile)
+    return usage
