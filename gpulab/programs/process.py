@@ -99,7 +99,7 @@ class _Child:
                 [command.name, *command.arguments],
                 executable=command.executable,
                 cwd=command.folder,
-                env=os.environ | variables,
+                env=os.environ | variables | ({"GPULAB_FLUSH_LINES": "1"} if pipe else {}),
                 stdin=given if pipe else None,
                 stdout=pipe,
                 stderr=pipe,

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import gpulab as gl
-from gpulab.workbook import cells, editions, progress
+from gpulab.workbook import cells, editions, outline, progress
 from gpulab.workbook.exercises import Budget, Run, exercise, output
 from tests.helpers import KERNELS
 from tests.workbook.student import student_in
@@ -91,7 +91,7 @@ def test_a_cell_whose_host_code_does_not_compile_still_gives_its_kernels(student
 
 
 def test_a_program_runs_even_if_its_kernels_need_its_host_code(student):
-    needy = MODES.replace("#define FACTOR 2", "int host(int);\n#define FACTOR sizeof(host(0))")
+    needy = MODES.replace("#define FACTOR 2", "char host[4];\n#define FACTOR sizeof host")
     assert student.run(f"%%cuda --input 5\n{needy}").words == "20"
     assert "compiles only as a whole program" in student.run(LAUNCH).words
 
@@ -118,7 +118,7 @@ def test_an_exercise_is_not_started_then_passed_then_out_of_date(student, home):
 
     assert "x[2] = 40.0" in student.run(ANSWER, "answer").printed
     assert "Passed scaling: right on 3 inputs" in student.run(CHECK).printed
-    assert "1 of 1" in progress.table(home)
+    assert "1 of 1" in repr(progress.of(outline.read(home / "scaling.ipynb")))
 
     student.run(ANSWER.replace("--program scaler", "--no-run"), "answer")
     assert "its cell no longer defines it" in student.run(CHECK).words

@@ -14,7 +14,7 @@ from gpulab.programs.program import Program
 from gpulab.workbook.exercises import output
 from gpulab.workbook.exercises.budgets import Budget, Usage, terms
 from gpulab.workbook.exercises.cases import Case, required_kernels
-from gpulab.workbook.exercises.transcript import hang_seconds
+from gpulab.workbook.exercises.transcript import Transcript, hang_seconds
 from gpulab.workbook.exercises.watching import Stop, add_profile, plain_name
 from gpulab.workbook.programs import HOST_BUDGETS
 
@@ -87,7 +87,9 @@ class Run(Case):
         )
 
     def _output_of(self, result: results.Run) -> list[Any]:
-        print(result.stdout + result.stderr, end="")  # into the check's transcript
+        excerpt = Transcript(head=10, tail=5)  # all programs print, and more would bury the verdict
+        excerpt.write(result.stdout + result.stderr)
+        print(excerpt)
         if result.problems:
             raise Stop("\n\n".join(each.message for each in result.problems))
         if result.status != self._status:

@@ -10,22 +10,23 @@ from gpulab.core.kernel import Kernel
 from gpulab.errors import Error
 from gpulab.workbook.exercises.watching import HANG_SECONDS, Stop
 
-_HEAD, _TAIL, _WIDTH = 50, 15, 1000  # lines that are kept, and characters of each
+_WIDTH = 1000  # characters that are kept of a line
 _HANG_VARIABLE = "GPULAB_HANG_SECONDS"
 
 
 class Transcript(io.TextIOBase):
     """A stream that keeps only its first and last lines."""
 
-    def __init__(self) -> None:
+    def __init__(self, head: int = 50, tail: int = 15) -> None:
+        self._most_head = head
         self._head: list[str] = []
-        self._tail: deque[str] = deque(maxlen=_TAIL)
+        self._tail: deque[str] = deque(maxlen=tail)
         self._line, self._count = "", 0
 
     def write(self, text: str) -> int:
         *lines, unfinished = (self._line + text).split("\n")
         for line in lines:
-            (self._head if len(self._head) < _HEAD else self._tail).append(line[:_WIDTH])
+            (self._head if len(self._head) < self._most_head else self._tail).append(line[:_WIDTH])
         self._line, self._count = unfinished[:_WIDTH], self._count + len(lines)
         return len(text)
 
