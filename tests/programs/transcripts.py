@@ -9,8 +9,8 @@ import shlex
 import shutil
 import tempfile
 import tomllib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import zip_longest
 from pathlib import Path
@@ -32,7 +32,7 @@ class Example:
     runs: Sequence[str] = ("",)
     input: str = ""
     include: Sequence[str] = ()
-    defines: Sequence[str] = ()
+    defines: Mapping[str, str] = field(default_factory=dict)
     nvcc_flags: Sequence[str] = ()
 
     @property
@@ -53,7 +53,7 @@ class Example:
         return [
             *map(str, self.sources),
             *(f"-I{self.path / folder}" for folder in self.include),
-            *(f"-D{define}" for define in self.defines),
+            *(f"-D{name}={value}" for name, value in self.defines.items()),
             *self.nvcc_flags,
         ]
 
