@@ -95,6 +95,16 @@ def _format(template: str, packed: bytes, string_at: Callable[[int], str]) -> st
             return f"%{flags}c" % (int(take("u4").item()) % 256)
         sign = "i" if kind in "di" else "u"
         number = take(f"{sign}{4 if size in ('', 'h', 'hh') else 8}")
-        return f"%{flags}{kind}" % number.astype(f"{sign}{ {'h': 2, 'hh': 1}.get(size, 8) }")
+        number = number.astype(f"{sign}{ {'h': 2, 'hh': 1}.get(size, 8) }")
+        return _integer(int(number.item()), flags, kind)
 
     return _CONVERSION.sub(convert, template)
+
+
+def _integer(number: int, flags: str, kind: str) -> str:
+    """With #, Python writes 0o10 and 0x0 where C writes 010 and 0."""
+    if "#" in flags and (kind == "o" or not number):
+        flags = flags.replace("#", "")
+        if number and "." not in flags:
+            flags += f".{len(f'{number:o}') + 1}"
+    return f"%{flags}{kind}" % number

@@ -4,6 +4,7 @@ import bisect
 import contextlib
 import mmap
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -44,6 +45,19 @@ class Allocation:
         return [(self.location, f"allocates its {self.size:,} bytes"), (self.freed_at, "frees it")]
 
 
+@dataclass(eq=False)
+class Registered:
+    """A range of cudaHostRegister.
+
+    Python cannot map the program's own memory, so kernels use a mirror of it at another address.
+    CUDA allows that: cudaHostGetDevicePointer tells the address.
+    """
+
+    address: int
+    size: int
+    mirror: Allocation | None = None
+
+
 class Allocations:
     def __init__(self, emulator: Emulator, host: Connection) -> None:
         self._emulator = emulator
@@ -51,7 +65,7 @@ class Allocations:
         self._all: list[Allocation] = []  # by address. A freed one stays, to be named.
         self._next_slot = MAPPED_START >> SLOT_SHIFT
         self._mapped_bytes = 0
-        self.registered: dict[int, int] = {}  # the size of each range of cudaHostRegister
+        self.registered: list[Registered] = []
 
     def live(self) -> list[Allocation]:
         return [each for each in self._all if each.region]
@@ -104,5 +118,28 @@ class Allocations:
                     allocation.mapping.madvise(mmap.MADV_REMOVE)
         allocation.region, allocation.mapping, allocation.freed_at = None, None, location
 
-    def is_registered(self, address: int) -> bool:
-        return any(0 <= address - start < size for start, size in self.registered.items())
+    def registration(self, address: int) -> Registered | None:
+        return next((x for x in self.registered if 0 <= address - x.address < x.size), None)
+
+    def unmirrored(self, address: int) -> int:
+        """The host's address for one in a mirror. Any other stays as it is."""
+        for each in self.registered:
+            if each.mirror and each.mirror.holds(address):
+                return each.address + address - each.mirror.address
+        return address
+
+    @contextlib.contextmanager
+    def mirrors_in_use(self) -> Iterator[None]:
+        """Fills the mirrors before a kernel, and then gives the host the bytes that it changed."""
+        copies = []
+        for each in self.registered:
+            if each.mirror and each.mirror.region:
+                before = np.frombuffer(self._host.read(each.address, each.size), np.uint8)
+                mirror = each.mirror.region.bytes[: each.size]
+                mirror[:] = before
+                copies.append((each.address, before, mirror))
+        yield
+        for address, before, after in copies:
+            if len(changed := np.flatnonzero(before != after)):
+                first, last = int(changed[0]), int(changed[-1])
+                self._host.write(address + first, after[first : last + 1].tobytes())

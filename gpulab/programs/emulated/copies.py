@@ -8,6 +8,7 @@ from gpulab.analysis import streams
 from gpulab.analysis.streams import Kind, Operation
 from gpulab.programs.emulated.allocations import Allocation
 from gpulab.programs.emulated.errors import CudaError, require
+from gpulab.programs.emulated.findings import problem
 from gpulab.programs.emulated.ordering import ShortCopy
 from gpulab.programs.emulated.queue import Work
 from gpulab.programs.emulated.state import State, call
@@ -27,9 +28,10 @@ class _Side:
     height: int
 
     def __post_init__(self) -> None:
+        self.address = self.state.allocations.unmirrored(self.address)
         self.allocation: Allocation | None = self.state.allocations.near(self.address)
         self.is_pageable = not (
-            self.allocation or self.state.allocations.is_registered(self.address)
+            self.allocation or self.state.allocations.registration(self.address)
         )
         self.is_on_device = bool(self.allocation and self.allocation.kind in ("device", "symbol"))
         self.span = self.pitch * (self.height - 1) + self.width
@@ -114,7 +116,7 @@ def copy_2d(
     )
     target.check("target")
     source.check("source")
-    _check_direction(target, source, _DIRECTIONS[direction])
+    _check_direction(state, target, source, _DIRECTIONS[direction])
 
     # Pageable memory is copied to a staging buffer at once, except in a graph.
     is_staged = source.is_pageable and state.stream(stream or 0) not in state.queue.captures
@@ -171,24 +173,25 @@ def _start(
     return operation
 
 
-def _check_direction(target: _Side, source: _Side, given: str) -> None:
+def _check_direction(state: State, target: _Side, source: _Side, given: str) -> None:
+    """A GPU only refuses pageable memory in the place of the device's. `check` is stricter."""
     if given == "Default":
         return
-    places = given.split("To")
-    is_wrong = any(
-        side.is_on_device if place == "Host" else side.is_pageable
-        for side, place in zip((source, target), places, strict=True)
+    sides = list(zip((source, target), given.split("To"), strict=True))
+    fails = any(side.is_pageable for side, place in sides if place == "Device")
+    if not (fails or any(side.is_on_device for side, place in sides if place == "Host")):
+        return
+    actual = "To".join("Device" if side.is_on_device else "Host" for side in (source, target))
+    rows = [row for side in (target, source) if side.allocation for row in side.allocation.rows()]
+    why = (
+        f"It says cudaMemcpy{given}, but its pointers make it cudaMemcpy{actual}. "
+        "The target comes first, then the source."
     )
-    if is_wrong:
-        actual = "To".join("Device" if side.is_on_device else "Host" for side in (source, target))
-        rows = [
-            row for side in (target, source) if side.allocation for row in side.allocation.rows()
-        ]
-        why = (
-            f"It says cudaMemcpy{given}, but its pointers make it cudaMemcpy{actual}. "
-            "The target comes first, then the source."
-        )
+    if fails:
         raise CudaError("InvalidValue", why, kind="wrong-direction", rows=rows)
+    if state.options.check:
+        rows = [(state.location, "copies, and returns no error"), *rows]
+        state.findings.add(problem("wrong-direction", f"Wrong direction in {state.name}", rows, why))
 
 
 def _watch(state: State, operation: Operation, target: _Side, source: _Side) -> None:

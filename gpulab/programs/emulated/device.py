@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import struct
 
 from gpulab.analysis.hardware import GPUS
 from gpulab.programs.emulated.errors import CudaError, require
@@ -68,7 +69,8 @@ def name(state: State, result: int, device: int) -> None:
     """The runtime in the program asks for the other properties one by one."""
     require_device(device)
     require(result, "The pointer for its result is null.")
-    state.host.write(result, state.emulator.device.name.encode().ljust(256, b"\0"))
+    device_name, memory = state.emulator.device.name.encode(), state.emulator.device.total_memory
+    state.host.write(result, struct.pack("<256s32xq", device_name, memory))
 
 
 @call("cudaDeviceGetAttribute")
@@ -87,7 +89,8 @@ def can_access_peer(state: State, result: int, device: int, peer: int) -> None:
 
 @call("cudaDeviceEnablePeerAccess")
 def enable_peer_access(state: State, peer: int, flags: int) -> None:
-    raise CudaError("InvalidDevice", "There is no other device.")
+    require_device(peer)
+    raise CudaError("PeerAccessUnsupported", "A device is not its own peer.")
 
 
 @call("cudaDriverGetVersion", "cudaRuntimeGetVersion")
@@ -140,5 +143,6 @@ def reset(state: State) -> None:
     for allocation in state.allocations.live():
         if not allocation.name:
             state.allocations.free(allocation, state.location)
-    if not state.options.check:
-        state.sticky = None
+    state.allocations.registered.clear()
+    if state.sticky:  # as on a GPU, only a new process can use the device again
+        state.sticky = CudaError("DevicesUnavailable")

@@ -92,7 +92,8 @@ def unknown_symbol(state: State, result: int, address: int) -> None:
 
 
 def _kernel(state: State, handle: int) -> Kernel:
-    return state.thing(handle, Kernel, "InvalidDeviceFunction")
+    require(handle, "The kernel is a null pointer.", "InvalidDeviceFunction")
+    return state.thing(handle, Kernel)
 
 
 @call("cudaFuncGetAttributes")
@@ -160,7 +161,7 @@ def launch(state: State, handle: int, *configuration: int) -> None:
     context = LaunchContext(kernel.module.source, "", program, signature, bytes(arguments), shape)
 
     def run(operation: Operation) -> None:
-        with device_lock:
+        with device_lock, state.allocations.mirrors_in_use():
             _run(state, kernel, context, operation)
 
     state.queue.put(state.stream(stream), Work("kernel", signature.name, state.location, run))

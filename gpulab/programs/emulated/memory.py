@@ -1,7 +1,7 @@
 """The calls that allocate and free memory."""
 
 from gpulab.programs.emulated import device
-from gpulab.programs.emulated.allocations import Allocation, Kind
+from gpulab.programs.emulated.allocations import Allocation, Kind, Registered
 from gpulab.programs.emulated.errors import CudaError, require
 from gpulab.programs.emulated.queue import Work
 from gpulab.programs.emulated.state import State, call
@@ -90,28 +90,37 @@ def register(state: State, address: int, size: int, flags: int) -> None:
         address and size > 0 and not state.allocations.near(address),
         "It needs the host's own memory.",
     )
-    is_new = not any(map(state.allocations.is_registered, (address, address + size - 1)))
-    require(is_new, "It is registered already.", "HostMemoryAlreadyRegistered")
-    state.allocations.registered[address] = size
+    registered = state.allocations.registered
+    overlaps = any(-size < address - each.address < each.size for each in registered)
+    require(not overlaps, "It is registered already.", "HostMemoryAlreadyRegistered")
+    registered.append(Registered(address, size))
 
 
 @call("cudaHostUnregister")
 def unregister(state: State, address: int) -> None:
-    require(
-        address in state.allocations.registered, "It is not registered.", "HostMemoryNotRegistered"
-    )
+    found = state.allocations.registration(address)
+    if found is None or found.address != address:
+        raise CudaError("HostMemoryNotRegistered", "It is not the start of a registered range.")
     device.synchronize(state)
-    del state.allocations.registered[address]
+    state.allocations.registered.remove(found)
+    if found.mirror:
+        state.allocations.free(found.mirror, state.location)
+
+
+def _mirrored(state: State, found: Registered, address: int) -> int:
+    if found.mirror is None:
+        found.mirror = state.allocations.allocate(found.size, "pinned", state.location)
+        found.mirror.name = "registered memory"
+    return found.mirror.address + address - found.address
 
 
 @call("cudaHostGetDevicePointer")
 def device_pointer(state: State, result: int, address: int, flags: int) -> None:
-    why = "On the emulator, kernels cannot use registered memory. Allocate it with cudaHostAlloc."
-    require(not state.allocations.is_registered(address), why, "NotSupported")
+    if registered := state.allocations.registration(address):
+        address = _mirrored(state, registered, address)
     found = state.allocations.near(address)
-    require(
-        found and found.region and found.kind == "pinned", "It needs memory from cudaHostAlloc."
-    )
+    why = "It needs memory from cudaHostAlloc or cudaHostRegister."
+    require(found and found.region and found.kind == "pinned", why)
     state.give(result, "q", address)
 
 
@@ -121,8 +130,9 @@ def attributes(state: State, result: int, address: int) -> None:
     if found and found.region and found.holds(address):
         on_host = address if found.kind in ("managed", "pinned") else 0
         state.give(result, "iiqq", _MEMORY_TYPES[found.kind], 0, address, on_host)
-    elif state.allocations.is_registered(address):
-        state.give(result, "iiqq", _MEMORY_TYPES["pinned"], 0, 0, address)
+    elif registered := state.allocations.registration(address):
+        on_device = _mirrored(state, registered, address)
+        state.give(result, "iiqq", _MEMORY_TYPES["pinned"], 0, on_device, address)
     else:
         state.give(result, "iiqq", 0, -2, 0, address)
 

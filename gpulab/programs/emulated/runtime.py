@@ -59,7 +59,7 @@ class Runtime:
 
         code = 0
         if call.name in ("cudaGetLastError", "cudaPeekAtLastError"):
-            code = state.sticky.code if state.sticky else self._last_errors[call.thread]
+            code = self._last_errors[call.thread]
             if not line.ignores_result:
                 state.findings.has_read_errors(call.thread)
             if call.name == "cudaGetLastError":

@@ -11,7 +11,7 @@
     X(SUCCESS, 0, "success")                                             \
     X(NOT_INITIALIZED, 1, "the library was not initialized")             \
     X(ALLOC_FAILED, 3, "the resource allocation failed")                 \
-    X(INVALID_VALUE, 7, "an unsupported value or parameter was passed")  \
+    X(INVALID_VALUE, 7, "an unsupported value or parameter was passed to the function")  \
     X(ARCH_MISMATCH, 8, "the device's architecture lacks a feature")     \
     X(MAPPING_ERROR, 11, "an access to GPU memory failed")               \
     X(EXECUTION_FAILED, 13, "the function failed to launch on the GPU")  \
@@ -151,10 +151,18 @@ cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t left_op,
     using namespace gpulab::cublas;
     if (!handle) return CUBLAS_STATUS_NOT_INITIALIZED;
     bool is_left_transposed = left_op != CUBLAS_OP_N, is_right_transposed = right_op != CUBLAS_OP_N;
-    if (rows < 0 || cols < 0 || depth < 0 || result_ld < rows ||
-        left_ld < (is_left_transposed ? depth : rows) ||
-        right_ld < (is_right_transposed ? cols : depth))
+    // BLAS names a bad argument by its position, without the handle.
+    int bad_argument = rows < 0                                          ? 3
+                       : cols < 0                                        ? 4
+                       : depth < 0                                       ? 5
+                       : left_ld < (is_left_transposed ? depth : rows)   ? 8
+                       : right_ld < (is_right_transposed ? cols : depth) ? 10
+                       : result_ld < rows                                ? 13
+                                                                         : 0;
+    if (bad_argument) {
+        printf(" ** On entry to SGEMM  parameter number %d had an illegal value\n", bad_argument);
         return CUBLAS_STATUS_INVALID_VALUE;
+    }
     if (rows == 0 || cols == 0) return CUBLAS_STATUS_SUCCESS;
     dim3 grid((rows + tile_side - 1) / tile_side, (cols + tile_side - 1) / tile_side);
     sgemm<<<grid, dim3(threads_per_side, threads_per_side), 0, handle->stream>>>(

@@ -4,6 +4,8 @@
 #include <cuda_runtime_api.h>
 
 #ifdef __cplusplus
+#include <gpulab/volumes.h>
+
 template <class T> cudaError_t cudaMalloc(T** pointer, size_t size) {
     return cudaMalloc((void**)pointer, size);
 }
@@ -26,13 +28,6 @@ template <class T> cudaError_t cudaMallocHost(T** pointer, size_t size, unsigned
 }
 template <class T> cudaError_t cudaHostGetDevicePointer(T** device, void* host, unsigned flags) {
     return cudaHostGetDevicePointer((void**)device, host, flags);
-}
-inline cudaError_t cudaMalloc3D(cudaPitchedPtr* array, cudaExtent size) {
-    array->xsize = size.width, array->ysize = size.height;
-    return cudaMallocPitch(&array->ptr, &array->pitch, size.width, size.height * size.depth);
-}
-inline cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) {
-    return {width, height, depth};
 }
 
 // CUDA 13 names a place where CUDA 12 named a device. Both are taken.

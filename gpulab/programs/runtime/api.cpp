@@ -29,8 +29,8 @@ cudaError_t forward(void*& function, const char* name, Arguments... arguments) {
 }
 #define FORWARD(name, ...)                                   \
     ({                                                       \
-        static void* function;                               \
-        forward(function, #name __VA_OPT__(, ) __VA_ARGS__); \
+        static void* forwarded;                              \
+        forward(forwarded, #name __VA_OPT__(, ) __VA_ARGS__); \
     })
 #define UNPACK(...) __VA_ARGS__
 #define TRY(call) \
@@ -197,16 +197,19 @@ const char* cudaGetErrorString(cudaError_t error) {
     return "unrecognized error code";
 }
 
-// NVIDIA's struct changes between versions. Its name comes first in all, and the rest is asked for.
+// NVIDIA's struct changes between versions. Its start is the same in all, and the rest is asked for.
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-    alignas(16) char theirs[4096];
-    char* target = properties ? theirs : nullptr;
+    struct {
+        char name[256], identifiers[28];
+        size_t memory;
+        char rest[4096];
+    } theirs;
+    void* target = properties ? &theirs : nullptr;
     bool has_two = nvidia_runtime && find_function(nvidia_runtime, "cudaGetDeviceProperties_v2");
     TRY(has_two ? FORWARD(cudaGetDeviceProperties_v2, target, device)
                 : FORWARD(cudaGetDeviceProperties, target, device));
-    memcpy(properties->name, theirs, sizeof properties->name);
-    size_t free;
-    TRY(cudaMemGetInfo(&free, &properties->totalGlobalMem));
+    memcpy(properties->name, theirs.name, sizeof properties->name);
+    properties->totalGlobalMem = theirs.memory;
     int value;
 #define GPULAB_ATTRIBUTE(name, number, member)                      \
     TRY(cudaDeviceGetAttribute(&value, cudaDevAttr##name, device)); \
