@@ -5,8 +5,9 @@
     python -m benchmarks.programs compare FOLDER [NAME ...]
 
 `record` needs nvcc and a GPU. It stores what each program prints, which the tests compare with.
-`build` makes executables with gpulab. `compare` runs them, perhaps on another machine, and shows
-where they differ from what is stored. The exit status is 1 if any program fails or differs.
+`build` makes executables for a GPU with gpulab, and needs no GPU. `compare` runs them on a machine
+that has one, with libcudart on its library path, and shows where they differ from what is stored.
+The exit status is 1 if any program fails or differs.
 """
 
 import argparse
@@ -17,15 +18,12 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from gpulab import Error
 from gpulab.files import atomic_write
+from gpulab.programs.build import copy_out
 from tests.programs.transcripts import Example, differences, examples
 
 TIME_LIMIT = 40  # seconds for one run
-
-
-def compile_with(compiler: list[str], example: Example, folder: Path) -> None:
-    command = [*compiler, *example.compiler_arguments, "-o", str(folder / example.name)]
-    subprocess.run(command, check=True, capture_output=True, text=True)
 
 
 def transcript(example: Example, folder: Path) -> str:
@@ -45,7 +43,8 @@ def transcript(example: Example, folder: Path) -> str:
 
 def record(example: Example) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
-        compile_with(["nvcc", "-arch=native"], example, Path(folder))
+        command = ["nvcc", "-arch=native", *example.nvcc_arguments, "-o", example.name]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
         text = transcript(example, Path(folder))
     with atomic_write(example.expected) as path:
         path.write_text(text, encoding="utf-8")
@@ -58,13 +57,13 @@ def problems(example: Example, options: argparse.Namespace) -> list[str]:
             return record(example)
         if options.action == "build":
             options.folder.mkdir(parents=True, exist_ok=True)
-            compile_with([sys.executable, "-m", "gpulab", "nvcc"], example, options.folder)
+            copy_out(example.program().build(for_gpu=True), options.folder / example.name)
             return []
         expected = example.expected.read_text(encoding="utf-8")
         return differences(transcript(example, options.folder), expected)
     except subprocess.CalledProcessError as error:
         return [error.stdout + error.stderr]
-    except (subprocess.TimeoutExpired, OSError) as error:
+    except (Error, subprocess.TimeoutExpired, OSError) as error:
         return [str(error)]
 
 

@@ -64,7 +64,7 @@ class Builder:
 
         def make() -> dict[str, str]:
             with waiting_for(f"Compiling {unit.path.name}"):
-                compiled = passes.compile_unit(self._toolchain, unit)
+                compiled = passes.compile_unit(self._toolchain, unit, bool(self._cudart))
                 code = self._object(unit, compiled)
             inputs = json.dumps([list(compiled.texts), compiled.read])
             state = _state(unit, *json.loads(inputs))
@@ -94,7 +94,7 @@ class Builder:
             module = ir.parse(compiled.device_ir)
             managed = host_marks.managed_variables(module)
             code = DeviceCode(str(module), compiled.texts, managed)
-            assembly = gpu_code.to_ptx(code.ir, managed) if self._cudart else ""
+            assembly = gpu_code.to_ptx(compiled.gpu_ir) if self._cudart else ""
             payload = assembly.encode() + b"\0" + code.packed() + b"\0"
         # Beside a GPU, the host's code is timed against it, and must not be slowed.
         marked = host_marks.mark(compiled.host_ir, compiled.texts, payload, not self._cudart)

@@ -1,16 +1,16 @@
-"""Compiles one file to LLVM IR: once for the host, and a .cu file once more for the device."""
+"""Compiles one file to LLVM IR: for the host, and a .cu file for the emulator and a GPU too."""
 
 import re
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpulab.backends.compiler import clang, diagnostics, unconstructed
+from gpulab.backends.compiler import clang, diagnostics
 from gpulab.backends.compiler.snapshot import read_source
 from gpulab.backends.emulator.backend import explain_unsupported
 from gpulab.errors import CompileError
-from gpulab.programs import files
+from gpulab.programs import files, repairs
 from gpulab.programs.toolchain import INCLUDE, OWN_HEADERS, Toolchain
 
 PLACEHOLDER = "GPULAB_DEVICE_CODE"  # the host pass embeds this, where the device's code will go
@@ -25,7 +25,11 @@ _AS_GCC = [
     *["-Wno-register", "-Wno-vla-cxx-extension", "-Wno-deprecated", "-Wno-format-security"],
     *["-Wno-reserved-user-defined-literal", "-Wno-invalid-source-encoding", "-Wno-pragma-pack"],
     *["-Wno-deprecated-declarations", "-Wno-missing-template-arg-list-after-template-kw"],
-    *["-D_USE_MATH_DEFINES", "-D_LIBCPP_ENABLE_CXX17_REMOVED_RANDOM_SHUFFLE"],
+    *["-D_USE_MATH_DEFINES", "-Wno-parentheses-equality", "-ferror-limit=200"],
+    # GCC's library keeps what later standards dropped.
+    *(f"-D_LIBCPP_ENABLE_CXX17_REMOVED_{x}" for x in ("RANDOM_SHUFFLE", "BINDERS", "AUTO_PTR")),
+    "-D_LIBCPP_ENABLE_CXX17_REMOVED_UNARY_BINARY_FUNCTION",
+    "-D_LIBCPP_ENABLE_CXX20_REMOVED_TYPE_TRAITS",
     *["-fno-caret-diagnostics", "-fno-spell-checking"],
 ]
 _HOST_PASS = [
@@ -34,6 +38,14 @@ _HOST_PASS = [
     *["-Xclang", "-disable-llvm-passes", "-fno-strict-return", "-fno-finite-loops", "-fwrapv"],
     "-fno-strict-aliasing",
 ]
+# The emulator's pass keeps every operation as written. This one, as nvcc does, fuses a * b + c and
+# assumes that indices do not overflow. gpu_code.py runs the optimiser.
+_GPU_PASS = [
+    *["--cuda-device-only", "-O3", "-Xclang", "-disable-llvm-passes", "-ffp-contract=fast"],
+    *["-fno-strict-aliasing", "-fno-strict-return", "-fno-finite-loops", "-w"],
+]
+_MOST_REPAIRS = 5  # one may uncover the next
+_INCLUDES_CUBLAS = re.compile(r"#\s*include\s*[<\"]cublas_v2\.h")
 # Most of a compilation goes on these, so they are precompiled.
 _COMMON_HEADERS = ("iostream", "vector", "chrono", "algorithm", "random")
 
@@ -51,84 +63,80 @@ class Unit:
 @dataclass(frozen=True)
 class Compiled:
     host_ir: str
-    device_ir: str
+    device_ir: str  # for the emulator
+    gpu_ir: str
     read: list[str]  # the path of each file that the compiler read, less the precompiled ones
     texts: dict[str, str]  # of those that are the user's
     warnings: str
 
 
-def compile_unit(toolchain: Toolchain, unit: Unit) -> Compiled:
-    text = read_source(unit.path)
-    try:
-        return _compile(toolchain, unit, _as_clang_wants_it(text))
-    except CompileError as error:
-        if "initialization is not supported for __shared__" not in str(error):
-            raise
-    return _compile(toolchain, unit, unconstructed.rewrite(_as_clang_wants_it(text)))
+def compile_unit(toolchain: Toolchain, unit: Unit, for_gpu: bool = False) -> Compiled:
+    """While clang refuses something that nvcc accepts, edits a copy of it and tries again."""
+    edited = {str(unit.path): repairs.in_clangs_spelling(read_source(unit.path))}
+    if unit.language == "c++" and _INCLUDES_CUBLAS.search(edited[str(unit.path)]):
+        unit = replace(unit, language="cu")  # our cuBLAS is a kernel in that header
+    for _ in range(_MOST_REPAIRS):
+        codes, log, read = _run_passes(toolchain, unit, edited, for_gpu)
+        ours = (clang.zig().parent, *OWN_HEADERS)
+        texts = {x: files.read(x) for x in read if not any(map(Path(x).is_relative_to, ours))}
+        if all(codes):
+            host_ir, device_ir, gpu_ir = [*codes, "", ""][:3]
+            warnings = diagnostics.warnings_in(log, files.Files(texts))
+            return Compiled(host_ir, device_ir, gpu_ir, read, texts, warnings)
+        tried = texts | edited
+        edited = repairs.repair(tried, log)
+        if edited == tried:
+            break
+    raise _error(log, files.Files(texts))
 
 
-def _as_clang_wants_it(text: str) -> str:
-    """Visual Studio spaces a launch as `<< <grid, block >> >`, which only nvcc takes."""
-    text = re.sub(r"<< <([^;]*?)>> ?>", r"<<< \1>>> ", text.replace("\N{NO-BREAK SPACE}", " "))
-    return clang.without_stray_pragmas(clang.with_escaped_registers(text))
-
-
-def _compile(toolchain: Toolchain, unit: Unit, text: str) -> Compiled:
-    host = [*_HOST_PASS, *["-O2"] * bool(unit.optimisation)]
-    passes = [host] if unit.language != "cu" else [[*host, "--cuda-host-only"], clang.DEVICE_PASS]
+def _run_passes(
+    toolchain: Toolchain, unit: Unit, edited: dict[str, str], for_gpu: bool
+) -> tuple[list[str], str, list[str]]:
+    """The IR of each pass (empty if it failed), the compiler's log, and the files that it read."""
+    passes = [[*_HOST_PASS, *["-O2"] * bool(unit.optimisation)]]
+    if unit.language == "cu":
+        passes = [[*passes[0], "--cuda-host-only"], clang.DEVICE_PASS, *[_GPU_PASS] * for_gpu]
+    common = [*_LANGUAGES[unit.language], *_AS_GCC, *toolchain.headers(unit.language == "c")]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
-        Path(folder, "edited").write_bytes(text.encode())
         Path(folder, "device").write_bytes(PLACEHOLDER.encode())
+        remapping = []
+        for number, (path, text) in enumerate(edited.items()):
+            Path(folder, f"edited{number}").write_bytes(text.encode())
+            remapping += _internal("-remap-file", f"{path};{folder}/edited{number}")
 
         def run(number: int) -> tuple[str, str]:
-            options = [
-                *_LANGUAGES[unit.language],
-                *_AS_GCC,
-                *toolchain.headers(unit.language == "c"),
-            ]
-            options += passes[number]
+            options = [*common, *passes[number]]
             if unit.language == "cu":
-                options += ["-include-pch", str(_precompiled(toolchain, options, text))]
-                options += [
-                    "-Xclang",
-                    "-fcuda-include-gpubinary",
-                    "-Xclang",
-                    f"{folder}/device",
-                ] * (number == 0)
-            options += ["-Xclang", "-remap-file", "-Xclang", f"{unit.path};{folder}/edited"]
-            options += ["-Xclang", "-header-include-file", "-Xclang", f"{folder}/headers{number}"]
-            options += ["-Xclang", "-sys-header-deps", *unit.options, "-S", "-emit-llvm", "-o", "-"]
+                header = _precompiled(toolchain, options, edited[str(unit.path)])
+                options += ["-include-pch", str(header)]
+                if number == 0:
+                    options += _internal("-fcuda-include-gpubinary", f"{folder}/device")
+            options += _internal("-header-include-file", f"{folder}/headers{number}")
+            options += [*_internal("-sys-header-deps"), *remapping, *unit.options]
+            options += ["-S", "-emit-llvm", "-o", "-", "--", str(unit.path)]
             try:
-                return clang.run_on_files([*options, "--", str(unit.path)])
+                return clang.run_on_files(options)
             except clang.ClangFailed as failure:
                 return "", str(failure)
 
-        results = list(pool.map(run, range(len(passes))))
+        codes, logs = zip(*pool.map(run, range(len(passes))), strict=True)
         lists = sorted(Path(folder).glob("headers*"))
         named = [line for each in lists for line in files.read(each).splitlines()]
-
     read = [*dict.fromkeys([str(unit.path), *(name.replace("\\\\", "\\") for name in named)])]
-    ours = (clang.zig().parent, *OWN_HEADERS)
-    texts = {x: files.read(x) for x in read if not any(map(Path(x).is_relative_to, ours))}
-    log = "\n".join(log for _, log in results)
-    if not all(code for code, _ in results):
-        raise _error(log, files.Files(texts))
-    warnings = diagnostics.warnings_in(log, files.Files(texts))
-    return Compiled(results[0][0], results[-1][0] * (len(results) > 1), read, texts, warnings)
+    return list(codes), "\n".join(logs), read
+
+
+def _internal(*options: str) -> list[str]:
+    """Options for the compiler proper, which its driver does not know."""
+    return [word for option in options for word in ("-Xclang", option)]
 
 
 def _precompiled(toolchain: Toolchain, options: list[str], text: str) -> Path:
     """cuda_runtime.h, with the common headers of C++ for a file that includes any."""
     is_cxx = re.search(rf"#\s*include\s*<({'|'.join(_COMMON_HEADERS)})>", text)
     header = INCLUDE / "gpulab" / ("common_cxx.h" if is_cxx else "common_c.h")
-    emit = [
-        "-S",
-        "-Xclang",
-        "-emit-pch",
-        "-Xclang",
-        "-fno-pch-timestamp",
-        "-fpch-instantiate-templates",
-    ]
+    emit = ["-S", *_internal("-emit-pch", "-fno-pch-timestamp"), "-fpch-instantiate-templates"]
 
     def make(path: Path) -> None:
         clang.run_on_files([*options, *emit, "-o", str(path), str(header)])

@@ -143,7 +143,7 @@ def own_digest() -> str:
     return hashlib.sha256(content + cache.compiler_digest().encode()).hexdigest()
 
 
-_BUILDERS = ("build.py", "gpu_code.py", "host_marks.py", "passes.py", "toolchain.py")
+_BUILDERS = ("build.py", "gpu_code.py", "host_marks.py", "passes.py", "repairs.py", "toolchain.py")
 
 
 def _folder() -> Path:

@@ -2,7 +2,6 @@
 
 import pytest
 
-import gpulab as gl
 from tests.programs.transcripts import CORPUS, differences, examples, masked
 
 TIME_LIMIT = 300  # seconds, so that a hang fails
@@ -18,11 +17,6 @@ def each(chosen):
     )
 
 
-def program(example):
-    folders = [example.path / folder for folder in example.include]
-    return gl.Program(*example.sources, defines=example.defines, include_dirs=folders)
-
-
 def assert_matches(transcript, example):
     found = differences(transcript, example.expected.read_text(encoding="utf-8"))
     assert not found, "\n".join(found)
@@ -31,7 +25,7 @@ def assert_matches(transcript, example):
 @each(EXAMPLES)
 def test_prints_what_nvcc_gives(device, example):
     def run(arguments, folder):
-        result = program(example).run(
+        result = example.program().run(
             *arguments, input=example.input, cwd=folder, timeout=TIME_LIMIT
         )
         return result.stdout, result.status
@@ -42,7 +36,7 @@ def test_prints_what_nvcc_gives(device, example):
 @each(CORRECT)
 def test_check_finds_nothing_in_a_correct_program(example):
     def check(arguments, folder):
-        result = program(example).check(
+        result = example.program().check(
             *arguments, input=example.input, cwd=folder, timeout=TIME_LIMIT
         )
         assert not result.problems, result

@@ -15,6 +15,8 @@ from decimal import Decimal
 from itertools import zip_longest
 from pathlib import Path
 
+import gpulab as gl
+
 CORPUS = Path(__file__).parent / "corpus"
 NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 TIMING = re.compile(r"\S+ (ms|us|seconds|GB/s)$", re.MULTILINE)
@@ -49,13 +51,17 @@ class Example:
         return [file for file in files if file.suffix in {".cu", ".cpp", ".c"}]
 
     @property
-    def compiler_arguments(self) -> list[str]:
+    def nvcc_arguments(self) -> list[str]:
         return [
             *map(str, self.sources),
             *(f"-I{self.path / folder}" for folder in self.include),
             *(f"-D{name}={value}" for name, value in self.defines.items()),
             *self.nvcc_flags,
         ]
+
+    def program(self) -> gl.Program:
+        folders = [self.path / folder for folder in self.include]
+        return gl.Program(*self.sources, defines=self.defines, include_dirs=folders)
 
     def transcript(self, run: Runner) -> str:
         """Makes each run in a new folder, which holds a copy of the program's data files."""

@@ -191,7 +191,9 @@ def _check_direction(state: State, target: _Side, source: _Side, given: str) -> 
         raise CudaError("InvalidValue", why, kind="wrong-direction", rows=rows)
     if state.options.check:
         rows = [(state.location, "copies, and returns no error"), *rows]
-        state.findings.add(problem("wrong-direction", f"Wrong direction in {state.name}", rows, why))
+        state.findings.add(
+            problem("wrong-direction", f"Wrong direction in {state.name}", rows, why)
+        )
 
 
 def _watch(state: State, operation: Operation, target: _Side, source: _Side) -> None:

@@ -7,16 +7,16 @@
 #define CUBLAS_API_H_
 #define CUBLAS_V2_H_
 
-#define GPULAB_CUBLAS_STATUSES(X)                                        \
-    X(SUCCESS, 0, "success")                                             \
-    X(NOT_INITIALIZED, 1, "the library was not initialized")             \
-    X(ALLOC_FAILED, 3, "the resource allocation failed")                 \
-    X(INVALID_VALUE, 7, "an unsupported value or parameter was passed to the function")  \
-    X(ARCH_MISMATCH, 8, "the device's architecture lacks a feature")     \
-    X(MAPPING_ERROR, 11, "an access to GPU memory failed")               \
-    X(EXECUTION_FAILED, 13, "the function failed to launch on the GPU")  \
-    X(INTERNAL_ERROR, 14, "an internal operation failed")                \
-    X(NOT_SUPPORTED, 15, "the requested functionality is not supported") \
+#define GPULAB_CUBLAS_STATUSES(X)                                                       \
+    X(SUCCESS, 0, "success")                                                            \
+    X(NOT_INITIALIZED, 1, "the library was not initialized")                            \
+    X(ALLOC_FAILED, 3, "the resource allocation failed")                                \
+    X(INVALID_VALUE, 7, "an unsupported value or parameter was passed to the function") \
+    X(ARCH_MISMATCH, 8, "the device's architecture lacks a feature")                    \
+    X(MAPPING_ERROR, 11, "an access to GPU memory failed")                              \
+    X(EXECUTION_FAILED, 13, "the function failed to launch on the GPU")                 \
+    X(INTERNAL_ERROR, 14, "an internal operation failed")                               \
+    X(NOT_SUPPORTED, 15, "the requested functionality is not supported")                \
     X(LICENSE_ERROR, 16, "the licence could not be checked")
 
 typedef enum {

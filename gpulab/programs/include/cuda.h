@@ -1,2 +1,4 @@
 #pragma once
 #include <cuda_runtime.h>
+
+#define CUDA_VERSION CUDART_VERSION

@@ -27,9 +27,9 @@ cudaError_t forward(void*& function, const char* name, Arguments... arguments) {
     uint64_t words[] = {0, as_word(arguments)...};
     return cudaError_t(connection::call(name, words + 1, sizeof...(arguments)));
 }
-#define FORWARD(name, ...)                                   \
-    ({                                                       \
-        static void* forwarded;                              \
+#define FORWARD(name, ...)                                    \
+    ({                                                        \
+        static void* forwarded;                               \
         forward(forwarded, #name __VA_OPT__(, ) __VA_ARGS__); \
     })
 #define UNPACK(...) __VA_ARGS__
@@ -197,7 +197,8 @@ const char* cudaGetErrorString(cudaError_t error) {
     return "unrecognized error code";
 }
 
-// NVIDIA's struct changes between versions. Its start is the same in all, and the rest is asked for.
+// NVIDIA's struct changes between versions. Its start is the same in all, and the rest is asked
+// for.
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     struct {
         char name[256], identifiers[28];
@@ -208,6 +209,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     bool has_two = nvidia_runtime && find_function(nvidia_runtime, "cudaGetDeviceProperties_v2");
     TRY(has_two ? FORWARD(cudaGetDeviceProperties_v2, target, device)
                 : FORWARD(cudaGetDeviceProperties, target, device));
+    *properties = {};
     memcpy(properties->name, theirs.name, sizeof properties->name);
     properties->totalGlobalMem = theirs.memory;
     int value;

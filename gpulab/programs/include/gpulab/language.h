@@ -13,6 +13,8 @@
 #pragma pop_macro("GPULAB_INLINE")
 
 #ifdef __CUDACC__
+#define __NVCC__ 1
+
 // These come before <cmath>, whose `using ::sin` then takes the device's versions into std too.
 #include <builtin/threads.h>
 #include <builtin/integers.h>
@@ -53,8 +55,11 @@ GPULAB_INLINE void operator delete[](void* pointer) noexcept { free(pointer); }
 #include <string.h>
 #include <time.h>
 
+#include <__algorithm/max.h>
+#include <__algorithm/min.h>
 #include <cmath>
 #include <cstdlib>
+#include <limits>
 #include <new>
 #include <utility>
 

@@ -39,6 +39,8 @@ typedef struct cudaDeviceProp {
     int canMapHostMemory, unifiedAddressing, managedMemory, concurrentManagedAccess;
     int pageableMemoryAccess, hostRegisterSupported, canUseHostPointerForRegisteredMem;
     int hostNativeAtomicSupported, memoryPoolsSupported, cooperativeLaunch;
+    int cooperativeMultiDeviceLaunch, accessPolicyMaxWindowSize;
+    int pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost;
     int globalL1CacheSupported, localL1CacheSupported, singleToDoublePrecisionPerfRatio;
     int computeMode, computePreemptionSupported, kernelExecTimeoutEnabled, integrated, ECCEnabled;
     int pciBusID, pciDeviceID, pciDomainID, tccDriver, isMultiGpuBoard, multiGpuBoardGroupID;
