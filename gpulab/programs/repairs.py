@@ -12,6 +12,7 @@ from gpulab.backends.compiler.tokens import blank
 from gpulab.programs import files
 
 _MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (error|note): (.*)", re.MULTILINE)
+_DECLARED_HERE = re.compile("previous (declaration|definition)|member declaration nearly matches")
 _SPECIFIERS = re.compile(r"__(?:host|device|global)__")
 _QUALIFIERS = re.compile(r"(?:\w+\s*(?:<[^;{}()]*>)?\s*::\s*)*~?\Z")
 _ZEROED_ARRAY = re.compile(r"(\w+)\s*(?:\[[^;={}]*\]\s*)+?(=?\s*\{[\s{}0.f]*\})[^;]*;")
@@ -83,8 +84,8 @@ def _edits(error: _Message, notes: list[_Message], texts: Mapping[str, str]) -> 
 
     elif re.match(r"__host__ function .* cannot overload|out-of-line definition", error.text):
         # A definition may leave out the __device__ or __global__ that its declaration has.
-        declaration = next((each for each in notes if each.path in texts), None)
-        if declaration and not _specifiers(text, at):
+        declaration = next((each for each in notes if _DECLARED_HERE.match(each.text)), None)
+        if declaration and declaration.path in texts and not _specifiers(text, at):
             specifiers = _specifiers(texts[declaration.path], declaration.position)
             qualifiers = _QUALIFIERS.search(line_so_far)
             start = at - len(qualifiers[0] if qualifiers else "")

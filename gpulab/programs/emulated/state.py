@@ -52,6 +52,7 @@ class State:
         self.operations: list[Operation] = []  # that have run, for a profile
         self.launches = 0
         self.printed: list[str] = []  # by kernels, until the host next waits
+        self.polled: set[int] = set()  # the streams and events that have been queried
         self.settings: dict[object, int] = {}
         self.sticky: CudaError | None = None  # after a kernel's fault, every call returns it
 

@@ -69,10 +69,12 @@ def _end_of(state: State, handle: int) -> Clock:
     return state.queue.order.end_of(stream)
 
 
-def _poll(state: State, clock: Clock) -> None:
-    """Each question moves the work on by a step, so that a loop that polls comes to an end."""
+def _poll(state: State, handle: int, clock: Clock) -> None:
+    """Asking again moves the work on by a step, so that a loop that polls comes to an end."""
     if state.queue.has_pending(clock):
-        state.queue.run(clock, most=1)
+        if handle in state.polled:
+            state.queue.run(clock, most=1)
+        state.polled.add(handle)
         raise CudaError("NotReady")
     state.queue.wait(clock)
 
@@ -84,7 +86,7 @@ def synchronize(state: State, stream: int) -> None:
 
 @call("cudaStreamQuery")
 def query(state: State, stream: int) -> None:
-    _poll(state, _end_of(state, stream))
+    _poll(state, stream, _end_of(state, stream))
 
 
 @call("cudaLaunchHostFunc", "cudaStreamAddCallback")
@@ -154,7 +156,7 @@ def synchronize_event(state: State, event: int) -> None:
 
 @call("cudaEventQuery")
 def query_event(state: State, event: int) -> None:
-    _poll(state, _clock_of(state, event))
+    _poll(state, event, _clock_of(state, event))
 
 
 @call("cudaEventElapsedTime")
