@@ -91,6 +91,11 @@ if "GPULAB_CHECK_LOGS" in os.environ:  # this process is, or descends from, `gpu
 
     script_check.install()
 
+if "GPULAB_PROFILE_LOGS" in os.environ:  # and likewise for `gpulab profile FILE.py`
+    from gpulab import script_profile
+
+    script_profile.install()
+
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
     """`%load_ext gpulab` adds the `%%cuda` cell magic, and shortens gpulab's tracebacks."""

@@ -29,19 +29,24 @@ class Profile:
         self, context: LaunchContext, gpu: Hardware, registers: int | None, sample: bool
     ) -> None:
         self.kernel = context.kernel.name
+        # Two modules may each have a kernel of one name.
+        self.identity = "\n".join(
+            [context.kernel.symbol, *context.source.lines_of(context.source.name)]
+        )
         self.occupancy = occupancy.of_launch(context, gpu, registers)
         self.blocks = math.prod(context.shape.grid)
         counted, self.blocks_run, self._input_bytes = counters.count(context, sample)
         totals = {name: sum(line[name] for line in counted.values()) for name in counters.NAMES}
         self.totals = _with_intensity(totals)
         self.by_place = {place: _with_intensity(line) for place, line in counted.items() if place}
-        self._source = context.source
+        files = dict.fromkeys(place.file for place in self.by_place)
+        self._texts = {file: list(context.source.lines_of(file)) for file in files}
         self._gpu = gpu
         nothing = _with_intensity(dict.fromkeys(counters.NAMES, 0))
-        main = self._source.name
+        main = context.source.name
         self.lines = {
             number: dict(self.by_place.get(Location(main, number, text), nothing))
-            for number, text in enumerate(self._source.lines_of(main), start=1)
+            for number, text in enumerate(context.source.lines_of(main), start=1)
         }
 
     @property
@@ -96,9 +101,9 @@ class Profile:
     def _listing(self) -> list[tuple[str, list[_Row]]]:
         """For each file, the lines that ran, with the short stretches between them."""
         files = []
-        for file in dict.fromkeys(place.file for place in self.by_place):
+        for file, lines in self._texts.items():
             ran = {place.line: line for place, line in self.by_place.items() if place.file == file}
-            lines, order = self._source.lines_of(file), sorted(ran)
+            order = sorted(ran)
             rows: list[_Row] = []
             for previous, number in zip([order[0] - 1, *order], order, strict=False):
                 if number - previous > 6:

@@ -19,6 +19,8 @@ Kind = Literal[
 ]  # fmt: skip
 Clock = Mapping["Stream", int]
 
+DEFAULT_NAME = "the default stream"
+
 _CONFLICTS = {
     "read": ("write", "atomic update"),
     "write": ("write", "read", "atomic update"),
@@ -71,7 +73,7 @@ class Operation:
 class StreamOrder:
     def __init__(self) -> None:
         self.host = Stream("the host", is_blocking=False)
-        self.default = Stream("the default stream")
+        self.default = Stream(DEFAULT_NAME)
         self.streams = [self.default]
         self._created = self._enqueued = 0
 

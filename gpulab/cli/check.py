@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> int:
     if command_line.is_program(options):
         return command_line.check(options)
     command, environment = run_command.command_for(options, emulate=True)
-    with tempfile.TemporaryDirectory(prefix="gpulab-check-") as folder, _exiting_on_sigterm():
+    with tempfile.TemporaryDirectory(prefix="gpulab-check-") as folder, exiting_on_sigterm():
         findings = _Findings(Log(Path(folder)))
         script = subprocess.Popen(command, env=environment | {FOLDER_VARIABLE: folder})
 
@@ -138,7 +138,7 @@ def _kill(processes: list[psutil.Process]) -> int:
 
 
 @contextlib.contextmanager
-def _exiting_on_sigterm() -> Iterator[None]:
+def exiting_on_sigterm() -> Iterator[None]:
     """By an exception, so that the script does not outlive the command."""
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -2,16 +2,18 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from gpulab.backends.compiler.snapshot import check_source
 from gpulab.backends.compiler.source import spell_define
-from gpulab.core.device import device
+from gpulab.core.device import current_backend, device
 from gpulab.errors import ArgumentError
 
 if TYPE_CHECKING:  # these bring in the whole emulator, so they are imported when first used
+    from gpulab.analysis.program_profile import ProgramProfile
     from gpulab.programs.process import Command
     from gpulab.programs.results import Run
 
@@ -83,6 +85,27 @@ class Program:
 
         command = self._command(self.build(for_gpu=False), arguments, input, cwd, timeout, "keep")
         return process.run_on_emulator(command, process.Options(check=True, budget=budget))[0]
+
+    def profile(
+        self,
+        *arguments: object,
+        gpu: str | None = None,
+        input: str = "",
+        cwd: PathLike | None = None,
+        timeout: float | None = None,
+    ) -> "ProgramProfile":
+        """Runs it on the emulator, and estimates its kernels, copies and streams for `gpu`."""
+        from gpulab.analysis import hardware
+        from gpulab.analysis.program_profile import ProgramProfile
+        from gpulab.programs import process
+
+        chosen = hardware.choose(gpu, current_backend().hardware)
+        command = self._command(self.build(for_gpu=False), arguments, input, cwd, timeout, "keep")
+        result, operations = process.run_on_emulator(command, process.Options(profile_for=chosen))
+        if not result.ok:
+            message = f"The profile may be incomplete. {result!r}\n{result.stderr}"
+            warnings.warn(message.rstrip(), stacklevel=2)
+        return ProgramProfile(self.name, operations, chosen)
 
     def __repr__(self) -> str:
         return f"<Program {self.name}>"
