@@ -24,6 +24,8 @@ def problem(
     if second.kind == "host":
         title = f"The host uses {memory} before it has waited for {first.name}"
         hint = f"{first.name} is asynchronous, and may not have finished. {wait_for_host}"
+        if first.is_pageable:
+            hint += " A copy to pageable memory often ends first, but CUDA does not promise that."
     else:
         title = f"Race between {first.stream.name} and {second.stream.name} on {memory}"
         hint = f"Nothing orders the two. Put both into one stream, or {wait_for_stream}"

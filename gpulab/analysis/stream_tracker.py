@@ -81,6 +81,16 @@ class StreamTracker:
     def needs_footprint(self, stream: Stream | None) -> bool:
         return bool(stream or _chosen.get() or self._held or self.beside_default)
 
+    def only_counts(self, stream: Stream | None, host_waits: bool = False) -> bool:
+        """The quick way for a program without streams, in place of `add` where it suffices."""
+        order = self.order
+        if self.log or self._histories or len(order.streams) > 1 or self.needs_footprint(stream):
+            return False
+        order.default.clock = {order.default: order.default.clock.get(order.default, 0) + 1}
+        if host_waits:
+            order.host.clock = order.default.clock
+        return True
+
     def add(
         self,
         stream: Stream | None,

@@ -15,7 +15,7 @@ from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.profile import Profile
 from gpulab.analysis.report import Problem
 from gpulab.analysis.stream_tracker import StreamTracker, race_listeners
-from gpulab.analysis.streams import Clock, Footprint, Hazard, Kind, Operation, Stream
+from gpulab.analysis.streams import Clock, Footprint, Hazard, Kind, Stream
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import Pointer
 from gpulab.backends.emulator.backend import EmulatedProgram, Emulator
@@ -54,6 +54,8 @@ class StreamEmulator(Emulator):
         def track(
             program: EmulatedProgram, kernel: Signature, packed: bytes, shape: Launch, stream: Any
         ) -> None:
+            if self.tracker.only_counts(stream):
+                return
             context = LaunchContext(source, instance, program, kernel, packed, shape)
             footprint = self._footprint(context) if self.tracker.needs_footprint(stream) else {}
             while footprint and self.tracker.deliver_for(stream, footprint):
@@ -70,16 +72,13 @@ class StreamEmulator(Emulator):
 
     @locked
     def upload(self, address: int, data: np.ndarray, stream: Any = None) -> None:
-        copy = self._add_copy(stream, "upload", data.nbytes, write=address)
+        self._add_copy(stream, "upload", data.nbytes, write=address)
         super().upload(address, data)
-        self.tracker.host_waits(copy.clock)
 
     @locked
     def download(self, data: np.ndarray, address: int, stream: Any = None) -> None:
-        copy = self._add_copy(stream, "download", data.nbytes, read=address)
+        self._add_copy(stream, "download", data.nbytes, read=address)
         super().download(data, address)
-        self.tracker.host_waits(copy.clock)
-        self._warned.clear()
 
     @locked
     def copy(self, target: int, source: int, size: int, stream: Any = None) -> None:
@@ -114,11 +113,16 @@ class StreamEmulator(Emulator):
         self.tracker.host_waits(streams.latest(start.clock, end.clock))
         return float(end.seconds - start.seconds)
 
-    def _add_copy(self, stream: Stream | None, kind: Kind, size: int, **starts: int) -> Operation:
+    def _add_copy(self, stream: Stream | None, kind: Kind, size: int, **starts: int) -> None:
+        with_host = kind in ("upload", "download")  # whose memory is pageable, and which waits
+        if self.tracker.only_counts(stream, host_waits=with_host):
+            return
         starts = starts if self.tracker.needs_footprint(stream) else {}
         footprint = {verb: streams.rows(start, size) for verb, start in starts.items()}
-        is_pageable = kind in ("upload", "download")
-        return self.tracker.add(stream, kind, f"the {kind}", footprint, size, is_pageable)
+        copy = self.tracker.add(stream, kind, f"the {kind}", footprint, size, with_host)
+        if with_host:
+            self.tracker.host_waits(copy.clock)
+            self._warned.clear()
 
     def _footprint(self, context: LaunchContext) -> Footprint:
         for each in context.kernel.parameters:

@@ -91,3 +91,18 @@ def test_notebook_2_tries_the_compiler_of_pycuda(tmp_path, monkeypatch, capsys, 
     monkeypatch.setattr(memory_and_time, "reason_to_emulate", lambda: None)
     assert memory_and_time.pycuda_cannot_compile() is not compiles
     assert ("gcc: No such file" in capsys.readouterr().err) is not compiles
+
+
+def test_a_missing_wait_between_streams_fails_the_check(kernels):
+    def answer(x, waits):
+        first, second = gl.Stream(), gl.Stream()
+        values, out = gl.asarray(x), gl.zeros_like(x)
+        kernels.twice(values, out, x.size, grid=1, block=64, stream=first)
+        if waits:
+            second.wait(gl.Event(first))
+        kernels.twice(values, out, x.size, grid=1, block=64, stream=second)
+        return out.get()
+
+    doubling_call.check(lambda x: answer(x, waits=True))
+    with pytest.raises(CheckFailed, match="Race between stream"):
+        doubling_call.check(lambda x: answer(x, waits=False))

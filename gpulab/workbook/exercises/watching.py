@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from gpulab.analysis.profile import Profile
+from gpulab.analysis.report import Problem
+from gpulab.analysis.stream_tracker import race_listeners
 from gpulab.backends.emulator.backend import EmulatedProgram
 from gpulab.backends.interface import Signature
 from gpulab.core.device import current_backend
@@ -55,6 +57,9 @@ def watched(counters: Collection[str]) -> Iterator[Usage]:
         usage.totals.update(launches=1, threads=threads)
         usage.totals["copied_bytes"] = copied  # the copies made for checking are not the answer's
 
+    def stop_at_race(problem: Problem, identity: object) -> None:
+        raise Stop(problem.message)
+
     def counting(transfer: Callable[..., None]) -> Callable[..., None]:
         def counted(*pair: Any) -> None:
             usage.totals["copied_bytes"] += sum(getattr(each, "nbytes", 0) for each in pair)
@@ -62,15 +67,11 @@ def watched(counters: Collection[str]) -> Iterator[Usage]:
 
         return counted
 
-    def copy(*arguments: Any, original: Any = backend.copy, **keywords: Any) -> None:
-        copied = usage.totals["copied_bytes"]
-        original(*arguments, **keywords)
-        usage.totals["copied_bytes"] = copied  # these never leave the device
-
     transfers = _replaced(
-        backend, copy=copy, upload=counting(backend.upload), download=counting(backend.download)
+        backend, upload=counting(backend.upload), download=counting(backend.download)
     )
-    with listening(launch_listeners, listen), track_memory() as memory, transfers:
+    races = listening(race_listeners, stop_at_race)
+    with listening(launch_listeners, listen), races, track_memory() as memory, transfers:
         yield usage
     usage.totals["peak_bytes"] = memory.peak
 
