@@ -165,7 +165,7 @@ bool open_gpu() {
 __attribute__((constructor(101))) void start(int, char** arguments) {
     catch_crashes([](int signal, uint64_t address) { leave_word(signal, address, false); });
     // A notebook reads the output through a pipe, and shows each line at once, as a terminal does.
-    if (getenv("GPULAB_FLUSH_LINES")) setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
+    if (getenv("GPULAB_FLUSH_LINES")) flush_each_line();
     if (connection::open() || open_gpu()) return;
     set_variable("GPULAB_DEVICE", "emulator");
     hand_over(GPULAB_PYTHON, arguments);

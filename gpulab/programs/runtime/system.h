@@ -45,6 +45,7 @@ inline void start_thread(void (*function)()) {
 }
 inline uint64_t thread_number() { return GetCurrentThreadId(); }
 inline void pause_briefly() { Sleep(1); }
+inline void flush_each_line() { setvbuf(stdout, nullptr, _IONBF, 0); }  // it has no line buffering
 
 // Runs `python -m gpulab run THIS_PROGRAM ARGUMENTS...` in this program's stead.
 inline void hand_over(const char* python, char**) {
@@ -118,6 +119,7 @@ inline void start_thread(void (*function)()) {
 }
 inline uint64_t thread_number() { return (uint64_t)pthread_self(); }
 inline void pause_briefly() { usleep(200); }
+inline void flush_each_line() { setvbuf(stdout, nullptr, _IOLBF, BUFSIZ); }
 
 // Runs `python -m gpulab run THIS_PROGRAM -- ARGUMENTS...` in this program's stead.
 inline void hand_over(const char* python, char** arguments) {
