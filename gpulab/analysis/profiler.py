@@ -14,8 +14,9 @@ _ALWAYS_COUNTED = 8  # different launches of each kernel
 class Profiler:
     """After a kernel's first few launches, one stands for all of about the same sizes."""
 
-    def __init__(self, gpu: Hardware) -> None:
-        self._gpu = gpu
+    def __init__(self, gpu: Hardware, exact: bool = False) -> None:
+        """`exact` counts every launch that differs from the earlier ones."""
+        self._gpu, self._always_counted = gpu, math.inf if exact else _ALWAYS_COUNTED
         self._profiles: dict[object, Profile] = {}
         self._counted = Counter[object]()
 
@@ -25,7 +26,7 @@ class Profiler:
         similar = kernel, shape.block, shape.shared, _rough_sizes(context)
         if same in self._profiles:
             return self._profiles[same]
-        if similar not in self._profiles or self._counted[kernel] < _ALWAYS_COUNTED:
+        if similar not in self._profiles or self._counted[kernel] < self._always_counted:
             self._counted[kernel] += 1
             profile = Profile(context, self._gpu, None, sample=True)
             self._profiles[same] = self._profiles[similar] = profile

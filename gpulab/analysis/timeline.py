@@ -136,7 +136,7 @@ class Timeline:
         return (
             f'<div title="{html.escape(bar.details or bar.style.name)}" style="position:absolute;'
             f"left:{left:.3%};width:{width:.3%};min-width:1px;height:100%;{edge}overflow:hidden;"
-            f"white-space:nowrap;text-align:center;line-height:22px;color:#fff;"
+            f"text-overflow:ellipsis;white-space:nowrap;text-align:center;line-height:22px;color:#fff;"
             f'background:{bar.style.colour}">{label}</div>'
         )
 

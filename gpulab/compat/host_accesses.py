@@ -55,7 +55,7 @@ def _has_stopped() -> bool:
 def _on_call(frame: FrameType, event: str, argument: object) -> Any:
     if not is_users(frame.f_code.co_filename) or "site-packages" in frame.f_code.co_filename:
         return None
-    frame.f_trace_opcodes = True
+    frame.f_trace, frame.f_trace_opcodes = _on_instruction, True  # Python 3.13 needs this order
     return _on_instruction
 
 

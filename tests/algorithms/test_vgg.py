@@ -122,6 +122,7 @@ def test_the_bundled_model_knows_the_bundled_images(device):
     assert all(each.name.startswith("VGG16") for each in result.memory.arrays)
 
 
+@pytest.mark.usefixtures("every_race_is_found")
 def test_bytes_are_scaled_and_batches_change_nothing(device, narrow):
     images, model = cifar10_sample()[0][:7], VGG16.load(narrow)
     x = ((images / 255 - [0.5, 0.4, 0.3]) / [0.2, 0.25, 0.3]).transpose(0, 3, 1, 2)

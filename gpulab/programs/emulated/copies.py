@@ -124,6 +124,7 @@ def copy_2d(
 
     def run(operation: Operation) -> None:
         target.write(source.read() if staged is None else staged)
+        operation.is_pageable = source.is_pageable or target.is_pageable
         operation.footprint = {"write": target.ranges()}
         if not is_staged:
             operation.footprint["read"] = source.ranges()

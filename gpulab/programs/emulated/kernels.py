@@ -3,12 +3,11 @@
 import contextlib
 import io
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gpulab.analysis import occupancy
 from gpulab.analysis.check import check
 from gpulab.analysis.context import LaunchContext
-from gpulab.analysis.profile import Profile
 from gpulab.analysis.report import Problem
 from gpulab.analysis.streams import FootprintRecorder, Operation
 from gpulab.backends.emulator.backend import EmulatedProgram
@@ -40,7 +39,6 @@ class Kernel:
     signature: Signature
     static_shared: int
     max_dynamic_shared: int
-    profiles: dict[tuple[Launch, bytes], Profile] = field(default_factory=dict)
 
     @property
     def max_threads(self) -> int:
@@ -173,11 +171,8 @@ def _run(state: State, kernel: Kernel, context: LaunchContext, operation: Operat
     try:
         if options.check:
             _check(state, context, operation)
-        if options.profile_for:
-            key = (context.shape, context.arguments)
-            if key not in kernel.profiles:
-                kernel.profiles[key] = Profile(context, options.profile_for, None, sample=True)
-            operation.profile = kernel.profiles[key]
+        if state.profiler:
+            operation.profile = state.profiler(context)
         with contextlib.redirect_stdout(output):
             context.program.launch(
                 context.kernel, context.arguments, context.shape, None, options.budget

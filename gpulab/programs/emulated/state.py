@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from gpulab.analysis.profiler import Profiler
 from gpulab.analysis.streams import Operation, Stream
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator.backend import Emulator
@@ -50,6 +51,8 @@ class State:
         self.queue = Queue(self._has_run)
         self.ordering = OrderChecker(self.queue, self.allocations, self.findings)
         self.operations: list[Operation] = []  # that have run, for a profile
+        # An exercise both checks and profiles, and its budgets need every launch's own counts.
+        self.profiler = options.profile_for and Profiler(options.profile_for, exact=options.check)
         self.launches = 0
         self.printed: list[str] = []  # by kernels, until the host next waits
         self.polled: set[int] = set()  # the streams and events that have been queried
