@@ -117,7 +117,7 @@ class _PathRecorder(Observer):
     """Counts time as the race finder does. It also follows the last block of each batch in which
     it has a block to follow, since the edge of the data is where threads go separate ways."""
 
-    needs_marks = True  # as the checker does, so that it sees the same accesses
+    needs_instrumentation = True  # as the checker does, so that it sees the same accesses
 
     def __init__(self, blocks: Collection[int], end: int) -> None:
         self.paths: dict[int, list[_Visit]] = defaultdict(list)

@@ -50,7 +50,7 @@ def _run(context: LaunchContext, checker: "_Checker", budget: float | None) -> P
 
 
 class _Checker(Observer):
-    needs_marks = True
+    needs_instrumentation = True
 
     def __init__(self, filled: Collection[int], races: RaceFinder) -> None:
         self.races = races

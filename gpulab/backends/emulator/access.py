@@ -25,12 +25,12 @@ def store(frame: Frame, site: Site, values: list[np.ndarray]) -> None:
 def targets(frame: Frame, site: Site, values: list[np.ndarray] | None = None) -> list[Target]:
     """Where the active lanes point. Raises if one of them may not go there."""
     found = frame.targets = _resolve(frame, site)
-    job = frame.batch.job
-    if job.observer:
+    state = frame.batch.state
+    if state.observer:
         for region, _, _ in found if site.verb != "read" else ():
-            if region.space == "global" and region not in job.originals:
-                job.originals[region] = region.bytes.copy()
-        job.observer.access(Access(site, found, values or [], frame.block))
+            if region.space == "global" and region not in state.originals:
+                state.originals[region] = region.bytes.copy()
+        state.observer.access(Access(site, found, values or [], frame.block))
     return found
 
 
@@ -83,9 +83,9 @@ def _fault(
     batch: Batch, site: Site, region: Region, offsets: np.ndarray, mask: np.ndarray
 ) -> Exception:
     width = site.width
-    culprits = mask & ((offsets < 0) | (offsets > region.size - width) | (offsets % width != 0))
-    if not culprits.any():
+    faulting = mask & ((offsets < 0) | (offsets > region.size - width) | (offsets % width != 0))
+    if not faulting.any():
         what, hint = f"Invalid {site.verb} of constant memory", "A kernel can only read it."
         return faults.fault(batch, "out-of-bounds", mask, site.location, what, hint)
-    offset = lanes.at(offsets, lanes.first_of(culprits))
-    return faults.bad_access(batch, culprits, site.location, site.verb, region, offset, width)
+    offset = lanes.at(offsets, lanes.first_of(faulting))
+    return faults.bad_access(batch, faulting, site.location, site.verb, region, offset, width)

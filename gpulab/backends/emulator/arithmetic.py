@@ -22,7 +22,7 @@ DTYPES = {
 }
 BOOL, U32, F32 = DTYPES["pred"], DTYPES["u32"], DTYPES["f32"]
 
-# These ask for less exactness than they get here, or name an address space, which is all one here.
+# These have no effect here: approximations, the default rounding, and address spaces.
 _IGNORED = {"approx", "full", "rn", "to", "global", "shared", "local", "const", "param"}
 
 # The operands have the instruction's type, and so has the result.
@@ -73,21 +73,21 @@ _NOT_FLOPS = {
 }  # fmt: skip
 
 
-class Formula(NamedTuple):
+class Semantics(NamedTuple):
     function: Function
     result: np.dtype
     operands: list[np.dtype]
     cost: int = 1  # compared with an addition
 
 
-def formula(instruction: Instruction) -> Formula:
+def semantics_of(instruction: Instruction) -> Semantics:
     types = [DTYPES[each] for each in instruction.modifiers if each in DTYPES]
     flags = [each for each in instruction.modifiers if each not in DTYPES and each not in _IGNORED]
     count = len(instruction.operands) - 1
     if instruction.opcode == "div" and "approx" in instruction.modifiers:
         instruction = replace(instruction, opcode="div.approx")
     try:
-        found = _formula(instruction.opcode, types, [f for f in flags if f != "ftz"], count)
+        found = _semantics(instruction.opcode, types, [f for f in flags if f != "ftz"], count)
     except LookupError:
         raise UnknownInstruction from None
     if "ftz" in flags and (instruction.opcode, types[0]) != ("cvt", DTYPES["f16"]):
@@ -96,22 +96,22 @@ def formula(instruction: Instruction) -> Formula:
     return found
 
 
-def _formula(opcode: str, types: list[np.dtype], flags: list[str], count: int) -> Formula:
+def _semantics(opcode: str, types: list[np.dtype], flags: list[str], count: int) -> Semantics:
     dtype = types[0]
     if dtype.kind == "f" and "sat" in flags:
-        plain = _formula(opcode, types, [each for each in flags if each != "sat"], count)
+        plain = _semantics(opcode, types, [each for each in flags if each != "sat"], count)
         return plain._replace(function=floats.saturating(plain.function))
     if opcode == "cvt":
         return _conversion(dtype, types[1], ".".join(flags))
     if opcode == "selp":
-        return Formula(_select, dtype, [dtype, dtype, BOOL], 3)
+        return Semantics(_select, dtype, [dtype, dtype, BOOL], 3)
     if opcode == "setp":
         table = _FLOAT_COMPARISONS if dtype.kind == "f" else _COMPARISONS
-        return Formula(table[".".join(flags)], BOOL, [dtype, dtype])
+        return Semantics(table[".".join(flags)], BOOL, [dtype, dtype])
     if dtype.kind == "f":
         # A few of the maths functions name a second type, which their last operand has.
-        return _float_formula(opcode, flags, [dtype] * (count - 1) + types[-1:])
-    return _integer_formula(".".join([opcode, *flags]), dtype, count)
+        return _float_semantics(opcode, flags, [dtype] * (count - 1) + types[-1:])
+    return _integer_semantics(".".join([opcode, *flags]), dtype, count)
 
 
 def flops(instruction: Instruction) -> int:
@@ -127,7 +127,7 @@ def _select(a: np.ndarray, b: np.ndarray, takes_a: np.ndarray) -> np.ndarray:
     return np.where(takes_a, a, b)
 
 
-def _float_formula(opcode: str, flags: list[str], types: list[np.dtype]) -> Formula:
+def _float_semantics(opcode: str, flags: list[str], types: list[np.dtype]) -> Semantics:
     dtype = types[0]
     if not flags:
         function = _PLAIN_FLOAT[opcode]
@@ -143,38 +143,38 @@ def _float_formula(opcode: str, flags: list[str], types: list[np.dtype]) -> Form
     cost = 1 if isinstance(function, np.ufunc) or opcode in ("min", "max") else 8
     if _ONLY_MOVE_BITS.isdisjoint([opcode, *flags]):
         function = floats.with_gpu_nans(function)
-    return Formula(function, dtype, types, cost)
+    return Semantics(function, dtype, types, cost)
 
 
-def _integer_formula(name: str, dtype: np.dtype, count: int) -> Formula:
+def _integer_semantics(name: str, dtype: np.dtype, count: int) -> Semantics:
     bits = 8 * dtype.itemsize
     match name:
         case "mul.wide":
             wide = integers.widened(dtype)
-            return Formula(partial(np.multiply, dtype=wide), wide, [dtype, dtype], 2)
+            return Semantics(partial(np.multiply, dtype=wide), wide, [dtype, dtype], 2)
         case "mad.wide":
             wide = integers.widened(dtype)
-            return Formula(lambda a, b, c: a.astype(wide) * b + c, wide, [dtype, dtype, wide], 3)
+            return Semantics(lambda a, b, c: a.astype(wide) * b + c, wide, [dtype, dtype, wide], 3)
         case "shl" | "shr":
             direction = operator.lshift if name == "shl" else operator.rshift
-            return Formula(partial(integers.shift, direction), dtype, [dtype, U32], 2)
+            return Semantics(partial(integers.shift, direction), dtype, [dtype, U32], 2)
         case "popc":
-            return Formula(lambda x: np.bitwise_count(x).astype(U32), U32, [dtype])
+            return Semantics(lambda x: np.bitwise_count(x).astype(U32), U32, [dtype])
         case "clz":
-            return Formula(lambda x: bits - integers.bit_length(x), U32, [dtype], 12)
+            return Semantics(lambda x: bits - integers.bit_length(x), U32, [dtype], 12)
         case "bfind":
-            return Formula(
+            return Semantics(
                 lambda x: integers.bit_length(np.maximum(x, ~x * (x < 0))) - 1, U32, [dtype]
             )
         case "bfe":
-            return Formula(integers.extract_bits, dtype, [dtype, U32, U32], 8)
+            return Semantics(integers.extract_bits, dtype, [dtype, U32, U32], 8)
         case "bfi":
-            return Formula(integers.insert_bits, dtype, [dtype, dtype, U32, U32], 8)
+            return Semantics(integers.insert_bits, dtype, [dtype, dtype, U32, U32], 8)
     function = _PLAIN_INTEGER[name]
-    return Formula(function, dtype, [dtype] * count, 6 if name in ("div", "rem", "mul.hi") else 1)
+    return Semantics(function, dtype, [dtype] * count, 6 if name in ("div", "rem", "mul.hi") else 1)
 
 
-def _conversion(result: np.dtype, source: np.dtype, mode: str) -> Formula:
+def _conversion(result: np.dtype, source: np.dtype, mode: str) -> Semantics:
     function: Function
     if not mode:
         function = operator.methodcaller("astype", result)
@@ -191,4 +191,4 @@ def _conversion(result: np.dtype, source: np.dtype, mode: str) -> Formula:
     is_a_move = not mode and source == result != np.float16
     if source.kind == result.kind == "f" and not is_a_move:
         function = floats.with_gpu_nans(function)
-    return Formula(function, result, [source], 8 if mode else 1)
+    return Semantics(function, result, [source], 8 if mode else 1)

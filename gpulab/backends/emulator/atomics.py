@@ -1,4 +1,4 @@
-"""Atomic updates. Lanes that hit one address take turns, and each sees the result of the last."""
+"""Atomic updates. Those of one address are serialised, and each sees the result of the last."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,7 @@ _HIGH_CONTENTION = 32
 def apply(frame: Frame, site: Site, update: Update, operands: list[np.ndarray]) -> np.ndarray:
     """Updates memory, and returns the value that each lane found there."""
     batch = frame.batch
-    found = np.zeros((batch.blocks, batch.threads), site.dtype)
+    old_values = np.zeros((batch.blocks, batch.threads), site.dtype)
     for region, offsets, mask in access.targets(frame, site):
         if region.space == "local":
             what = "Atomic update of a thread's own variable"
@@ -37,56 +37,58 @@ def apply(frame: Frame, site: Site, update: Update, operands: list[np.ndarray]) 
             raise faults.fault(batch, "out-of-bounds", mask, site.location, what, hint)
         index = region.index(offsets, site.dtype.itemsize)
         active = batch.broadcast(mask).T  # block by block, as a reader would expect
-        cells, *values = (batch.broadcast(each).T[active] for each in (index, *operands))
+        indices, *values = (batch.broadcast(each).T[active] for each in (index, *operands))
         memory = region.bytes.view(site.dtype)
         if site.dtype.kind == "f":
-            found[active] = _add_floats(memory, cells, values[0], region.space)
+            old_values[active] = _add_floats(memory, indices, values[0], region.space)
         else:
-            found[active] = _apply_in_order(memory, cells, update, values)
-    return np.ascontiguousarray(found.T)
+            old_values[active] = _apply_in_order(memory, indices, update, values)
+    return np.ascontiguousarray(old_values.T)
 
 
 def _add_floats(
-    memory: np.ndarray, cells: np.ndarray, values: np.ndarray, space: str
+    memory: np.ndarray, indices: np.ndarray, values: np.ndarray, space: str
 ) -> np.ndarray:
     """In global memory, and only there, a GPU flushes subnormal floats to zero."""
     flushes = space == "global" and memory.dtype == np.float32
     values = floats.flush(values) if flushes else values
-    before = memory[cells]
-    found = _apply_in_order(memory, cells, np.add, [values])
-    if flushes and (floats.is_subnormal(found) | floats.is_subnormal(memory[cells])).any():
-        memory[cells] = before  # this is rare, so it is tried the quick way first
-        found = _apply_in_order(memory, cells, floats.flushing(np.add, memory.dtype), [values])
-    after = memory[cells]
+    before = memory[indices]
+    old_values = _apply_in_order(memory, indices, np.add, [values])
+    if flushes and (floats.is_subnormal(old_values) | floats.is_subnormal(memory[indices])).any():
+        memory[indices] = before  # this is rare, so it is tried the quick way first
+        old_values = _apply_in_order(
+            memory, indices, floats.flushing(np.add, memory.dtype), [values]
+        )
+    after = memory[indices]
     if floats.has_nan(after):
-        memory[cells] = floats.replace_nans(after, [found, values])
-    return found
+        memory[indices] = floats.replace_nans(after, [old_values, values])
+    return old_values
 
 
 def _apply_in_order(
-    memory: np.ndarray, cells: np.ndarray, update: Update, operands: list[np.ndarray]
+    memory: np.ndarray, indices: np.ndarray, update: Update, operands: list[np.ndarray]
 ) -> np.ndarray:
-    found = np.empty(len(cells), memory.dtype)
-    order = np.argsort(cells, kind="stable")
-    _, starts, lengths = np.unique(cells[order], return_index=True, return_counts=True)
+    old_values = np.empty(len(indices), memory.dtype)
+    order = np.argsort(indices, kind="stable")
+    _, starts, lengths = np.unique(indices[order], return_index=True, return_counts=True)
 
     # A much contended address is done in one go. The others advance together, lane by lane.
     is_long = lengths > _HIGH_CONTENTION
     for start, length in zip(starts[is_long], lengths[is_long], strict=True):
         queue = order[start : start + length]
-        cell = cells[queue[0]]
-        history = _history(memory[cell], update, [each[queue] for each in operands])
-        found[queue], memory[cell] = history[:-1], history[-1]
+        target = indices[queue[0]]
+        history = _history(memory[target], update, [each[queue] for each in operands])
+        old_values[queue], memory[target] = history[:-1], history[-1]
     starts, lengths = starts[~is_long], lengths[~is_long]
-    for turn in range(lengths.max(initial=0)):
-        served = order[starts[lengths > turn] + turn]
-        found[served] = memory[cells[served]]
-        memory[cells[served]] = update(found[served], *(each[served] for each in operands))
-    return found
+    for position in range(lengths.max(initial=0)):
+        served = order[starts[lengths > position] + position]
+        old_values[served] = memory[indices[served]]
+        memory[indices[served]] = update(old_values[served], *(each[served] for each in operands))
+    return old_values
 
 
 def _history(first: np.generic, update: Update, operands: list[np.ndarray]) -> np.ndarray:
-    """The value of one cell at the start and after each update."""
+    """The value of one element at the start and after each update."""
     if isinstance(update, np.ufunc):
         return update.accumulate(np.concatenate([[first], operands[0]]), dtype=first.dtype)
     is_float = first.dtype.kind == "f"  # whose rounding Python's own numbers would change

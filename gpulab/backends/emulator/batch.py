@@ -13,7 +13,7 @@ from gpulab.backends.emulator.events import BasicBlock, Observer, Target, WorkMe
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.lanes import Lane
 from gpulab.backends.emulator.output import Output
-from gpulab.backends.emulator.regions import FIRST_VARIABLE, CopiedRegion, Region, key_of
+from gpulab.backends.emulator.regions import FIRST_VARIABLE, Region, ReplicatedRegion, key_of
 from gpulab.backends.emulator.shadows import Shadow
 from gpulab.backends.interface import Dim3, Launch
 
@@ -30,7 +30,7 @@ SPECIAL_REGISTERS = {
 
 
 @dataclass
-class Job:
+class LaunchState:
     """What all batches of a launch have in common."""
 
     kernel: str
@@ -39,7 +39,7 @@ class Job:
     budget: float  # estimated microseconds of work that may pass without progress
     describe: Callable[[Region], Variable | None]
     observer: Observer | None = None
-    progress: Callable[[float], None] = lambda blocks: None  # with 0, it only shows signs of life
+    progress: Callable[[float], None] = lambda blocks: None  # with 0, it only redraws the bar
     work: WorkMeter = field(default_factory=WorkMeter)
     output: Output = field(default_factory=Output)
     originals: dict[Region, np.ndarray] = field(default_factory=dict)  # to undo an observed launch
@@ -48,32 +48,34 @@ class Job:
 class Batch:
     """Analyses see the part of it that `events.Batch` describes."""
 
-    def __init__(self, job: Job, block_numbers: np.ndarray, symbols: dict[str, Region]) -> None:
-        self.job = job
-        self.kernel, self.shape = job.kernel, job.shape
-        self.threads = math.prod(job.shape.block)
+    def __init__(
+        self, state: LaunchState, block_numbers: np.ndarray, symbols: dict[str, Region]
+    ) -> None:
+        self.state = state
+        self.kernel, self.shape = state.kernel, state.shape
+        self.threads = math.prod(state.shape.block)
         self.block_numbers = block_numbers  # within the grid, with x counting fastest
         self.blocks = len(block_numbers)
         self.symbols = dict(symbols)
         self.regions = {region.number: region for region in symbols.values()}
         self._last_number = FIRST_VARIABLE
         self.local_bytes = 0  # of each thread, in the calls that are under way
-        self.special = _special_registers(job.shape, block_numbers)
+        self.special = _special_registers(state.shape, block_numbers)
 
-        # Work is estimated, not timed, so that a verdict of "never ends" is the same on every run.
+        # Microseconds are estimated, not timed, so that a hang is found alike on every run.
         self.clock = 0.0
         self.instruction_cost = 1 + self.threads * self.blocks / 4000
         self.last_progress = 0.0
         self.call_start = 0.0  # of the call that the kernel itself made last
-        self.furthest: dict[int, int] = {}
+        self.furthest: dict[int, int] = {}  # by region number, the highest offset accessed so far
 
-        # What threads have put forward for a shuffle, a vote or a counting barrier.
-        self.offering = ~lanes.ALL
-        self.offered = lanes.uniform(0, np.uint64)
+        # What threads have contributed to a shuffle, a vote or a counting barrier.
+        self.participating = ~lanes.ALL
+        self.contributed = lanes.uniform(0, np.uint64)
 
     def region_at(self, address: int) -> Region | None:
         key = key_of(address)
-        if key not in self.regions and (region := self.job.heap.regions.get(key)):
+        if key not in self.regions and (region := self.state.heap.regions.get(key)):
             self.regions[key] = region
         return self.regions.get(key)
 
@@ -82,7 +84,7 @@ class Batch:
         rows = 1 if space == "shared" else self.threads
         owners = np.arange(rows * self.blocks).reshape(rows, self.blocks)
         self._last_number += 1
-        region = CopiedRegion(self._last_number, space, size, symbol, owners)
+        region = ReplicatedRegion(self._last_number, space, size, symbol, owners)
         self.regions[region.number] = region
         return region
 
@@ -110,7 +112,7 @@ class Batch:
         return f"thread {self.shape.thread_name(thread)} of block {self.shape.block_name(block)}"
 
     def variable(self, region: Region) -> Variable | None:
-        return self.job.describe(region)
+        return self.state.describe(region)
 
     def region_name(self, region: Region) -> str:
         variable = self.variable(region)

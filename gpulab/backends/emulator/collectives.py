@@ -1,7 +1,7 @@
-"""Shuffles, votes and counting barriers.
+"""Shuffles, votes, and the counting barriers such as __syncthreads_count.
 
-Each runs in three parts, with a wait between them: threads offer a value, collect what the others
-offered, and withdraw. So threads can meet even when they come from different branches.
+Each runs in three parts, with a wait between them: threads contribute a value, collect those of
+the others, and leave. So threads can exchange values even when they are in different branches.
 """
 
 import numpy as np
@@ -11,15 +11,17 @@ from gpulab.backends.emulator import lanes
 from gpulab.backends.emulator.batch import Batch, Frame
 
 
-def offer(frame: Frame, value: np.ndarray) -> None:
+def contribute(frame: Frame, value: np.ndarray) -> None:
     batch = frame.batch
-    batch.offered = lanes.blend(frame.mask, value.astype(np.uint64), batch.offered)
-    batch.offering = batch.offering | frame.mask
+    batch.contributed = lanes.blend(frame.mask, value.astype(np.uint64), batch.contributed)
+    batch.participating = batch.participating | frame.mask
 
 
-def withdraw(frame: Frame) -> None:
+def leave(frame: Frame) -> None:
     batch = frame.batch
-    batch.offering = ~lanes.ALL if frame.mask is lanes.ALL else batch.offering & ~frame.mask
+    batch.participating = (
+        ~lanes.ALL if frame.mask is lanes.ALL else batch.participating & ~frame.mask
+    )
 
 
 def shuffle(
@@ -28,10 +30,10 @@ def shuffle(
     """Another lane's value, and whether that lane was in range. If not, a lane keeps its own."""
     batch = frame.batch
     source, in_range = source_lanes(mode, batch, operand, bounds)
-    # What comes from a lane that takes no part is undefined on a GPU. Here it is 0.
-    values = from_lanes(batch, (batch.offered * batch.offering).astype(np.uint32), source)
-    if observer := batch.job.observer:
-        readers = frame.mask & ~from_lanes(batch, batch.offering, source)
+    # What comes from an inactive lane is undefined on a GPU. Here it is 0.
+    values = from_lanes(batch, (batch.contributed * batch.participating).astype(np.uint32), source)
+    if observer := batch.state.observer:
+        readers = frame.mask & ~from_lanes(batch, batch.participating, source)
         if readers.any():
             values[readers] = observer.missing_lanes(location, readers)
     return [values, in_range]
@@ -65,25 +67,26 @@ def from_lanes(batch: Batch, values: np.ndarray, source: np.ndarray) -> np.ndarr
 
 
 def vote(mode: str, batch: Batch, members: np.ndarray) -> list[np.ndarray]:
-    voters = lanes.ballot(batch.offering, batch.threads) & members
-    ayes = lanes.ballot(batch.offered != 0, batch.threads) & voters
-    outcomes = {"ballot": ayes, "any": ayes != 0, "all": ayes == voters}
+    voters = lanes.ballot(batch.participating, batch.threads) & members
+    true_votes = lanes.ballot(batch.contributed != 0, batch.threads) & voters
+    outcomes = {"ballot": true_votes, "any": true_votes != 0, "all": true_votes == voters}
     return [outcomes["all"] | ~outcomes["any"] if mode == "uni" else outcomes[mode]]
 
 
 def match(batch: Batch, members: np.ndarray) -> list[np.ndarray]:
-    """For each lane, the lanes that offered the same value."""
-    values = batch.broadcast(batch.offered)
+    """For each lane, the lanes that contributed the same value."""
+    values = batch.broadcast(batch.contributed)
     warp_start = np.arange(batch.threads) // lanes.WARP * lanes.WARP
     same = np.zeros(values.shape, np.uint32)
     for lane in range(lanes.WARP):
         theirs = values.take(warp_start + lane, axis=0, mode="clip")
         same |= (theirs == values).astype(np.uint32) << lane
-    return [same & members & lanes.ballot(batch.offering, batch.threads)]
+    return [same & members & lanes.ballot(batch.participating, batch.threads)]
 
 
 def count(mode: str, batch: Batch) -> list[np.ndarray]:
     """What __syncthreads_count, _and and _or return."""
-    voters = batch.broadcast(batch.offering)
-    ayes = (voters & (batch.offered != 0)).sum(axis=0, keepdims=True, dtype=np.uint32)
-    return [{"popc": ayes, "or": ayes > 0, "and": ayes == voters.sum(axis=0, keepdims=True)}[mode]]
+    voters = batch.broadcast(batch.participating)
+    true_votes = (voters & (batch.contributed != 0)).sum(axis=0, keepdims=True, dtype=np.uint32)
+    is_unanimous = true_votes == voters.sum(axis=0, keepdims=True)
+    return [{"popc": true_votes, "or": true_votes > 0, "and": is_unanimous}[mode]]

@@ -1,4 +1,4 @@
-"""Turns PTX instructions into steps that a scheduler can run."""
+"""Turns PTX instructions into steps: Python closures that the scheduler calls with a `Frame`."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import access, atomics, collectives, faults, integers, lanes
-from gpulab.backends.emulator.arithmetic import BOOL, DTYPES, U32, flops, formula
+from gpulab.backends.emulator.arithmetic import BOOL, DTYPES, U32, flops, semantics_of
 from gpulab.backends.emulator.batch import Frame, Step
 from gpulab.backends.emulator.events import Site
 from gpulab.backends.emulator.flow import Goto, Item, Operation, Wait
@@ -38,8 +38,9 @@ class Decoder:
             "ld": self._load, "ldu": self._load, "st": self._store, "atom": self._atomic,
             "red": self._atomic, "mov": self._move, "bar": self._barrier, "barrier": self._barrier,
             "shfl": self._shuffle, "vote": self._vote, "match": self._match, "call": self._call,
-            "activemask": self._active_mask, "trap": self._trap, "membar": self._pause,
-            "fence": self._pause, "nanosleep": self._pause, "prefetch": self._pause,
+            "activemask": self._active_mask, "trap": self._trap, "membar": self._fence_or_hint,
+            "fence": self._fence_or_hint, "nanosleep": self._fence_or_hint,
+            "prefetch": self._fence_or_hint,
         }  # fmt: skip
 
     def decode(self, locate: Callable[[tuple[int, int]], Location | None]) -> list[Item]:
@@ -104,7 +105,7 @@ class Decoder:
         if "cc" in instruction.modifiers or instruction.opcode in ("addc", "subc"):
             yield self._with_carry(instruction)
             return
-        function, result_type, types, cost = formula(instruction)
+        function, result_type, types, cost = semantics_of(instruction)
         result = self._operands.get(instruction.operands[0], result_type)
         pairs = zip(instruction.operands[1:], types, strict=True)
         sources = [self._operands.get(text, dtype) for text, dtype in pairs]
@@ -133,14 +134,14 @@ class Decoder:
         if source.startswith("{"):
             result, pieces = (
                 self._operands.get(target, dtype),
-                self._operands.several(source, piece),
+                self._operands.get_vector(source, piece),
             )
             yield self._operation(computing(integers.join, result, pieces), pieces, [result], 4)
         elif target.startswith("{"):
             shifts = range(0, 8 * dtype.itemsize, 8 * piece.itemsize)
             yield self._producing(
                 lambda _, whole: [(whole >> shift).astype(piece) for shift in shifts],
-                self._operands.several(target, piece),
+                self._operands.get_vector(target, piece),
                 [self._operands.get(source, dtype)],
                 cost=4,
             )
@@ -167,7 +168,7 @@ class Decoder:
 
     def _load(self, instruction: ptx.Instruction) -> Iterator[Item]:
         site, base = self._site(instruction, "read", instruction.operands[1])
-        results = self._operands.several(instruction.operands[0], site.dtype)
+        results = self._operands.get_vector(instruction.operands[0], site.dtype)
         site = replace(site, used=tuple(each.name in self._read_later for each in results))
         operation = self._producing(lambda frame, _: access.load(frame, site), results, [base], 6)
         operation.site = site
@@ -176,7 +177,7 @@ class Decoder:
 
     def _store(self, instruction: ptx.Instruction) -> Iterator[Item]:
         site, base = self._site(instruction, "write", instruction.operands[0])
-        sources = self._operands.several(instruction.operands[1], site.dtype)
+        sources = self._operands.get_vector(instruction.operands[1], site.dtype)
         operation = self._operation(
             lambda frame: access.store(frame, site, [each.read(frame) for each in sources]),
             [base, *sources],
@@ -204,15 +205,16 @@ class Decoder:
         operation.expected = sources[0].name if name == "cas" else ""
         yield operation
 
-    def _meeting(
-        self, offered: Operand, members: Operand | None, collect: Operation
+    def _collective(
+        self, contributed: Operand, members: Operand | None, collect: Operation
     ) -> Iterator[Item]:
+        """A shuffle, a vote or a counting barrier, in the three parts of `collectives.py`."""
         wait = Wait(self._location, members.name if members else "", orders_memory=False)
         yield self._operation(
-            lambda frame: collectives.offer(frame, offered.read(frame)), [offered]
+            lambda frame: collectives.contribute(frame, contributed.read(frame)), [contributed]
         )
         yield replace(wait, orders_memory=members is None)  # a counting barrier is still a barrier
-        yield from (collect, wait, self._operation(collectives.withdraw, []))
+        yield from (collect, wait, self._operation(collectives.leave, []))
 
     def _shuffle(self, instruction: ptx.Instruction) -> Iterator[Item]:
         _, mode, _ = instruction.modifiers
@@ -222,7 +224,7 @@ class Decoder:
             self._operands.get(x, U32) for x in instruction.operands[1:]
         )
         collect = partial(collectives.shuffle, mode, self._location)
-        yield from self._meeting(
+        yield from self._collective(
             value, members, self._producing(collect, results, [lane, bounds], 30)
         )
 
@@ -231,7 +233,9 @@ class Decoder:
         types = (DTYPES[result_type], BOOL, U32)
         result, vote, members = map(self._operands.get, instruction.operands, types)
         collect = _on_batch(partial(collectives.vote, mode))
-        yield from self._meeting(vote, members, self._producing(collect, [result], [members], 30))
+        yield from self._collective(
+            vote, members, self._producing(collect, [result], [members], 30)
+        )
 
     def _match(self, instruction: ptx.Instruction) -> Iterator[Item]:
         if "any" not in instruction.modifiers:
@@ -239,7 +243,9 @@ class Decoder:
         types = (U32, DTYPES[instruction.modifiers[-1]], U32)
         result, value, members = map(self._operands.get, instruction.operands, types)
         collect = _on_batch(collectives.match)
-        yield from self._meeting(value, members, self._producing(collect, [result], [members], 200))
+        yield from self._collective(
+            value, members, self._producing(collect, [result], [members], 200)
+        )
 
     def _active_mask(self, instruction: ptx.Instruction) -> Iterator[Item]:
         result = self._operands.get(instruction.operands[0], U32)
@@ -257,7 +263,7 @@ class Decoder:
                 collect = self._producing(
                     _on_batch(partial(collectives.count, mode)), [result], [], 9
                 )
-                yield from self._meeting(self._operands.get(vote, BOOL), None, collect)
+                yield from self._collective(self._operands.get(vote, BOOL), None, collect)
             case _:
                 raise UnknownInstruction
 
@@ -279,14 +285,14 @@ class Decoder:
 
         yield self._operation(trap, [])
 
-    def _pause(self, instruction: ptx.Instruction) -> Iterator[Item]:
-        """Memory is always in order here. But a loop with a fence may be waiting for someone."""
+    def _fence_or_hint(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        """Memory is sequentially consistent here. But a loop with one of these may be polling."""
 
-        def pause(frame: Frame) -> None:
-            if frame.batch.job.observer and instruction.opcode in ("membar", "fence"):
-                frame.batch.job.observer.fence(frame.mask, "cta" in instruction.modifiers)
+        def step(frame: Frame) -> None:
+            if frame.batch.state.observer and instruction.opcode in ("membar", "fence"):
+                frame.batch.state.observer.fence(frame.mask, "cta" in instruction.modifiers)
 
-        yield Operation(pause, self._location, opcode=instruction.opcode, polls=True)
+        yield Operation(step, self._location, opcode=instruction.opcode, polls=True)
 
 
 def _on_batch(function: Callable[..., list[np.ndarray]]) -> Callable[..., list[np.ndarray]]:

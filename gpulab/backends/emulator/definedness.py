@@ -1,7 +1,7 @@
-"""Follows values that come from unset variables, as MemorySanitizer does, until one matters.
+"""Follows values that come from uninitialized variables, as MemorySanitizer does.
 
 Copying such a value is no fault, nor is computing with it. It is reported when it decides a branch,
-is part of an address, is printed, or reaches global memory. Only the marked build pays for this.
+is part of an address, is printed, or reaches global memory. Only the instrumented build does this.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from gpulab.backends.emulator.batch import Frame, Step
 from gpulab.backends.emulator.events import Purpose, Target, UndefinedUse
 from gpulab.backends.emulator.flow import Operation
 from gpulab.backends.emulator.operands import Operand
-from gpulab.backends.emulator.regions import CopiedRegion, Region
+from gpulab.backends.emulator.regions import Region, ReplicatedRegion
 from gpulab.backends.emulator.shadows import (
     DECLARATION_SHIFT,
     DEFINED,
@@ -32,7 +32,7 @@ from gpulab.backends.emulator.shadows import (
 # These only move or mask bits. So a bit of the result is defined if it is the same whether the
 # undefined bits are all 0 or all 1. That keeps the members of a packed struct apart.
 _BITWISE = {"mov", "selp", "and", "or", "not", "shl", "shr", "shf", "prmt", "bfe", "bfi", "cvt"}
-_OFFERED = "offered"  # stands for the value that a lane has put forward for a shuffle
+_CONTRIBUTED = "contributed"  # a pseudo-register, for the value that a lane gives to a shuffle
 
 
 class Tracker:
@@ -47,7 +47,7 @@ class Tracker:
         return self._declarations.setdefault((variable, location), len(self._declarations) + 1)
 
     def memory(self, region: Region) -> ShadowMemory:
-        assert isinstance(region, CopiedRegion)
+        assert isinstance(region, ReplicatedRegion)
         if region not in self._memory:
             self._memory[region] = ShadowMemory(region)
         return self._memory[region]
@@ -59,7 +59,7 @@ class Tracker:
         rule: Callable[[Operation, Step, Frame], None] = self._compute
         names = operation.reads | operation.writes
         if operation.opcode == "shfl":
-            rule, names = self._shuffle, names | {_OFFERED}
+            rule, names = self._shuffle, names | {_CONTRIBUTED}
         elif operation.opcode in ("vote", "match", "bar", "barrier", "call"):
             rule = self._decide
         step = operation.step
@@ -103,7 +103,7 @@ class Tracker:
             write(frame, result.name, Shadow(each, origins))
 
     def _decide(self, operation: Operation, step: Step, frame: Frame) -> None:
-        """A vote, or a call through a pointer, is a branch in all but name."""
+        """A vote, or a call through a pointer, counts as a branch on its operands."""
         for source in operation.sources:
             self.require(frame, source.name, "branch", operation.location)
         for result in operation.results:
@@ -113,16 +113,16 @@ class Tracker:
         if not operation.results:
             write(
                 frame,
-                _OFFERED,
+                _CONTRIBUTED,
                 _get(frame, operation.sources[0].name) if operation.sources else None,
             )
             return
         self._decide(operation, step, frame)  # which lane to read
-        if offered := frame.shadows.get(_OFFERED):
+        if contributed := frame.shadows.get(_CONTRIBUTED):
             batch = frame.batch
             arguments = (each.read(frame) for each in operation.sources)
             source, _ = collectives.source_lanes(operation.modifiers[1], batch, *arguments)
-            moved = Shadow(*(collectives.from_lanes(batch, each, source) for each in offered))
+            moved = Shadow(*(collectives.from_lanes(batch, each, source) for each in contributed))
             write(frame, operation.results[0].name, moved)
 
     def _access(self, operation: Operation, step: Step, frame: Frame) -> None:
@@ -138,8 +138,8 @@ class Tracker:
         for target in frame.targets:
             region, offsets, mask = target
             memory = self._memory.get(region)
-            if memory and (culprits := memory.expired & mask).any():
-                raise faults.dangling_pointer(frame.batch, culprits, site, region)
+            if memory and (faulting := memory.expired & mask).any():
+                raise faults.dangling_pointer(frame.batch, faulting, site, region)
             if site.verb == "write" and region.space != "global":
                 if memory or any(values):
                     for each, value in zip(site.element_offsets(offsets), values, strict=True):
@@ -182,15 +182,15 @@ class Tracker:
         purpose: Purpose,
         location: Location | None,
     ) -> None:
-        culprits = mask & (shadow.bits != 0)
-        if not culprits.any() or not frame.batch.job.observer:
+        faulting = mask & (shadow.bits != 0)
+        if not faulting.any() or not frame.batch.state.observer:
             return
-        origin = lanes.at(shadow.origins, lanes.first_of(culprits))
+        origin = lanes.at(shadow.origins, lanes.first_of(faulting))
         variable, declared = [*self._declarations][(origin >> DECLARATION_SHIFT) - 1]
         name = _part_name(variable, origin >> OFFSET_SHIFT & FIELD_MASK)
         first_use = [*self._lines][origin & FIELD_MASK]
-        frame.batch.job.observer.undefined_use(
-            UndefinedUse(variable, name, declared, first_use, location, purpose, culprits)
+        frame.batch.state.observer.undefined_use(
+            UndefinedUse(variable, name, declared, first_use, location, purpose, faulting)
         )
 
 

@@ -2,7 +2,8 @@
 
 An analysis subclasses `Observer`, and passes it to `EmulatedProgram.observe`. Blocks run in
 batches, and one event stands for all the threads of a batch that are at one instruction. Masks and
-values are arrays of shape (threads or 1, blocks or 1), which `lanes` has helpers for.
+values are arrays of shape (threads or 1, blocks or 1), which `lanes` has helpers for. A lane here
+is a position in such an array, that is any thread of the batch, and not only one of a warp.
 
 Outside the emulator, only this module and `backend` may be imported.
 """
@@ -78,13 +79,13 @@ class Site:
     """An instruction that accesses memory."""
 
     verb: str  # read, write or atomic update
-    address: str  # the register that holds it
-    displacement: int
+    address: str  # the register that holds the base address
+    displacement: int  # the constant that is added to it
     dtype: np.dtype
     count: int  # 4 for a float4
     location: Location | None
     modifiers: tuple[str, ...]  # of the instruction, such as volatile or cas
-    used: tuple[bool, ...] = ()  # for each element that it returns, whether anything looks at it
+    used: tuple[bool, ...] = ()  # for each element that it returns, whether any instruction uses it
 
     @property
     def width(self) -> int:
@@ -114,10 +115,10 @@ class Access(NamedTuple):
 
 @dataclass
 class WorkMeter:
-    """The work of a launch, in seconds that are counted and not timed, so all machines agree.
+    """The work of a launch, in seconds that are estimated from its instructions and not timed.
 
-    Past `limit`, the launch ends early and without an error. But a loop that gets nowhere still
-    has its whole budget, so that a hang is found.
+    Past `limit`, the launch ends early and without an error. But a loop that makes no progress
+    still has its whole budget, so that a hang is found.
     """
 
     limit: float = math.inf
@@ -129,10 +130,10 @@ Purpose = Literal["branch", "address", "printf", "result"]
 
 
 class UndefinedUse(NamedTuple):
-    """A value that comes from an unset per-thread variable is used where it matters."""
+    """A value that comes from an uninitialized per-thread variable is used where it matters."""
 
     variable: Variable
-    name: str  # of the unset part, such as `sums[3].x`
+    name: str  # of the uninitialized part, such as `sums[3].x`
     declared: Location | None
     first_use: Location | None
     location: Location | None
@@ -141,11 +142,11 @@ class UndefinedUse(NamedTuple):
 
 
 class Observer:
-    """Is told of each event just before it takes effect. `mask` has the threads in it."""
+    """Gets each event just before it takes effect. `mask` is set for the active threads."""
 
-    # The marked build also faults on a subscript past its row or member, and on a dangling pointer.
-    # It keeps unused reads and reports undefined values, so its instructions are not for counting.
-    needs_marks = False
+    # The instrumented build also faults on a subscript past its row or member, and on a dangling
+    # pointer. It keeps unused reads and tracks undefined values, so it must not be profiled.
+    needs_instrumentation = False
 
     def begin(self, batch: Batch) -> None:
         """Another batch of blocks starts."""
@@ -166,14 +167,14 @@ class Observer:
         """Threads pass a barrier of their block."""
 
     def warp_barrier(self, mask: np.ndarray, members: np.ndarray) -> None:
-        """Threads pass a __syncwarp, which each shared with the lanes in its `members`."""
+        """Threads pass a __syncwarp, each with the lanes in its member mask, `members`."""
 
     def missing_lanes(self, location: Location | None, mask: np.ndarray) -> int:
-        """Threads shuffle from lanes that take no part. Returns the bits that they get."""
+        """Threads shuffle from inactive lanes. Returns the bits that they get."""
         return 0
 
     def undefined_use(self, use: UndefinedUse) -> None:
-        """Only the marked build has this event."""
+        """Only the instrumented build has this event."""
 
     def end(self, written: Collection[Region]) -> None:
         """The launch is over. What it has `written` in global memory is about to be undone."""

@@ -7,17 +7,17 @@ from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.source import Location, SourceLines
 from gpulab.backends.emulator.arithmetic import DTYPES
 from gpulab.backends.emulator.decoder import Decoder
+from gpulab.backends.emulator.functions import (
+    MAX_CALL_DEPTH,
+    MAX_LOCAL_BYTES,
+    DecodedFunction,
+    DecoderFactory,
+    FunctionTable,
+)
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.lowering.variables import UNSET_PREFIX
 from gpulab.backends.emulator.operands import literal
 from gpulab.backends.emulator.regions import Region
-from gpulab.backends.emulator.routines import (
-    MAX_CALL_DEPTH,
-    MAX_LOCAL_BYTES,
-    DecoderFactory,
-    Routine,
-    Routines,
-)
 from gpulab.backends.interface import MAX_STATIC_SHARED
 from gpulab.errors import CompileError
 
@@ -34,7 +34,7 @@ _LIMITS = {
 class Plan:
     """What a kernel needs to run."""
 
-    routine: Routine
+    decoded: DecodedFunction
     shared: list[ptx.Variable]
     local_bytes: int  # per thread, at the deepest call, as is `register_bytes`
     register_bytes: int
@@ -54,7 +54,7 @@ class Executable:
         self._heap = heap
         self._source = source
         self.module = ptx.parse(assembly)
-        self._routines = Routines(self.module, self._locate, decoder)
+        self._functions = FunctionTable(self.module, self._locate, decoder)
         self.regions = self._allocate_symbols(existing)
         self._plans: dict[str, Plan] = {}
 
@@ -90,23 +90,29 @@ class Executable:
         return regions
 
     def _new_plan(self, symbol: str, name: str) -> Plan:
-        routines = self._routines.reached_from(symbol)
+        functions = self._functions.reached_from(symbol)
         shared: dict[str, ptx.Variable] = {}
-        for routine in routines:
-            variables = self.module.variables | routine.function.variables
-            used = (variables[each] for each in sorted(routine.symbols) if each in variables)
+        for decoded in functions:
+            variables = self.module.variables | decoded.function.variables
+            used = (variables[each] for each in sorted(decoded.symbols) if each in variables)
             shared |= {each.name: each for each in used if each.space == "shared"}
-            _check_size("local", routine.local_bytes, name)
+            _check_size("local", decoded.local_bytes, name)
         _check_size("shared", sum(each.size for each in shared.values()), name)
 
         def at_deepest_call(sizes: list[int]) -> int:
             return sizes[0] + MAX_CALL_DEPTH * max(sizes[1:], default=0)
 
-        local = min(at_deepest_call([each.local_bytes for each in routines]), MAX_LOCAL_BYTES)
-        registers = [each.flow.most_registers + len(each.own_variables) + 1 for each in routines]
-        loops = [block.repeats for each in routines for block in each.flow.blocks if block.repeats]
+        local = min(at_deepest_call([each.local_bytes for each in functions]), MAX_LOCAL_BYTES)
+        registers = [
+            each.flow.max_live_registers + len(each.own_variables) + 1 for each in functions
+        ]
+        loops = [
+            block.latch_of for each in functions for block in each.flow.blocks if block.latch_of
+        ]
         retries = any(loop.retries for loop in loops)
-        return Plan(routines[0], [*shared.values()], local, 8 * at_deepest_call(registers), retries)
+        return Plan(
+            functions[0], [*shared.values()], local, 8 * at_deepest_call(registers), retries
+        )
 
 
 def _with_addresses(text: str, regions: dict[str, Region]) -> str:

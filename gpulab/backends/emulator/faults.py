@@ -20,18 +20,18 @@ BUDGET_VARIABLE = "GPULAB_HANG_SECONDS"
 def fault(
     batch: Batch,
     kind: str,
-    culprits: np.ndarray,
+    faulting: np.ndarray,
     location: Location | None,
     what: str,
     hint: str,
     address: int | None = None,
 ) -> KernelFault:
-    lane = lanes.first_of(culprits)
+    lane = lanes.first_of(faulting)
     thread, block = batch.position(lane)
     lines = [f"{what} in {batch.kernel}, {batch.thread_name(lane)}"]
     if location:
         lines.append(f"  {location}  {location.text.strip()}")
-    others = np.count_nonzero(batch.broadcast(culprits)) - 1
+    others = np.count_nonzero(batch.broadcast(faulting)) - 1
     if others:
         hint += f" At least {others} more thread{' does' if others == 1 else 's do'} the same."
     lines.append(hint)
@@ -42,7 +42,7 @@ def fault(
 
 def bad_access(
     batch: Batch,
-    culprits: np.ndarray,
+    faulting: np.ndarray,
     location: Location | None,
     verb: str,
     region: Region,
@@ -55,11 +55,11 @@ def bad_access(
     if region.symbol.startswith(UNSET_PREFIX):
         what = f"Invalid {verb} through the uninitialized pointer {name}"
         hint = f"{name} is declared without a value. Set it on every path that leads here."
-        return fault(batch, "uninitialized", culprits, location, what, hint)
+        return fault(batch, "uninitialized", faulting, location, what, hint)
     if 0 <= offset <= region.size - width:
         what = f"Misaligned {verb} of {width} bytes at byte {offset} of {name}{space}"
         hint = f"The address must be a multiple of {width}. Check the index before a pointer cast."
-        return fault(batch, "misaligned", culprits, location, what, hint)
+        return fault(batch, "misaligned", faulting, location, what, hint)
 
     if variable:
         element, inner = element_layout(variable.type)
@@ -76,7 +76,7 @@ def bad_access(
         hint = "Check the index, or guard the access, as in `if (i < n)`."
     what = f"Out-of-bounds {verb} of {batch.element_name(region, offset)}"
     return fault(
-        batch, "out-of-bounds", culprits, location, what, f"{extent} {hint}", int(region) + offset
+        batch, "out-of-bounds", faulting, location, what, f"{extent} {hint}", int(region) + offset
     )
 
 
@@ -89,7 +89,7 @@ class Subscript(NamedTuple):
 
 def bad_subscript(
     batch: Batch,
-    culprits: np.ndarray,
+    faulting: np.ndarray,
     location: Location | None,
     verb: str,
     region: Region,
@@ -116,60 +116,60 @@ def bad_subscript(
         extent = f"That array has {length} elements"
     hint = f"{extent}. Check the index, or guard the access."
     return fault(
-        batch, "out-of-bounds", culprits, location, f"Out-of-bounds {verb} of {what}", hint
+        batch, "out-of-bounds", faulting, location, f"Out-of-bounds {verb} of {what}", hint
     )
 
 
-def dangling_pointer(batch: Batch, culprits: np.ndarray, site: Site, region: Region) -> KernelFault:
+def dangling_pointer(batch: Batch, faulting: np.ndarray, site: Site, region: Region) -> KernelFault:
     name = batch.region_name(region)
     what = f"Invalid {site.verb} through a dangling pointer to {name}"
     hint = (
         f"{name} is local to a function that has returned, or to a block that has ended. "
         "Declare it where it is still needed, or return it by value."
     )
-    return fault(batch, "out-of-bounds", culprits, site.location, what, hint)
+    return fault(batch, "out-of-bounds", faulting, site.location, what, hint)
 
 
 def bad_pointer(
-    batch: Batch, culprits: np.ndarray, location: Location | None, verb: str, address: int
+    batch: Batch, faulting: np.ndarray, location: Location | None, verb: str, address: int
 ) -> KernelFault:
     if abs(address) < 2**32:
         what, hint = "a null pointer", "Pass an array, or set the pointer before it is used."
     else:
         what = f"the wild pointer {address % 2**64:#x}"
         hint = (
-            "It points into no array. It may be unset, or its array may have been freed, "
+            "It points into no array. It may be uninitialized, or its array may have been freed, "
             "or have been local to a function that has returned."
         )
     return fault(
-        batch, "out-of-bounds", culprits, location, f"Invalid {verb} through {what}", hint, address
+        batch, "out-of-bounds", faulting, location, f"Invalid {verb} through {what}", hint, address
     )
 
 
-def hang(batch: Batch, culprits: np.ndarray, location: Location | None, what: str) -> KernelFault:
+def hang(batch: Batch, faulting: np.ndarray, location: Location | None, what: str) -> KernelFault:
     hint = (
         "Check the condition that should end it, for instance `i >= 0` on an unsigned. If it only "
-        f"needs longer, raise its budget of {batch.job.budget / 1e6:g} seconds with "
+        f"needs longer, raise its budget of {batch.state.budget / 1e6:g} seconds with "
         f"the environment variable {BUDGET_VARIABLE}, or in check with budget=."
     )
-    return fault(batch, "hang", culprits, location, f"A {what} that does not seem to end", hint)
+    return fault(batch, "hang", faulting, location, f"A {what} that does not seem to end", hint)
 
 
 def long_loop(
     batch: Batch,
-    culprits: np.ndarray,
+    faulting: np.ndarray,
     location: Location | None,
-    rounds: float,
+    iterations: float,
     microseconds: float,
-    patience: int,
+    max_budgets: int,
 ) -> KernelFault:
-    """A loop that is on its way to an end, but needs more than `patience` budgets."""
+    """A loop that will end, but needs more than `max_budgets` budgets."""
     seconds = microseconds / 1e6
-    enough = math.ceil(1.1 * seconds / patience)
+    enough = math.ceil(1.1 * seconds / max_budgets)
     hint = (
-        f"At its pace it ends after {rounds:,.0f} rounds, or about {seconds:,.0f} seconds here. "
-        "If that is more rounds than you meant, check its bound. Otherwise share the work among "
+        f"It needs {iterations:,.0f} iterations, or about {seconds:,.0f} seconds here. "
+        "If that is more than you meant, check its bound. Otherwise share the work among "
         "more threads, make it smaller, or use a GPU. To wait for it, set the environment "
         f"variable {BUDGET_VARIABLE}={enough}, or in check budget={enough}."
     )
-    return fault(batch, "hang", culprits, location, "A loop too long for the emulator", hint)
+    return fault(batch, "hang", faulting, location, "A loop too long for the emulator", hint)

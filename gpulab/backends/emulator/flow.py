@@ -2,7 +2,7 @@
 
 The scheduler always runs the earliest block at which threads wait. In the order made here, both
 sides of a branch come before the place where they join, and a whole loop comes before its exits.
-So threads that went separate ways meet again as early as they can, as they do on a GPU.
+So threads that have diverged reconverge as early as they can, as they do on a GPU.
 """
 
 import math
@@ -59,21 +59,21 @@ Comparison = tuple[Operand, ...]  # its two sides
 
 
 @dataclass(eq=False)
-class Block:
+class BasicBlock:
     operations: list[Operation] = field(default_factory=list)
-    successors: list["Block"] = field(default_factory=list)  # with two: if true, then if false
+    successors: list["BasicBlock"] = field(default_factory=list)  # if true, then if false
     condition: str = ""
     tests: list[Comparison] = field(default_factory=list)  # those that can end its loop
     wait: Wait | None = None  # at its end
-    waited: Wait | None = None  # just before its start
+    wait_before: Wait | None = None  # just before its start
     location: Location | None = None  # of the branch at its end
-    repeats: "Loop | None" = None  # set in the empty block through which a loop starts again
+    latch_of: "Loop | None" = None  # set in a loop's latch: the empty block with the back edge
     loops: list["Loop"] = field(default_factory=list)  # those around it, the outermost first
     polls: frozenset[Site] = frozenset()  # its accesses that wait for another thread
-    rank: int = 0
+    rank: int = 0  # its position in the order of running
     live: frozenset[str] = frozenset()  # the registers whose values it or a later block needs
-    touched: frozenset[str] = frozenset()  # the registers that it overwrites or discards
-    steps: list[tuple[Step, tuple[str, ...]]] = field(default_factory=list)  # with what dies there
+    clobbered: frozenset[str] = frozenset()  # the registers that it overwrites or discards
+    steps: list[tuple[Step, tuple[str, ...]]] = field(default_factory=list)  # with dead registers
     cost: int = 0
 
     @property
@@ -83,54 +83,56 @@ class Block:
 
 @dataclass(eq=False)
 class Loop:
-    header: Block
-    body: set[Block]
+    header: BasicBlock
+    body: set[BasicBlock]
     location: Location | None
     polls: bool = False  # it may be waiting for another thread
     retries: bool = False  # it repeats a compare-and-swap until that succeeds
 
 
 @dataclass
-class Flow:
-    blocks: list[Block]
-    most_registers: int  # that hold a value at one time
+class ControlFlowGraph:
+    blocks: list[BasicBlock]
+    max_live_registers: int  # that hold a value at one time
 
 
-def build(items: list[Item], fixed: set[str]) -> Flow:
+def build(items: list[Item], fixed: set[str]) -> ControlFlowGraph:
     """`fixed` are the registers that hold constants and addresses throughout."""
-    blocks = _reverse_postorder(_cut(items))
-    position: dict[Block, float] = {block: index for index, block in enumerate(blocks)}
+    blocks = _reverse_postorder(_split_into_blocks(items))
+    position: dict[BasicBlock, float] = {block: index for index, block in enumerate(blocks)}
     for loop in _loops(blocks):
-        # All ways back go through one last block, so that `continue` waits for the other threads.
-        latch = Block(successors=[loop.header], repeats=loop, loops=list(loop.header.loops))
+        # All back edges go through one latch block, so that `continue` waits for the other threads.
+        latch = BasicBlock(successors=[loop.header], latch_of=loop, loops=list(loop.header.loops))
         for block in loop.body:
             block.successors = [latch if each is loop.header else each for each in block.successors]
         for block in (*loop.body, latch):
             block.loops.append(loop)
         position[latch] = math.inf
 
-    def place(block: Block) -> list[float]:
+    def sort_key(block: BasicBlock) -> list[float]:
         return [*(position[loop.header] for loop in block.loops), position[block]]
 
-    blocks = sorted(position, key=place)
+    blocks = sorted(position, key=sort_key)
     for rank, block in enumerate(blocks):
         block.rank, block.tests = rank, _loop_tests(block)
     _find_live_registers(blocks, fixed)
-    return Flow(blocks, _plan_steps(blocks, fixed))
+    return ControlFlowGraph(blocks, _plan_steps(blocks, fixed))
 
 
-def _cut(items: list[Item]) -> Block:
-    labelled: dict[str | None, Block] = {item: Block() for item in items if isinstance(item, str)}
-    labelled[None] = Block()
-    entry = block = Block()
+def _split_into_blocks(items: list[Item]) -> BasicBlock:
+    labelled: dict[str | None, BasicBlock] = {
+        item: BasicBlock() for item in items if isinstance(item, str)
+    }
+    labelled[None] = BasicBlock()
+    entry = block = BasicBlock()
     for item in items:
         if isinstance(item, Operation):
             block.operations.append(item)
             continue
-        following = labelled[item] if isinstance(item, str) else Block()
+        following = labelled[item] if isinstance(item, str) else BasicBlock()
         block.successors = [following]
         if isinstance(item, Wait):
-            block.wait = following.waited = item
+            block.wait = following.wait_before = item
         elif isinstance(item, Goto):
             block.condition, block.location = item.condition, item.location
             block.successors = [labelled[item.label], *([following] if item.condition else [])]
@@ -138,7 +140,7 @@ def _cut(items: list[Item]) -> Block:
     return entry
 
 
-def _reverse_postorder(entry: Block) -> list[Block]:
+def _reverse_postorder(entry: BasicBlock) -> list[BasicBlock]:
     order, seen, stack = [], {entry}, [entry]
     while stack:
         unseen = next((each for each in stack[-1].successors if each not in seen), None)
@@ -150,10 +152,10 @@ def _reverse_postorder(entry: Block) -> list[Block]:
     return order[::-1]
 
 
-def _loops(blocks: list[Block]) -> list[Loop]:
+def _loops(blocks: list[BasicBlock]) -> list[Loop]:
     """Each loop, the outer before the inner. `blocks` are in reverse postorder."""
     position = {block: index for index, block in enumerate(blocks)}
-    predecessors: dict[Block, list[Block]] = {block: [] for block in blocks}
+    predecessors: dict[BasicBlock, list[BasicBlock]] = {block: [] for block in blocks}
     for block in blocks:
         for successor in block.successors:
             predecessors[successor].append(block)
@@ -179,7 +181,7 @@ def _loops(blocks: list[Block]) -> list[Loop]:
     return loops
 
 
-def _loop_tests(block: Block) -> list[Comparison]:
+def _loop_tests(block: BasicBlock) -> list[Comparison]:
     comparisons = [each for each in block.operations if each.compared]
     if block.can_leave_its_loop:
         return [each.compared for each in comparisons if block.condition in each.writes]
@@ -193,13 +195,13 @@ def _loop_tests(block: Block) -> list[Comparison]:
     return [each.compared for each in comparisons if is_part_of_a_test]
 
 
-def _needed_at_end(block: Block) -> set[str]:
+def _needed_at_end(block: BasicBlock) -> set[str]:
     own = {block.condition, block.wait.members if block.wait else ""} - {""}
     own |= {side.name for test in block.tests for side in test}
     return own.union(*(each.live for each in block.successors))
 
 
-def _find_live_registers(blocks: list[Block], fixed: set[str]) -> None:
+def _find_live_registers(blocks: list[BasicBlock], fixed: set[str]) -> None:
     changed = True
     while changed:
         changed = False
@@ -212,22 +214,22 @@ def _find_live_registers(blocks: list[Block], fixed: set[str]) -> None:
                 block.live, changed = frozenset(live - fixed), True
 
 
-def _plan_steps(blocks: list[Block], fixed: set[str]) -> int:
-    """Notes where each value is last used, so that it can be let go. Returns how many pile up."""
-    most = 0
-    left_behind: set[str] = set()  # still needed on one side of a branch, but not on the other
+def _plan_steps(blocks: list[BasicBlock], fixed: set[str]) -> int:
+    """Notes the last use of each value, to free it there. Returns the most that are live."""
+    max_live = 0
+    live_on_one_side: set[str] = set()  # still needed on one side of a branch, but not on the other
     for block in blocks:
         live = _needed_at_end(block)
-        left_behind.update(*(live - each.live for each in block.successors))
-        touched: set[str] = set()
+        live_on_one_side.update(*(live - each.live for each in block.successors))
+        clobbered: set[str] = set()
         for operation in reversed(block.operations):
             dead = (operation.reads | operation.writes) - live - fixed
             block.steps.append((operation.step, tuple(dead)))
-            touched |= dead | operation.writes
+            clobbered |= dead | operation.writes
             live -= operation.writes
             live |= operation.reads - fixed
-            most = max(most, len(live))
+            max_live = max(max_live, len(live))
         block.steps.reverse()
-        block.touched = frozenset(touched)
+        block.clobbered = frozenset(clobbered)
         block.cost = 2 + sum(operation.cost for operation in block.operations)
-    return most + len(left_behind)
+    return max_live + len(live_on_one_side)

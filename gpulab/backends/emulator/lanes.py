@@ -8,7 +8,7 @@ changed in place, and registers may share them.
 import numpy as np
 
 WARP = 32
-Lane = tuple[int, int]  # a thread of a block, and that block within the batch
+Lane = tuple[int, int]  # a position in such an array: a thread, and its block within the batch
 ALL = np.ones((1, 1), bool)  # the mask of every thread; recognised by identity
 
 

@@ -1,4 +1,4 @@
-"""Decodes the build that `check` runs: PTX with the marks of `lowering/marks.py`."""
+"""Decodes the instrumented build that `check` runs: PTX with the marks of `lowering/marks.py`."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -22,7 +22,7 @@ from gpulab.backends.emulator.shadows import DECLARATION_SHIFT, OFFSET_SHIFT, Sh
 _I64 = DTYPES["s64"]
 
 
-class MarkedDecoder(Decoder):
+class InstrumentedDecoder(Decoder):
     def __init__(
         self,
         info: DebugInfo,
@@ -112,9 +112,9 @@ class MarkedDecoder(Decoder):
 
         def step(frame: Frame) -> None:
             outside = index.read(frame).view(np.uint64) >= length  # a negative one is huge
-            if outside.any() and (culprits := outside & frame.mask).any():
+            if outside.any() and (faulting := outside & frame.mask).any():
                 self._tracker.require(frame, index.name, "address", location)
-                lane = lanes.first_of(culprits)
+                lane = lanes.first_of(faulting)
                 start, address, at = (
                     lanes.at(x.read(frame), lane) for x in (array, element, index)
                 )
@@ -124,7 +124,7 @@ class MarkedDecoder(Decoder):
                         start - int(region), address - int(region), at, length
                     )
                     raise faults.bad_subscript(
-                        frame.batch, culprits, location, verb, region, subscript
+                        frame.batch, faulting, location, verb, region, subscript
                     )
 
         return self._operation(step, [element, array, index], cost=2)

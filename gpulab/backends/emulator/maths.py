@@ -94,7 +94,7 @@ def _lgamma(x: np.ndarray) -> np.ndarray:
 
 
 def _bessel(kind: str, x: np.ndarray, order: np.ndarray | int) -> np.ndarray:
-    """Far from 0 it is a wave, whose phase SciPy rounds away."""
+    """Far from 0, SciPy loses the phase to rounding, so the asymptotic form is used there."""
     size = np.abs(x)
     phase = (order + (0.5 if kind == "j" else 1.5)) * np.pi / 2 - (4 * order**2 - 1) / (8 * size)
     wave = np.nan_to_num(np.cos(size) * np.cos(phase) + np.sin(size) * np.sin(phase))
@@ -116,7 +116,7 @@ _EXACT: dict[str, Function] = {
     "round": _round, "sqrt": np.sqrt, "trunc": np.trunc,
     "fdim": lambda x, y: np.where(x <= y, 0, x - y),
 }  # fmt: skip
-# These are worked in float64, so that a float result is right to the last bit or nearly.
+# These are computed in float64, so that a float result is right to the last bit or nearly.
 _IN_DOUBLE: dict[str, Function] = {
     "acos": np.arccos, "acosh": np.arccosh, "asin": np.arcsin, "asinh": np.arcsinh,
     "atan": np.arctan, "atan2": np.arctan2, "atanh": np.arctanh, "cbrt": np.cbrt, "cos": np.cos,

@@ -19,7 +19,7 @@ class Operand(NamedTuple):
 
     def read(self, frame: Frame) -> np.ndarray:
         value = frame.registers[self.name]
-        return value.view(self.dtype) if self.size == self.dtype.itemsize else self.cut(value)
+        return value.view(self.dtype) if self.size == self.dtype.itemsize else self.truncate(value)
 
     def write(self, frame: Frame, value: np.ndarray) -> None:
         fits = self.size == value.itemsize
@@ -27,7 +27,7 @@ class Operand(NamedTuple):
             value if fits else value.astype(f"{value.dtype.kind}{self.size}")
         )
 
-    def cut(self, value: np.ndarray) -> np.ndarray:
+    def truncate(self, value: np.ndarray) -> np.ndarray:
         return value.view(f"u{self.size}").astype(f"u{self.dtype.itemsize}").view(self.dtype)
 
 
@@ -57,7 +57,7 @@ class Operands:
             raise UnknownInstruction
         return Operand(name, dtype, size)
 
-    def several(self, text: str, dtype: np.dtype) -> list[Operand]:
+    def get_vector(self, text: str, dtype: np.dtype) -> list[Operand]:
         """One operand, or those of a list such as `{%r1, %r2}`."""
         return [self.get(each.strip(), dtype) for each in text.strip("{}").split(",")]
 

@@ -11,7 +11,7 @@ _HEAD, _TAIL, _READABLE = 40, 10, 150  # lines
 class Output:
     """Prints the first lines at once, and the others when the launch ends.
 
-    If it ends in an error, a flood of them is cut short, so that it does not bury the message.
+    If it ends in an error, long output is truncated, so that it does not bury the message.
     """
 
     def __init__(self) -> None:

@@ -39,8 +39,8 @@ class _Reader:
 
 
 def printf(frame: Frame, location: Location | None, texts: np.ndarray, values: np.ndarray) -> None:
-    batch, output = frame.batch, frame.batch.job.output
-    if batch.job.observer or output.is_full:
+    batch, output = frame.batch, frame.batch.state.output
+    if batch.state.observer or output.is_full:
         return  # a launch that is only being analysed prints nothing
     for block, thread in np.argwhere(batch.broadcast(frame.mask).T).tolist():
         lane = (thread, block)
@@ -51,7 +51,7 @@ def printf(frame: Frame, location: Location | None, texts: np.ndarray, values: n
         cost = _MICROSECONDS * (1 + template.count("%"))
         batch.clock += cost
         output.cost += cost
-        output.is_full |= output.cost > batch.job.budget  # one round of a loop may take this long
+        output.is_full |= output.cost > batch.state.budget  # one iteration may take this long
         if output.is_full:
             break
 

@@ -15,16 +15,16 @@ from gpulab.backends.compiler.debug_info import DebugInfo, Variable
 from gpulab.backends.compiler.source import SourceLines
 from gpulab.backends.compiler.types import Pointer, parts
 from gpulab.backends.emulator import lanes, lowering
-from gpulab.backends.emulator.batch import Batch, Job
+from gpulab.backends.emulator.batch import Batch, LaunchState
 from gpulab.backends.emulator.definedness import Tracker
 from gpulab.backends.emulator.events import Observer, WorkMeter
 from gpulab.backends.emulator.executable import Executable, Plan
 from gpulab.backends.emulator.faults import BUDGET_VARIABLE
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.lowering.variables import node_of
-from gpulab.backends.emulator.marks import MarkedDecoder
+from gpulab.backends.emulator.marks import InstrumentedDecoder
 from gpulab.backends.emulator.regions import Region, key_of
-from gpulab.backends.emulator.watchdog import OutOfWork
+from gpulab.backends.emulator.watchdog import WorkLimitReached
 from gpulab.backends.interface import (
     Launch,
     Program,
@@ -38,7 +38,7 @@ from gpulab.progress import progress_bar
 
 BATCH_THREADS = 2**16
 _BATCH_BYTES = 2**28
-# When threads retry a compare-and-swap on one address, each round lets one through.
+# When threads retry a compare-and-swap on one address, only one succeeds in each iteration.
 _RETRYING_THREADS = 2**11
 
 
@@ -91,7 +91,7 @@ class EmulatedProgram(Program):
     ) -> None:
         if self.before_launch:
             self.before_launch(self, kernel, arguments, shape, stream)
-        self._run(kernel, arguments, self._job(kernel, arguments, shape, budget))
+        self._run(kernel, arguments, self._new_state(kernel, arguments, shape, budget))
 
     def observe(
         self,
@@ -105,37 +105,47 @@ class EmulatedProgram(Program):
     ) -> None:
         """A launch that is undone afterwards. It may be cut down to some `blocks`, or be given a
         `budget` of seconds."""
-        job = self._job(kernel, arguments, shape, budget)
-        job.observer, job.work = observer, work
+        state = self._new_state(kernel, arguments, shape, budget)
+        state.observer, state.work = observer, work
         work.seconds, work.has_run_out = 0, False
         try:
             try:
-                self._run(kernel, arguments, job, blocks)
-            except OutOfWork:
+                self._run(kernel, arguments, state, blocks)
+            except WorkLimitReached:
                 work.has_run_out = True
-            observer.end(job.originals.keys())
+            observer.end(state.originals.keys())
         finally:
-            for region, original in job.originals.items():
+            for region, original in state.originals.items():
                 region.bytes[:] = original
             # An observer refers to its batch, and would be in a cycle with all that it holds.
-            job.observer = None
-            job.originals.clear()
+            state.observer = None
+            state.originals.clear()
 
-    def _job(
+    def _new_state(
         self, kernel: Signature, arguments: bytes, shape: Launch, budget: float | None = None
-    ) -> Job:
+    ) -> LaunchState:
         describe = partial(self._describe, kernel, arguments)
-        return Job(kernel.name, shape, self._heap, 1e6 * (budget or default_budget()), describe)
+        return LaunchState(
+            kernel.name, shape, self._heap, 1e6 * (budget or default_budget()), describe
+        )
 
     def _run(
-        self, kernel: Signature, arguments: bytes, job: Job, blocks: Sequence[int] | None = None
+        self,
+        kernel: Signature,
+        arguments: bytes,
+        state: LaunchState,
+        blocks: Sequence[int] | None = None,
     ) -> None:
-        shape = job.shape
-        executable = self._marked if job.observer and job.observer.needs_marks else self._plain
+        shape = state.shape
+        executable = (
+            self._instrumented
+            if state.observer and state.observer.needs_instrumentation
+            else self._plain
+        )
         plan = executable.plan(kernel.symbol, kernel.name)
         parameters = []
         for field, declared in zip(
-            kernel.parameters, plan.routine.function.parameters, strict=True
+            kernel.parameters, plan.decoded.function.parameters, strict=True
         ):
             parameters.append(self._heap.allocate(declared.size, "param", declared.name))
             given = np.frombuffer(arguments, np.uint8, declared.size, field.offset)
@@ -143,45 +153,45 @@ class EmulatedProgram(Program):
 
         threads = math.prod(shape.block)
         shared = self.resources(kernel).static_shared + shape.shared
-        most_threads = _RETRYING_THREADS if plan.retries else BATCH_THREADS
+        max_threads = _RETRYING_THREADS if plan.retries else BATCH_THREADS
         per_thread = plan.local_bytes + plan.register_bytes
-        most_blocks = _BATCH_BYTES // (threads * per_thread + shared)
-        at_once = max(1, min(most_threads // threads, most_blocks))
+        max_blocks = _BATCH_BYTES // (threads * per_thread + shared)
+        at_once = max(1, min(max_threads // threads, max_blocks))
         blocks = range(math.prod(shape.grid)) if blocks is None else blocks
-        label = f"{'Analysing' if job.observer else 'Running'} {kernel.name}"
+        label = f"{'Analysing' if state.observer else 'Running'} {kernel.name}"
         with (
-            job.output,
+            state.output,
             progress_bar(label, len(blocks), "blocks") as bar,
             np.errstate(all="ignore"),  # a GPU overflows and divides by 0 in silence
         ):
-            job.progress = bar.update
+            state.progress = bar.update
             for first in range(0, len(blocks), at_once):
-                if job.work.seconds > job.work.limit:
-                    raise OutOfWork
-                batch = Batch(job, np.array(blocks[first : first + at_once]), executable.regions)
+                if state.work.seconds > state.work.limit:
+                    raise WorkLimitReached
+                batch = Batch(state, np.array(blocks[first : first + at_once]), executable.regions)
                 _allocate_shared_memory(batch, plan.shared)
-                if job.observer:
-                    job.observer.begin(batch)
-                plan.routine.run(batch, lanes.ALL, parameters)
-                job.work.seconds += batch.clock / 1e6
+                if state.observer:
+                    state.observer.begin(batch)
+                plan.decoded.run(batch, lanes.ALL, parameters)
+                state.work.seconds += batch.clock / 1e6
                 bar.update(batch.blocks)
 
     def may_wait_for_other_blocks(self, kernel: Signature) -> bool:
-        return any(block.polls for block in self._plan(kernel).routine.flow.blocks)
+        return any(block.polls for block in self._plan(kernel).decoded.flow.blocks)
 
     def has_fences(self, kernel: Signature) -> bool:
-        blocks = self._plan(kernel).routine.flow.blocks
+        blocks = self._plan(kernel).decoded.flow.blocks
         return any(each.opcode in ("membar", "fence") for b in blocks for each in b.operations)
 
     def _plan(self, kernel: Signature) -> Plan:
         return self._plain.plan(kernel.symbol, kernel.name)
 
     @cached_property
-    def _marked(self) -> Executable:
-        """The build that `check` runs. Other launches do not pay for its marks."""
-        key = ["marked", clang.version(), self._ir]
-        assembly = cached(key, lambda: {"ptx": lowering.to_marked_ptx(self._ir)})["ptx"]
-        decoder = partial(MarkedDecoder, self._info, Tracker())
+    def _instrumented(self) -> Executable:
+        """The build that `check` runs. Other launches do not pay for its instrumentation."""
+        key = ["instrumented", clang.version(), self._ir]
+        assembly = cached(key, lambda: {"ptx": lowering.to_instrumented_ptx(self._ir)})["ptx"]
+        decoder = partial(InstrumentedDecoder, self._info, Tracker())
         return Executable(self._heap, self._source, assembly, decoder, self._plain.regions)
 
     def _describe(self, kernel: Signature, arguments: bytes, region: Region) -> Variable | None:

@@ -1,7 +1,7 @@
 """The emulator's memory. Every array and variable is a region with bounds of its own.
 
-An address is `(region number << 40) + 2**39 + offset`. A pointer that strays to either side of its
-array therefore still names that array, and never lands in a neighbour.
+An address is `(region number << 40) + 2**39 + offset`. A pointer that is out of bounds on either
+side therefore still identifies its array, and never points into another.
 
 Memory that a program's host code shares needs an address that a process can have. It takes whole
 slots of 256 MiB in a range of its own, and starts in the middle of the first.
@@ -78,7 +78,7 @@ class Region:
         self.bytes[: self.size][chosen] = 0
 
 
-class CopiedRegion(Region):
+class ReplicatedRegion(Region):
     """A variable with one copy per block (shared memory) or per thread (local memory).
 
     The copies are interleaved word by word. When all of them are read at the same offset, which is

@@ -7,26 +7,26 @@ import numpy as np
 
 from gpulab.backends.emulator import lanes
 from gpulab.backends.emulator.batch import Frame
-from gpulab.backends.emulator.flow import Block, Loop
+from gpulab.backends.emulator.flow import BasicBlock, Loop
 from gpulab.backends.emulator.watchdog import Watchdog
 
-Groups = dict[Block, np.ndarray]  # the threads that will run each block next
+Groups = dict[BasicBlock, np.ndarray]  # the threads that will run each block next
 
-_PATIENCE = 2  # rounds of a polling loop that no thread leaves, before others get a turn
+_SPINS_BEFORE_YIELD = 2  # iterations of a polling loop that no thread leaves
 
 
 class Scheduler:
-    def __init__(self, frame: Frame, entry: Block) -> None:
+    def __init__(self, frame: Frame, entry: BasicBlock) -> None:
         self._frame = frame
         self._batch = frame.batch
-        self._observer = frame.batch.job.observer
+        self._observer = frame.batch.state.observer
         self._ready: Groups = {entry: frame.mask}
         self._yielding: Groups = {}
         self._at_barrier: Groups = {}
         self._at_warp_barrier: Groups = {}
         self._members: Groups = {}  # for those at a warp barrier, the lanes that they wait for
         self._watchdog = Watchdog(frame.batch)
-        self._idle_rounds: dict[Loop, tuple[int, int]] = {}
+        self._spins: dict[Loop, tuple[int, int]] = {}
 
     def run(self) -> None:
         ready = self._ready
@@ -39,7 +39,7 @@ class Scheduler:
             if not is_alone:
                 self._wake()
 
-    def _execute(self, block: Block, mask: np.ndarray, is_alone: bool) -> None:
+    def _execute(self, block: BasicBlock, mask: np.ndarray, is_alone: bool) -> None:
         """Computes for all lanes, active or not, then puts back what the waiting ones need."""
         frame = self._frame
         registers = frame.registers
@@ -47,7 +47,7 @@ class Scheduler:
         if not is_alone:
             for groups in (self._ready, self._yielding, self._at_barrier, self._at_warp_barrier):
                 for other in groups:
-                    saved |= {name: registers[name] for name in block.touched & other.live}
+                    saved |= {name: registers[name] for name in block.clobbered & other.live}
 
         frame.block, frame.mask = block, mask
         if self._observer:
@@ -62,18 +62,18 @@ class Scheduler:
             registers[name] = old if new is old else lanes.blend(mask, new, old)
         self._batch.clock += block.cost * self._batch.instruction_cost
 
-    def _leave(self, block: Block, mask: np.ndarray, is_alone: bool) -> None:
+    def _leave(self, block: BasicBlock, mask: np.ndarray, is_alone: bool) -> None:
         if not block.successors:
             return
         if block.tests:
-            self._watchdog.note_tests(block, self._frame)
+            self._watchdog.sample_tests(block, self._frame)
         following = block.successors[0]
         if block.condition:
             self._branch(block, mask)
-        elif block.repeats:
-            self._watchdog.end_round(block.repeats, mask)
+        elif block.latch_of:
+            self._watchdog.end_iteration(block.latch_of, mask)
             should_yield = (
-                block.repeats.polls and not is_alone and self._is_idle(block.repeats, mask)
+                block.latch_of.polls and not is_alone and self._is_spinning(block.latch_of, mask)
             )
             _join(self._yielding if should_yield else self._ready, following, mask)
         elif block.wait is None:
@@ -92,7 +92,7 @@ class Scheduler:
             if len(successor.loops) > len(block.loops):
                 self._watchdog.enter(successor.loops[-1])
 
-    def _branch(self, block: Block, mask: np.ndarray) -> None:
+    def _branch(self, block: BasicBlock, mask: np.ndarray) -> None:
         if_true, if_false = block.successors
         condition = self._frame.registers[block.condition]
         taken = condition if mask is lanes.ALL else condition & mask
@@ -107,13 +107,13 @@ class Scheduler:
             _join(self._ready, if_true, taken)
             _join(self._ready, if_false, others)
 
-    def _is_idle(self, loop: Loop, mask: np.ndarray) -> bool:
-        """Whether the same threads keep going round, perhaps for a lock that another holds."""
+    def _is_spinning(self, loop: Loop, mask: np.ndarray) -> bool:
+        """Whether the same threads keep iterating, as when they wait for a lock."""
         count = int(np.count_nonzero(mask))
-        last_count, rounds = self._idle_rounds.get(loop, (0, 0))
-        rounds = rounds % _PATIENCE + 1 if count == last_count else 0
-        self._idle_rounds[loop] = (count, rounds)
-        return rounds == _PATIENCE
+        last_count, iterations = self._spins.get(loop, (0, 0))
+        iterations = iterations % _SPINS_BEFORE_YIELD + 1 if count == last_count else 0
+        self._spins[loop] = (count, iterations)
+        return iterations == _SPINS_BEFORE_YIELD
 
     def _wake(self) -> None:
         """Lets through the threads that have nobody left to wait for. Exited ones do not count."""
@@ -138,14 +138,14 @@ class Scheduler:
             )
             self._release(waiting, block, busy & self._members[block] == 0)
         if waiting and not self._ready and not self._yielding:
-            # They wait for each other in different branches, which counts as meeting. The smallest
-            # groups go first, since larger ones may be waiting for them further on.
+            # They wait for each other in different branches, which counts as having arrived. The
+            # smallest groups go first, since larger ones may be waiting for them further on.
             sizes = {block: np.bitwise_count(self._members[block]) for block in waiting}
             smallest = min(np.where(waiting[block], sizes[block], 32).min() for block in waiting)
             for block, size in sizes.items():
                 self._release(waiting, block, size == smallest)
 
-    def _release(self, waiting: Groups, block: Block, may_go: np.ndarray) -> None:
+    def _release(self, waiting: Groups, block: BasicBlock, may_go: np.ndarray) -> None:
         mask = waiting[block]
         staying = mask & ~may_go
         if not staying.any():
@@ -154,20 +154,20 @@ class Scheduler:
             self._pass(block, going)
             waiting[block] = staying
 
-    def _pass(self, block: Block, mask: np.ndarray) -> None:
+    def _pass(self, block: BasicBlock, mask: np.ndarray) -> None:
         _join(self._ready, block, mask)
-        if self._observer and block.waited and block.waited.orders_memory:
-            if block.waited.members:
+        if self._observer and block.wait_before and block.wait_before.orders_memory:
+            if block.wait_before.members:
                 self._observer.warp_barrier(mask, self._members[block])
             else:
-                self._observer.barrier(block.waited.location, mask)
+                self._observer.barrier(block.wait_before.location, mask)
 
 
-def _rank(block: Block) -> int:
+def _rank(block: BasicBlock) -> int:
     return block.rank
 
 
-def _join(groups: Groups, block: Block, mask: np.ndarray) -> None:
+def _join(groups: Groups, block: BasicBlock, mask: np.ndarray) -> None:
     groups[block] = lanes.union(groups[block], mask) if block in groups else mask
 
 

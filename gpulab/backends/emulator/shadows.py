@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpulab.backends.emulator import lanes
-from gpulab.backends.emulator.regions import CopiedRegion
+from gpulab.backends.emulator.regions import ReplicatedRegion
 
 # An origin is (declaration << 40) + (offset within the variable << 20) + the line that first used
 # it. Declarations and lines are numbered from 1, so 0 means none.
@@ -27,9 +27,9 @@ DEFINED = Shadow(lanes.uniform(0, np.uint64), lanes.uniform(0, np.int64))
 class ShadowMemory:
     """The shadow of a variable in shared or local memory. It starts out wholly defined."""
 
-    def __init__(self, region: CopiedRegion) -> None:
+    def __init__(self, region: ReplicatedRegion) -> None:
         self._bits = _zeros(region, region.size)
-        self._origins: CopiedRegion | None = None  # of undefined values that were stored here
+        self._origins: ReplicatedRegion | None = None  # of undefined values that were stored here
         self._declaration = 0
         self._is_defined = True  # everywhere, which makes an access free
         self._accesses = 0
@@ -71,5 +71,5 @@ class ShadowMemory:
             self._bits.store(offsets, (value or DEFINED).bits.astype(f"u{width}"), mask)
 
 
-def _zeros(like: CopiedRegion, size: int) -> CopiedRegion:
-    return CopiedRegion(like.number, like.space, size, like.symbol, like.owners, initial=0)
+def _zeros(like: ReplicatedRegion, size: int) -> ReplicatedRegion:
+    return ReplicatedRegion(like.number, like.space, size, like.symbol, like.owners, initial=0)

@@ -118,7 +118,7 @@ def test_a_long_loop_that_gets_somewhere_is_no_hang(module):
 
 @pytest.fixture
 def long_loops(emulator, monkeypatch):
-    """Each loop needs several times this budget for 2,000 rounds."""
+    """Each loop needs several times this budget for 2,000 iterations."""
     monkeypatch.setenv("GPULAB_HANG_SECONDS", "0.01")
     return kernels("long_loops")
 
@@ -139,7 +139,7 @@ def test_counting_does_not_excuse_an_endless_loop(long_loops, name):
 
 def test_a_loop_that_is_too_long_says_what_budget_it_needs(long_loops, monkeypatch):
     y = np.zeros(1, np.int32)
-    with pytest.raises(gl.KernelFault, match=r"(?s)too long.*after 30,000 rounds") as error:
+    with pytest.raises(gl.KernelFault, match=r"(?s)too long.*needs 30,000 iterations") as error:
         long_loops.counts_up(y, 30_000, **ONE)
     assert error.value.line == line_with("long_loops", "// counts_up:")
     monkeypatch.setenv(*re.search(r"(GPULAB_\w+)=(\d+)", str(error.value)).groups())

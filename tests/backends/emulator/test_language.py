@@ -64,7 +64,7 @@ def test_feature(device, rng, name, grid, block):
 
 
 class Results(Observer):
-    needs_marks = True
+    needs_instrumentation = True
 
     def undefined_use(self, use):
         raise AssertionError(use)

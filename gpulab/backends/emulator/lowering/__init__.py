@@ -1,4 +1,4 @@
-"""From clang's LLVM IR to PTX, in three ways: as written, with marks for `check`, or optimised."""
+"""From clang's LLVM IR to PTX: as written, instrumented for `check`, or optimised."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def to_ptx(text: str, optimise: bool) -> str:
     return _generate(info.module, optimise)
 
 
-def to_marked_ptx(text: str) -> str:
+def to_instrumented_ptx(text: str) -> str:
     info = DebugInfo(text)
     for function in info.module.functions:
         marks.mark_subscripts(function, info)

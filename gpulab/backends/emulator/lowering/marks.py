@@ -1,10 +1,10 @@
-"""Marks in the IR what `check` needs to know, and PTX would no longer show.
+"""Instruments the IR with marks, for what `check` needs to know and PTX would no longer show.
 
 A mark is inline assembly, which reaches the PTX as an instruction that only the emulator knows:
 
     mark.undefined.b32 r, node, offset   r is a part of a variable that has no value yet
-    mark.declare address                 the variable in memory there begins its life, unset
-    mark.expire address                  its block or function ends
+    mark.declare address                 the variable there begins its lifetime, uninitialized
+    mark.expire address                  its scope ends
     mark.subscript element, array, index, length, is_write
     mark.print value                     printf is given this value
 """

@@ -27,9 +27,9 @@ _BUILT_IN: dict[str, Callable[..., None]] = {
 
 
 @dataclass
-class Routine:
+class DecodedFunction:
     function: ptx.Function
-    flow: flow.Flow
+    flow: flow.ControlFlowGraph
     constants: dict[str, np.ndarray]
     symbols: set[str]
     own_variables: list[ptx.Variable]  # each call gets new ones
@@ -58,7 +58,7 @@ class Routine:
         batch.free(len(self.own_variables))
 
 
-class Routines:
+class FunctionTable:
     """All functions of a module. Clang inlines every call but recursive and indirect ones."""
 
     def __init__(
@@ -70,25 +70,25 @@ class Routines:
         self._decoder = decoder
         self._module = module
         self._locate = locate
-        self._routines: dict[str, Routine] = {}
+        self._functions: dict[str, DecodedFunction] = {}
         self._address_taken = {
             name for variable in module.variables.values() for name in ptx.symbols_in(variable)
         }
 
-    def reached_from(self, kernel: str) -> list[Routine]:
-        """The kernel's routine, and then every one that it may call."""
+    def reached_from(self, kernel: str) -> list[DecodedFunction]:
+        """The kernel, and then every function that it may call."""
         names = [kernel]
         for name in names:
-            if name not in self._routines:
-                self._routines[name] = self._decode(self._module.functions[name])
-            routine = self._routines[name]
-            reached = routine.callees | routine.symbols
-            if any(callee.startswith("%") for callee in routine.callees):
+            if name not in self._functions:
+                self._functions[name] = self._decode(self._module.functions[name])
+            decoded = self._functions[name]
+            reached = decoded.callees | decoded.symbols
+            if any(callee.startswith("%") for callee in decoded.callees):
                 reached |= self._address_taken
             names += sorted(reached & self._module.functions.keys() - set(names))
-        return [self._routines[name] for name in names]
+        return [self._functions[name] for name in names]
 
-    def _decode(self, function: ptx.Function) -> Routine:
+    def _decode(self, function: ptx.Function) -> DecodedFunction:
         passed = {each.name for each in (*function.results, *function.parameters)}
         variables = self._module.variables | function.variables
         operands = Operands(function.register_types, {*passed, *variables, *self._module.functions})
@@ -106,7 +106,9 @@ class Routines:
             for each in variables.values()
             if each.space == "param" or (each.space == "local" and each.name in operands.symbols)
         ]
-        return Routine(function, graph, operands.constants | unset, operands.symbols, own, callees)
+        return DecodedFunction(
+            function, graph, operands.constants | unset, operands.symbols, own, callees
+        )
 
     def _link(
         self, callees: set[str], callee: str, names: list[str], location: Location | None
@@ -129,8 +131,8 @@ class Routines:
         mask: np.ndarray,
     ) -> None:
         batch = frame.batch
-        routine = self._routines[callee]
-        is_too_large = batch.local_bytes + routine.local_bytes > MAX_LOCAL_BYTES
+        decoded = self._functions[callee]
+        is_too_large = batch.local_bytes + decoded.local_bytes > MAX_LOCAL_BYTES
         if is_too_large or frame.depth >= MAX_CALL_DEPTH:
             what = (
                 f"Stack overflow (over {MAX_LOCAL_BYTES // 1024} KiB at depth {frame.depth + 1})"
@@ -139,13 +141,13 @@ class Routines:
             )
             hint = "Check the base case. A GPU's stack is small too, so prefer a loop."
             raise faults.fault(batch, "hang", mask, location, what, hint)
-        if frame.depth == 0:  # the kernel's own loops are the watchdog's business
+        if frame.depth == 0:  # the kernel's own loops are left to the watchdog
             batch.call_start = batch.clock
-        if batch.clock - max(batch.last_progress, batch.call_start) > batch.job.budget:
+        if batch.clock - max(batch.last_progress, batch.call_start) > batch.state.budget:
             raise faults.hang(batch, mask, location, "series of calls")
         passed = [frame.variables[name] for name in names]
-        batch.job.progress(0)
-        routine.run(batch, mask, passed, frame.depth + 1)
+        batch.state.progress(0)
+        decoded.run(batch, mask, passed, frame.depth + 1)
 
     def _call_through_pointer(
         self, register: str, names: list[str], location: Location | None, frame: Frame
@@ -153,8 +155,8 @@ class Routines:
         addresses = frame.registers[register].view(np.int64)
         callable_at = {
             int(frame.batch.symbols[name]): name
-            for name, routine in self._routines.items()
-            if len(routine.function.results) + len(routine.function.parameters) == len(names)
+            for name, decoded in self._functions.items()
+            if len(decoded.function.results) + len(decoded.function.parameters) == len(names)
         }
         for address in np.unique(lanes.selected(frame.mask, addresses)[0]).tolist():
             mask = frame.mask & (addresses == address)
