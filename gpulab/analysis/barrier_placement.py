@@ -1,6 +1,6 @@
-"""Finds the places in the source at which a barrier would remove races.
+"""Finds the points in the source at which to insert a barrier that removes races.
 
-A place must lie between the two accesses each time that they race, and whole blocks must reach it
+A point must lie between the two accesses each time that they race, and whole blocks must reach it
 together. So the launch is repeated, to record the lines that a few of its blocks go through.
 """
 
@@ -19,10 +19,10 @@ from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator.events import Access, Batch, Observer
 from gpulab.errors import KernelFault
 
-_MOST_BLOCKS = 4
+_MAX_BLOCKS = 4
 
 
-class Place(NamedTuple):
+class InsertionPoint(NamedTuple):
     """Just before a statement, or just after it."""
 
     file: str
@@ -44,40 +44,40 @@ class _Visit(NamedTuple):
     time_after: int
 
 
-class Places:
+class InsertionPoints:
     def __init__(self, context: LaunchContext, intervals: Collection[Interval], end: int) -> None:
         """`end` is the time at which the search for races ended."""
         self._source = context.source
         self._functions_in = functools.cache(lambda file: functions_in(self._source.lines_of(file)))
         self.function_at = functools.cache(self._function_at)
-        self.blocks = sorted({each.block for each in intervals})[:_MOST_BLOCKS]
+        self.blocks = sorted({each.block for each in intervals})[:_MAX_BLOCKS]
         recorder = _PathRecorder(self.blocks, end)
         with contextlib.suppress(KernelFault, _Finished):
             context.run(recorder)
 
-        # When each block passed each place: after the first time, and no later than the second.
-        self._passes: dict[Place, list[Interval]] = defaultdict(list)
+        # When each block crossed each point: after the interval's start, and by its end.
+        self._crossed: dict[InsertionPoint, list[Interval]] = defaultdict(list)
         divergent: set[Statement] = set()
         for block, path in recorder.paths.items():
-            for place, is_converged, start, stop in self._crossings(path):
-                self._passes[place].append(Interval(block, start, stop))
+            for point, is_converged, start, stop in self._crossings(path):
+                self._crossed[point].append(Interval(block, start, stop))
                 if not is_converged:
-                    divergent.add(place.statement)
-        for place in [each for each in self._passes if each.statement in divergent]:
-            del self._passes[place]
+                    divergent.add(point.statement)
+        for point in [each for each in self._crossed if each.statement in divergent]:
+            del self._crossed[point]
 
-    def separating(self, intervals: Collection[Interval]) -> dict[Place, set[Interval]]:
-        """For each place that whole blocks reach, the intervals within which it is passed."""
+    def separating(self, intervals: Collection[Interval]) -> dict[InsertionPoint, set[Interval]]:
+        """For each point that whole blocks reach, the intervals within which it is crossed."""
         races = list(intervals)
         block, start, end = np.array(races).reshape(-1, 3).T[:, :, None]
         found = {}
-        for place, passes in self._passes.items():
-            passed_by, earliest, latest = np.array(passes).T
-            is_within = (block == passed_by) & (start <= earliest) & (latest < end)
-            found[place] = {races[n] for n in np.flatnonzero(is_within.any(axis=1))}
+        for point, crossed in self._crossed.items():
+            crossed_by, earliest, latest = np.array(crossed).T
+            is_within = (block == crossed_by) & (start <= earliest) & (latest < end)
+            found[point] = {races[n] for n in np.flatnonzero(is_within.any(axis=1))}
         return found
 
-    def _crossings(self, path: list[_Visit]) -> Iterator[tuple[Place, bool, int, int]]:
+    def _crossings(self, path: list[_Visit]) -> Iterator[tuple[InsertionPoint, bool, int, int]]:
         """Each entry to a statement or exit from it, and the earliest and latest time for that.
 
         The two differ where the statement may call a function, whose lines are visited meanwhile.
@@ -95,14 +95,14 @@ class Places:
                 if line in statement.lines and not was_inside:
                     earliest = left if statement.may_call else arrived
                     yield (
-                        Place(file, function, statement, False),
+                        InsertionPoint(file, function, statement, False),
                         visit.is_converged,
                         earliest,
                         arrived,
                     )
                 elif was_inside and line not in statement.lines and not statement.may_jump:
                     latest = arrived if statement.may_call else left
-                    yield Place(file, function, statement, True), True, left, latest
+                    yield InsertionPoint(file, function, statement, True), True, left, latest
 
     def _function_at(self, location: Location) -> Function | None:
         around = [f for f in self._functions_in(location.file) if location.line in f.lines]
@@ -115,7 +115,7 @@ class _Finished(Exception):
 
 class _PathRecorder(Observer):
     """Counts time as the race finder does. It also follows the last block of each batch in which
-    it has a block to follow, since the edge of the data is where threads go separate ways."""
+    it has a block to follow, since the edge of the data is where threads diverge."""
 
     needs_instrumentation = True  # as the checker does, so that it sees the same accesses
 

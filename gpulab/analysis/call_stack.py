@@ -16,7 +16,7 @@ _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
 class PythonLine(Location):
-    """In which // starts no comment."""
+    """A line of Python. Reports must not take its // for a comment."""
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Runs a launch under all the finders of mistakes."""
+"""Runs a launch under all the checks: bad accesses, races, barriers and uninitialized values."""
 
 from collections.abc import Collection
 
@@ -9,20 +9,20 @@ from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.races import RaceFinder
 from gpulab.analysis.report import Problem, Report, line_numbers, quote
 from gpulab.analysis.uninitialized import UninitializedFinder
-from gpulab.analysis.unset_variables import UndefinedAddress, UnsetVariableFinder
+from gpulab.analysis.uninitialized_variables import UndefinedAddress, UninitializedVariableFinder
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator.events import Access, Batch, Observer, Region, UndefinedUse, lanes
 from gpulab.errors import KernelFault
 
 
-def check(context: LaunchContext, filled: Collection[int], budget: float | None) -> Report:
-    """`filled` are the addresses of the arrays that the host has written in full."""
+def check(context: LaunchContext, initialized: Collection[int], budget: float | None) -> Report:
+    """`initialized` are the addresses of the arrays that the host has written in full."""
     has_fences = context.program.has_fences(context.kernel)
-    checker = _Checker(filled, RaceFinder(set(), has_fences))
+    checker = _Checker(initialized, RaceFinder(set(), has_fences))
     fault = _run(context, checker, budget)
     if checker.races.has_missed_reads and not (fault and fault.kind == "hang"):
-        # Most arrays are only read, and following them would be wasted. Now we know which are not.
-        checker = _Checker(filled, RaceFinder(checker.races.written, has_fences))
+        # Most arrays are only read, so reads are tracked only now that we know the others.
+        checker = _Checker(initialized, RaceFinder(checker.races.written, has_fences))
         fault = _run(context, checker, budget)
 
     races = race_reports.problems(checker.races, context)
@@ -31,9 +31,9 @@ def check(context: LaunchContext, filled: Collection[int], budget: float | None)
     uninitialized = [
         each for each in checker.uninitialized.problems() if racing_lines.isdisjoint(each.lines)
     ]
-    problems = [*checker.unset.problems(), *checker.barrier_problems(), *races, *uninitialized]
+    problems = [*checker.variables.problems(), *checker.barrier_problems(), *races, *uninitialized]
     problems += [fault] if fault else []
-    problems = problems or shuffles.first_that_matters(context, checker.shuffles, budget)
+    problems = problems or shuffles.first_that_changes_the_result(context, checker.shuffles, budget)
     return Report(context.kernel.name, tuple(problems), stopped_early=not checker.has_finished)
 
 
@@ -52,10 +52,10 @@ def _run(context: LaunchContext, checker: "_Checker", budget: float | None) -> P
 class _Checker(Observer):
     needs_instrumentation = True
 
-    def __init__(self, filled: Collection[int], races: RaceFinder) -> None:
+    def __init__(self, initialized: Collection[int], races: RaceFinder) -> None:
         self.races = races
-        self.uninitialized = UninitializedFinder(filled)
-        self.unset = UnsetVariableFinder()
+        self.uninitialized = UninitializedFinder(initialized)
+        self.variables = UninitializedVariableFinder()
         self.has_finished = False
         self.shuffles: dict[Location | None, Problem] = {}
         self._partial_barrier: Problem | None = None
@@ -73,7 +73,7 @@ class _Checker(Observer):
                 self.uninitialized.access(access.site, target)
 
     def undefined_use(self, use: UndefinedUse) -> None:
-        self.unset.add(self._batch, use)
+        self.variables.add(self._batch, use)
 
     def end(self, written: Collection[Region]) -> None:
         self.has_finished = True
@@ -83,7 +83,7 @@ class _Checker(Observer):
 
     def missing_lanes(self, location: Location | None, mask: np.ndarray) -> int:
         if location not in self.shuffles:
-            self.shuffles[location] = shuffles.suspect(self._batch, location, mask)
+            self.shuffles[location] = shuffles.potential_problem(self._batch, location, mask)
         return 0
 
     def warp_barrier(self, mask: np.ndarray, members: np.ndarray) -> None:
@@ -94,10 +94,12 @@ class _Checker(Observer):
         absent = ~mask & mask.any(axis=0)
         if absent.any():
             self._partial_barriers[location] = None
-            self._partial_barrier = self._partial_barrier or _absence(self._batch, location, absent)
+            self._partial_barrier = self._partial_barrier or _partial_barrier_problem(
+                self._batch, location, absent
+            )
 
     def barrier_problems(self) -> list[Problem]:
-        """One early return spoils every barrier after it, so all are told as one problem."""
+        """One early return breaks every barrier after it, so all are reported as one problem."""
         first = self._partial_barrier
         if first is None:
             return []
@@ -113,7 +115,9 @@ class _Checker(Observer):
         return [Problem("barrier", lines, first.thread, first.block, message)]
 
 
-def _absence(batch: Batch, location: Location | None, absent: np.ndarray) -> Problem:
+def _partial_barrier_problem(
+    batch: Batch, location: Location | None, absent: np.ndarray
+) -> Problem:
     lane, shape = lanes.first_of(absent), batch.shape
     thread, block = batch.position(lane)
     present = batch.threads - np.count_nonzero(batch.broadcast(absent)[:, lane[1]])

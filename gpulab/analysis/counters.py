@@ -36,9 +36,9 @@ NAMES = (
     *("global_cache_lines", "global_atomics", "shared_atomics", "atomic_conflicts"),
     *("branches", "divergent_branches", "barriers", "instructions", "flops", "bytes"),
 )
-# Seconds of counted work:
+# Seconds of the emulator's work, as a WorkMeter estimates them:
 EXACT_SECONDS = 10.0  # a launch that should take no more than this is run whole
-_SAMPLE_SECONDS = 1.0  # for finding the strata of another, and again for its sample
+_SAMPLE_SECONDS = 1.0  # for stratifying a longer launch, and again for its sample
 
 
 class Counts(NamedTuple):
@@ -53,7 +53,7 @@ def count(context: LaunchContext, sample: bool) -> Counts:
         return _run(context).counts(blocks)
 
     few = sampling.small_sample(context)
-    if _run(context, dict.fromkeys(few, 1)).takes_tickets:
+    if _run(context, dict.fromkeys(few, 1)).uses_atomic_results:
         return _run(context).counts(blocks)
     if context.work.seconds * blocks / len(few) <= EXACT_SECONDS:
         # The limit is for a launch in which a few blocks do far more than the others.
@@ -95,7 +95,7 @@ class _Counter(Observer):
         self._instructions: list[tuple[np.ndarray, np.ndarray]] = []  # block numbers and counts
         # As in a work queue, or where the last block to finish does more. What a block does then
         # depends on how many ran before it, so no sample can tell.
-        self.takes_tickets = False
+        self.uses_atomic_results = False
 
     @property
     def work(self) -> sampling.Work:
@@ -154,7 +154,7 @@ class _Counter(Observer):
                 for name, amounts in _costs(rows.reshape(-1, WARP), space, site).items():
                     self._lines[site.location][name] += self._total(amounts.reshape(len(rows), -1))
                 if space == "global" and site.verb == "atomic update":
-                    self.takes_tickets |= any(site.used) and "cas" not in site.modifiers
+                    self.uses_atomic_results |= any(site.used) and "cas" not in site.modifiers
 
     def _active(self, mask: np.ndarray) -> np.ndarray:
         """The number of threads in the mask, by block and warp."""

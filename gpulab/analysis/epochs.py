@@ -4,6 +4,7 @@
 
 Time is a count of accesses, and the epoch 0 means "never". A thread's number is the upper two
 fields together, so two numbers differ in a high bit if the threads are far apart.
+Their XOR is below 32 for one warp, and below 1,024 for one block.
 """
 
 import numpy as np

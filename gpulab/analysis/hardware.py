@@ -5,7 +5,8 @@ from gpulab.errors import ArgumentError
 
 _KIB = 1024
 GPUS = {
-    # architecture, multiprocessors, boost clock, lanes, bandwidth, threads, blocks, shared memory
+    # architecture, SMs, boost clock, FP32 cores per SM, bandwidth, and then what one SM can hold:
+    # threads, blocks and shared memory
     "T4": Hardware("T4", 75, 40, 1.590e9, 64, 320e9, 1024, 16, 64 * _KIB),
     "RTX 4090": Hardware("RTX 4090", 89, 128, 2.520e9, 128, 1008e9, 1536, 24, 100 * _KIB),
     "A100": Hardware("A100", 80, 108, 1.410e9, 64, 1555e9, 2048, 32, 164 * _KIB),  # SXM, 40 GB

@@ -50,7 +50,7 @@ def of_launch(context: LaunchContext, gpu: Hardware, registers: int | None) -> O
 def occupancy(gpu: Hardware, threads: int, shared: int, registers: int, origin: str) -> Occupancy:
     """The units of allocation are those of NVIDIA's cuda_occupancy.h."""
     warps = _round_up(threads, WARP) // WARP
-    # Each of a multiprocessor's four schedulers has a quarter of its registers.
+    # Each of a multiprocessor's four warp schedulers has a quarter of its registers.
     warps_in_registers = 4 * (gpu.registers // 4 // _round_up(registers * WARP, 256))
     # From Ampere on, the system keeps 1 KiB of shared memory in each block.
     reserved, unit = (1024, 128) if gpu.architecture >= 80 else (0, 256)

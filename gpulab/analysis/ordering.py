@@ -4,13 +4,13 @@ An access comes before a later one if both are by one thread, or if one of these
 
 - a barrier of their block;
 - a __syncwarp that names both lanes, or a chain of such;
-- a release and an acquire of one address, or a chain of such (`flags.py`).
+- a release and an acquire of one address, or a chain of such (`release_acquire.py`).
 """
 
 import numpy as np
 
 from gpulab.analysis.epochs import block_of, index_in_block, thread_of, time_of
-from gpulab.analysis.flags import Flags
+from gpulab.analysis.release_acquire import ReleaseAcquire
 from gpulab.backends.emulator.events import WARP, Access, Batch, Target, lanes
 
 _WHOLE_WARP = 0xFFFFFFFF
@@ -21,7 +21,8 @@ class Ordering:
 
     def __init__(self) -> None:
         self.now = 0
-        self._flags: Flags | None = None  # before the first fence, there is nothing to release
+        # Before the first fence, there is nothing to release.
+        self._release_acquire: ReleaseAcquire | None = None
 
     def begin(self, batch: Batch) -> None:
         self._batch = batch
@@ -30,22 +31,22 @@ class Ordering:
         self._warp_barrier = np.zeros((batch.threads, batch.blocks), np.int32)
         # For a __syncwarp of some lanes, a vector clock: by thread, block and other lane.
         self._lane_clocks: np.ndarray | None = None
-        if self._flags:
-            self._flags.begin(batch)
+        if self._release_acquire:
+            self._release_acquire.begin(batch)
 
     def barrier(self, mask: np.ndarray) -> None:
         passed = self._batch.broadcast(mask).any(axis=0) if mask is not lanes.ALL else slice(None)
         self._barrier[passed] = self.now
-        if self._flags:
-            self._flags.barrier(mask, self.now)
+        if self._release_acquire:
+            self._release_acquire.barrier(mask, self.now)
 
     def warp_barrier(self, mask: np.ndarray, members: np.ndarray) -> None:
         batch = self._batch
         warps = np.arange(batch.threads) // WARP
         for group in np.unique(lanes.selected(mask, members)[0]).tolist():
             present = batch.broadcast(mask & (members == group))
-            if self._flags:
-                self._flags.share(
+            if self._release_acquire:
+                self._release_acquire.share(
                     present, WARP * np.arange(batch.blocks) + warps[:, None], self.now
                 )
             if group == _WHOLE_WARP:
@@ -59,30 +60,30 @@ class Ordering:
             self._lane_clocks[present] = joined[warps][present]
 
     def fence(self, mask: np.ndarray, is_for_block: bool) -> None:
-        self._flags = self._flags or Flags(self._batch)
+        self._release_acquire = self._release_acquire or ReleaseAcquire(self._batch)
         warp = self._warp_barrier
         if self._lane_clocks is not None:
             warp = np.maximum(warp, self._lane_clocks.max(axis=2))
-        self._flags.fence(mask, is_for_block, self.now, warp, self._barrier)
+        self._release_acquire.fence(mask, is_for_block, self.now, warp, self._barrier)
 
     def access(self, access: Access, target: Target) -> None:
         """Lets an atomic or a volatile access release and acquire."""
         site = access.site
-        if self._flags is None:
+        if self._release_acquire is None:
             return
         if site.verb == "atomic update":
-            self._flags.atomic(target, self.now, any(site.used))
+            self._release_acquire.atomic(target, self.now, any(site.used))
         elif site.verb == "write" and "volatile" in site.modifiers:
-            self._flags.write(target, self.now)
+            self._release_acquire.write(target, self.now)
         elif is_poll(access):
-            self._flags.poll(target, self.now)
+            self._release_acquire.poll(target, self.now)
 
     def unordered(
-        self, epochs: np.ndarray, threads: np.ndarray, thorough: bool = True
+        self, epochs: np.ndarray, threads: np.ndarray, exhaustive: bool = True
     ) -> np.ndarray:
         """The positions at which an earlier access might not come before one by `threads` now.
 
-        Unless `thorough`, a long chain of releases is not followed.
+        Unless `exhaustive`, a long chain of releases is not followed.
         """
         positions = np.flatnonzero((epochs != 0) & (thread_of(epochs) != threads))
         if not len(positions):
@@ -96,15 +97,15 @@ class Ordering:
         ordered |= same_warp & (time <= self._warp_barrier[thread, block])
         if self._lane_clocks is not None:
             ordered |= same_warp & (time <= self._lane_clocks[thread, block, earlier % WARP])
-        if self._flags:
+        if self._release_acquire:
             rest = ~ordered
-            ordered[rest] = self._flags.has_acquired(
-                block[rest], thread[rest], epochs[rest], thorough
+            ordered[rest] = self._release_acquire.has_acquired(
+                block[rest], thread[rest], epochs[rest], exhaustive
             )
         return positions[~ordered]
 
 
 def is_poll(access: Access) -> bool:
-    """Whether it is the volatile read of a waiting loop, which is meant to meet a write."""
+    """Whether it is the volatile read of a waiting loop, which is meant to race with a write."""
     site = access.site
     return site.verb == "read" and site in access.block.polls

@@ -1,11 +1,11 @@
-"""Puts races into words: one problem for each mistake, with a hint that removes it."""
+"""Writes the reports of races: one problem for each mistake, with a hint that removes it."""
 
 import functools
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from gpulab.analysis.barrier_placement import Place, Places
+from gpulab.analysis.barrier_placement import InsertionPoint, InsertionPoints
 from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.epochs import THREAD_BITS
 from gpulab.analysis.races import Interval, Race, RaceFinder, Scope
@@ -14,7 +14,9 @@ from gpulab.backends.compiler.source import Location
 from gpulab.backends.interface import Dim3
 
 _DOES = {"read": "reads it", "write": "writes it", "atomic update": "updates it atomically"}
-_OWN_ELEMENT = "Give each thread an element of its own, or combine the values with an atomic."
+_ELEMENT_PER_THREAD = (
+    "Give each thread an element of its own, or combine the values with an atomic."
+)
 
 
 def problems(finder: RaceFinder, context: LaunchContext) -> list[Problem]:
@@ -25,12 +27,15 @@ def problems(finder: RaceFinder, context: LaunchContext) -> list[Problem]:
         groups = [group for group in groups if all(group is not each for each in related)]
         groups.append([*(each for group in related for each in group), race])
     intervals = [each for race in finder.found.values() for each in race.intervals]
-    places = functools.cache(lambda: Places(context, intervals, finder.ordering.now))
-    return [_problem(group, context, places, finder.has_fences) for group in groups]
+    points = functools.cache(lambda: InsertionPoints(context, intervals, finder.ordering.now))
+    return [_problem(group, context, points, finder.has_fences) for group in groups]
 
 
 def _problem(
-    races: list[Race], context: LaunchContext, places: Callable[[], Places], has_fences: bool
+    races: list[Race],
+    context: LaunchContext,
+    points: Callable[[], InsertionPoints],
+    has_fences: bool,
 ) -> Problem:
     race, shape = max(races, key=lambda each: each.severity), context.shape
     pairs = [divmod(number, 1 << THREAD_BITS) for number in race.threads]
@@ -53,7 +58,7 @@ def _problem(
     rows += [
         (each, "races in the same way") for each in sorted(rest, key=lambda e: e.line if e else 0)
     ]
-    hint = hint or _hint_with_barrier(race, races, places())
+    hint = hint or _hint_with_barrier(race, races, points())
     if more := sum(each.count for each in races) - 1:
         hint += (
             f" {more:,} more {'access races' if more == 1 else 'accesses race'} in the same way."
@@ -63,11 +68,13 @@ def _problem(
 
 
 def _hint_without_barrier(race: Race, has_fences: bool) -> str:
-    """Nothing if a barrier can help."""
+    """An empty string if a barrier can help."""
     earlier, later = race.sites
     is_between_blocks = race.scope == Scope.GRID
     if earlier.verb == later.verb == "write" and (race.no_barrier_helps or is_between_blocks):
-        return f"Two threads write one element, and no barrier helps with that. {_OWN_ELEMENT}"
+        return (
+            f"Two threads write one element, and no barrier helps with that. {_ELEMENT_PER_THREAD}"
+        )
     if earlier.location == later.location and is_between_blocks and earlier.verb == "read":
         return (
             "Several threads update one element. Use an atomic such as atomicAdd, "
@@ -92,13 +99,13 @@ def _hint_without_barrier(race: Race, has_fences: bool) -> str:
     return ""
 
 
-def _hint_with_barrier(race: Race, races: list[Race], places: Places) -> str:
+def _hint_with_barrier(race: Race, races: list[Race], points: InsertionPoints) -> str:
     earlier, later = race.sites
-    where = _where(race, races, places)
+    where = _where(race, races, points)
     # In these two cases, only the author knows which is meant.
     if earlier.verb == later.verb == "write":
         return (
-            f"Two threads write one element. {_OWN_ELEMENT} "
+            f"Two threads write one element. {_ELEMENT_PER_THREAD} "
             f"Only if the later write is meant to replace the earlier, put __syncthreads() {where}"
         )
     first, second = _lines(race)
@@ -110,26 +117,26 @@ def _hint_with_barrier(race: Race, races: list[Race], places: Places) -> str:
     return f"Put __syncthreads() {where}"
 
 
-def _where(race: Race, races: list[Race], places: Places) -> str:
-    """The fewest places that leave none of the `races`, as the end of a sentence."""
-    left = {each: r for r in races for each in r.intervals if each.block in places.blocks}
-    separated = places.separating(left)
-    chosen: list[Place] = []
-    while candidates := [place for place in separated if separated[place] & left.keys()]:
-        rank = functools.partial(_rank, race, places, separated, left.keys())
+def _where(race: Race, races: list[Race], points: InsertionPoints) -> str:
+    """The fewest barriers that remove all the `races`, as the end of a sentence."""
+    remaining = {each: r for r in races for each in r.intervals if each.block in points.blocks}
+    separated = points.separating(remaining)
+    chosen: list[InsertionPoint] = []
+    while candidates := [point for point in separated if separated[point] & remaining.keys()]:
+        rank = functools.partial(_rank, race, points, separated, remaining.keys())
         chosen.append(max(candidates, key=rank))
-        left = {each: r for each, r in left.items() if each not in separated[chosen[-1]]}
+        remaining = {each: r for each, r in remaining.items() if each not in separated[chosen[-1]]}
 
-    if len(chosen) == 1 and not left and _is_the_only_gap(chosen[0], race):
+    if len(chosen) == 1 and not remaining and _is_the_only_gap(chosen[0], race):
         return "between the two lines."
-    phrases = [_phrase(place) for place in sorted(chosen, key=lambda each: each.line)]
+    phrases = [_phrase(point) for point in sorted(chosen, key=lambda each: each.line)]
     # The rest lie within one statement, or in a branch that only some threads take.
-    unplaced = list(left.values()) or [race] * (not chosen)
-    vague = list(dict.fromkeys(_phrase_for(each, race) for each in unplaced))
-    sentence = ", and another ".join([*vague, *phrases]) + "."
-    if vague and all(each.scope == Scope.WARP for each in unplaced):
+    unplaced = list(remaining.values()) or [race] * (not chosen)
+    general = list(dict.fromkeys(_phrase_for(each, race) for each in unplaced))
+    sentence = ", and another ".join([*general, *phrases]) + "."
+    if general and all(each.scope == Scope.WARP for each in unplaced):
         sentence += " For the lanes of one warp, __syncwarp() is enough."
-    if vague:
+    if general:
         sentence += (
             " All threads of the block must reach a __syncthreads(), so keep it out of any branch, "
             "and let no thread return before it."
@@ -139,47 +146,47 @@ def _where(race: Race, races: list[Race], places: Places) -> str:
 
 def _rank(
     race: Race,
-    places: Places,
-    separated: dict[Place, set[Interval]],
-    left: Iterable[Interval],
-    place: Place,
+    points: InsertionPoints,
+    separated: dict[InsertionPoint, set[Interval]],
+    remaining: Iterable[Interval],
+    point: InsertionPoint,
 ) -> tuple[int, ...]:
-    """Of the places that remove most races, the one where a programmer would put the barrier."""
+    """Of the points that remove most races, the one where a programmer would put the barrier."""
     first, second = _lines(race)
-    functions = [site.location and places.function_at(site.location) for site in race.sites]
+    functions = [site.location and points.function_at(site.location) for site in race.sites]
     return (
-        len(separated[place].intersection(left)),
-        functions == [place.function] * 2,
-        place.function.is_kernel,
-        # A branch or an early return that all threads agree on here may split another launch.
-        -sum(each.may_jump and each.lines[-1] < place.line for each in place.function.statements),
-        -place.statement.depth,
+        len(separated[point].intersection(remaining)),
+        functions == [point.function] * 2,
+        point.function.is_kernel,
+        # A branch or an early return that is uniform in this launch may diverge in another.
+        -sum(each.may_jump and each.lines[-1] < point.line for each in point.function.statements),
+        -point.statement.depth,
         # Just before the later access, or if a loop leads back to that, at the end of its body.
-        place.is_after == (first >= second),
-        place.statement.ends_a_loop and first >= second,
-        -abs(place.line - (first if place.is_after else second)),
+        point.is_after == (first >= second),
+        point.statement.ends_a_loop and first >= second,
+        -abs(point.line - (first if point.is_after else second)),
     )
 
 
-def _is_the_only_gap(place: Place, race: Race) -> bool:
+def _is_the_only_gap(point: InsertionPoint, race: Race) -> bool:
     first, second = _lines(race)
-    before = [each for each in place.function.statements if each.lines[-1] < place.line]
+    before = [each for each in point.function.statements if each.lines[-1] < point.line]
     previous = max(before, key=lambda each: each.lines[-1], default=None)
     return (
-        not place.is_after
-        and place.line == second
+        not point.is_after
+        and point.line == second
         and previous is not None
-        and (previous.lines[-1], previous.depth) == (first, place.statement.depth)
+        and (previous.lines[-1], previous.depth) == (first, point.statement.depth)
     )
 
 
-def _phrase(place: Place) -> str:
-    line = f"line {place.line}" + f" of {place.file}" * bool(place.file)
-    phrase = f"{'after' if place.is_after else 'before'} {line}"
-    if place.statement.needs_braces:
+def _phrase(point: InsertionPoint) -> str:
+    line = f"line {point.line}" + f" of {point.file}" * bool(point.file)
+    phrase = f"{'after' if point.is_after else 'before'} {line}"
+    if point.statement.needs_braces:
         return f"{phrase}, inside the loop, whose body then needs braces"
     return phrase + ", at the end of the loop's body" * (
-        place.is_after and place.statement.ends_a_loop
+        point.is_after and point.statement.ends_a_loop
     )
 
 

@@ -11,8 +11,8 @@ from gpulab.analysis.ordering import Ordering, is_poll
 from gpulab.analysis.shadow import Conflict, FlatAccess, Shadow
 from gpulab.backends.emulator.events import WARP, Access, Batch, Region, Site, Target, lanes
 
-_MOST_DEFERRED = 2**22  # offsets that are held back for one array
-_MOST_INTERVALS = 256  # that are kept of one race
+_MAX_DEFERRED = 2**22  # offsets whose examination is deferred, for one array
+_MAX_INTERVALS = 256  # that are kept of one race
 
 
 class Scope(IntEnum):
@@ -69,7 +69,7 @@ class _Phase:
 
 
 class RaceFinder:
-    """Time goes on by one with each call of `access`."""
+    """Time advances by one with each call of `access`."""
 
     def __init__(self, written: set[int], has_fences: bool) -> None:
         """Reads are tracked only in the global arrays that are `written`, by region number."""
@@ -128,7 +128,7 @@ class RaceFinder:
             is_harmless = phase.is_empty and _all_differ(self._batch, offsets, mask)
             phase.has_write = True
         phase.is_empty = False
-        if is_harmless and phase.size < _MOST_DEFERRED:
+        if is_harmless and phase.size < _MAX_DEFERRED:
             phase.deferred.append((site, self.ordering.now, target))
             phase.size += offsets.size + mask.size
             return True
@@ -183,7 +183,7 @@ class RaceFinder:
                 race.count, race.intervals = known.count, known.intervals
                 known = self.found[sites] = race
             known.count += len(chosen)
-            if race.scope < Scope.GRID and len(known.intervals) < _MOST_INTERVALS:
+            if race.scope < Scope.GRID and len(known.intervals) < _MAX_INTERVALS:
                 known.intervals.append(Interval(int(block_of(threads[example])), time, access.time))
 
 

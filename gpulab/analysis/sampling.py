@@ -1,10 +1,10 @@
 """Chooses the blocks that stand for a grid which is too large to run: a stratified sample.
 
-The grid is cut into strata, boxes of blocks that do alike, and each is sampled and scaled by
+The grid is cut into strata, boxes of blocks that do similar work, and each is sampled and scaled by
 itself. The first and the last block of each axis are strata from the start:
 
     +-+---------+-+
-    +-+---------+-+      A box whose corners do unlike amounts of work is cut further.
+    +-+---------+-+      A box whose corners do different amounts of work is cut further.
     | |         | |      That finds the diagonal of a triangle, or the end of the data
     +-+---------+-+      in a grid that is larger than it need be.
     +-+---------+-+
@@ -24,8 +24,8 @@ from gpulab.backends.interface import Dim3
 
 SMALL_LAUNCH = 2**16  # threads. Up to here, all blocks always run.
 SMALL_SAMPLE = 2**13
-_MOST_STRATA = 512
-_CUTS_PER_ROUND = 16
+_MAX_STRATA = 512
+_SPLITS_PER_ITERATION = 16
 _PIECES = 16  # into which a stratum is cut, about
 
 Work = Mapping[int, int]  # the instructions of each block, by its number
@@ -55,7 +55,7 @@ class Stratum:
         return _cut(self, cuts)
 
     def draw(self, count: int, rng: np.random.Generator) -> list[int]:
-        """One block from each of `count` equal stretches. Even steps could all hit one column."""
+        """One block from each of `count` equal stretches. A fixed stride might stay in a column."""
         bounds = [self.size * n // count for n in range(count + 1)]
         places = rng.integers(bounds[:-1], bounds[1:])
         z, y, x = np.unravel_index(places, [len(side) for side in self.sides[::-1]])
@@ -97,9 +97,9 @@ def stratify(
         work |= measure(sorted({n for each in strata for n in each.corners} - work.keys()))
         variations = {each: each.variation(work) for each in strata}
         mixed = sorted(filter(variations.get, strata), key=variations.__getitem__)
-        if not mixed or len(strata) > _MOST_STRATA or not may_go_on():
+        if not mixed or len(strata) > _MAX_STRATA or not may_go_on():
             return variations
-        chosen = mixed[-_CUTS_PER_ROUND:]
+        chosen = mixed[-_SPLITS_PER_ITERATION:]
         strata = [part for each in strata for part in (each.pieces() if each in chosen else [each])]
 
 
@@ -113,7 +113,7 @@ def draw_sample(strata: Mapping[Stratum, int], count: int) -> dict[int, float]:
     weights: dict[int, float] = {}
     for stratum, own_variation in strata.items():
         share = stratum.size / size
-        if variation:  # half of the sample goes to the strata that are still mixed
+        if variation:  # half of the sample goes to the strata whose work still varies
             share = (share + own_variation / variation) / 2
         drawn = min(stratum.size, math.ceil(count * share))
         weights |= dict.fromkeys(stratum.draw(drawn, rng), stratum.size / drawn)

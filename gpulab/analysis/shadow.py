@@ -1,4 +1,4 @@
-"""Shadow memory: for each piece of an array, the accesses that a later one may race with."""
+"""Shadow memory: for each granule of an array, the accesses that a later one may race with."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _CONFLICTS_WITH = {
     "write": ("write", "read", "atomic update"),
     "atomic update": ("write", "read"),
 }
-_MOST_READS = 2**20  # that are kept of one array
+_MAX_READS = 2**20  # that are kept of one array
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Conflict(NamedTuple):
 class Shadow:
     """Two epochs per granule and kind of access: the latest, and one that is concurrent with it.
 
-    The second is that of the most distant thread. What barriers order after those two they order
+    The second is that of the most distant thread. An access that barriers order after those two is
     after the rest as well, because a barrier that separates an access from a thread of another
     warp separates it from every thread of the block. A flag may order just one of many readers, so
     in a kernel with fences all reads are kept too, until a write replaces what they read.
@@ -53,12 +53,12 @@ class Shadow:
         self._ordering = ordering
         self._sites = sites  # by time
         self._has_fences = has_fences
-        self._granule = 16  # bytes. It shrinks to the narrowest access that is seen.
+        self._granule = 16  # the bytes that share epochs. It shrinks to the narrowest access.
         self._epochs: dict[str, np.ndarray] = {}
         # For the last few writes in which several threads wrote one granule: who wrote where.
-        self._joint_writers: deque[np.ndarray] = deque(maxlen=4)
+        self._simultaneous_writers: deque[np.ndarray] = deque(maxlen=4)
         self._reads: list[np.ndarray] = []  # each with a row of addresses and one of epochs
-        self._room_for_reads = _MOST_READS if has_fences else 0
+        self._room_for_reads = _MAX_READS if has_fences else 0
 
     def add(self, access: FlatAccess) -> Iterator[Conflict]:
         width, verb = access.site.width, access.site.verb
@@ -66,7 +66,7 @@ class Shadow:
             times = self._granule // width
             self._epochs = {kind: each.repeat(times, axis=1) for kind, each in self._epochs.items()}
             self._granule = width
-            self._joint_writers.clear()
+            self._simultaneous_writers.clear()
         if verb not in self._epochs:
             self._epochs[verb] = np.zeros((2, self._size // self._granule), np.int64)
         for offset in range(0, width, self._granule):
@@ -136,7 +136,7 @@ class Shadow:
         if access.changes is not None:
             return is_unordered.any(axis=0) & ~access.changes
         follows_a_writer = ~is_unordered.all(axis=0)
-        for writers in self._joint_writers:
+        for writers in self._simultaneous_writers:
             follows_a_writer |= np.isin(_keys(granules, access.threads), writers)
         return (pair[1] != 0) & follows_a_writer
 
@@ -167,14 +167,14 @@ class Shadow:
 
         others = np.where(lowest != highest, lowest, 0)
         if access.values is not None and others.any():
-            self._joint_writers.append(_keys(granules, access.threads)[others != 0])
+            self._simultaneous_writers.append(_keys(granules, access.threads)[others != 0])
             last = np.searchsorted(epochs, highest)
             differing = np.flatnonzero((access.values != access.values[last]).any(axis=1))
             yield differing, highest[differing]
         # Two reads or two atomics never race, so one that is kept needlessly does no harm.
-        thorough = access.site.verb == "write"
+        exhaustive = access.site.verb == "write"
         for old in earlier:
-            unordered = self._ordering.unordered(old, thread_of(highest), thorough)
+            unordered = self._ordering.unordered(old, thread_of(highest), exhaustive)
             distance = np.where(others[unordered], others[unordered] ^ highest[unordered], 0)
             further = unordered[old[unordered] ^ highest[unordered] > distance]
             others[further] = old[further]

@@ -11,17 +11,17 @@ _LOOPS = {"for", "while", "do"}
 _CONTROL = {*_LOOPS, "if", "switch"}
 _JUMPS = {"return", "break", "continue", "goto"}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_DEEPEST = 50  # statements within statements
+_MAX_DEPTH = 50  # statements within statements
 
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """One that has its lines to itself, so that another could be put before or after it."""
+    """A statement that has its lines to itself, so that another could be put before or after it."""
 
     lines: range
     depth: int  # the number of branches and loops around it
     ends_a_loop: bool
-    needs_braces: bool  # it is the whole body of a loop, without any
+    needs_braces: bool  # it is the whole body of a loop that has no braces
     may_jump: bool
     may_call: bool
 
@@ -84,9 +84,9 @@ class _Parser:
         """Adds the statements within one, and gives its end."""
         position = start + self._texts[start].startswith("#")
         word = self._text(position)
-        if depth < _DEEPEST and word == "{":
+        if depth < _MAX_DEPTH and word == "{":
             return self._body(function, position, stop, depth, is_loop=False)
-        if depth < _DEEPEST and word in _CONTROL:
+        if depth < _MAX_DEPTH and word in _CONTROL:
             position += 1 + (self._text(position + 1) == "constexpr")
             position = position if word == "do" else self._skip(position)
             position = self._body(function, position, stop, depth, word in _LOOPS)

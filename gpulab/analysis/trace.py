@@ -1,4 +1,4 @@
-"""Who touched which element, and in which barrier phase."""
+"""Which thread accessed which element, and in which barrier phase."""
 
 import html
 import math
@@ -15,7 +15,7 @@ from gpulab.errors import LaunchError
 from gpulab.formatting import html_output, html_table, text_table
 
 MAX_THREADS, MAX_ACCESSES = 2**14, 2**20
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 _SPACES = {"global": "global", "shared": "shared", "const": "constant"}
 _RECORD = np.dtype(
     [
@@ -54,11 +54,11 @@ class Trace:
 
     def _title(self) -> str:
         count = len(self.accesses)
-        shown = f", of which these are the first {_MOST_ROWS}" * (count > _MOST_ROWS)
+        shown = f", of which these are the first {_MAX_ROWS}" * (count > _MAX_ROWS)
         return f"Trace of {self.kernel}: {count:,} accesses{shown}"
 
     def _rows(self) -> list[list[str]]:
-        return [[str(access[name]) for name in _COLUMNS] for access in self.accesses[:_MOST_ROWS]]
+        return [[str(access[name]) for name in _COLUMNS] for access in self.accesses[:_MAX_ROWS]]
 
 
 _COLUMNS = ["phase", "line", "block", "thread", "kind", "array", "index"]

@@ -19,7 +19,7 @@ class _Read:
     address: int | None  # None in shared memory
     thread: Dim3
     block: Dim3
-    who: str
+    thread_name: str
     locations: dict[Location | None, None]  # in order of appearance
     count: int = 0
 
@@ -28,15 +28,15 @@ class _Read:
 class _Shadow:
     """A region of the same shape, in which every byte that nothing has written is 0xFF."""
 
-    unwritten: Region
-    may_have_gaps: bool = True
+    uninitialized: Region
+    may_be_uninitialized: bool = True
     has_changed: bool = True
 
 
 class UninitializedFinder:
-    def __init__(self, filled: Collection[int]) -> None:
-        """`filled` are the addresses of the arrays that the host has written in full."""
-        self._filled = filled
+    def __init__(self, initialized: Collection[int]) -> None:
+        """`initialized` are the addresses of the arrays that the host has written in full."""
+        self._initialized = initialized
         self._shadows: dict[Region, _Shadow | None] = {}
         self._reads: dict[str | int, _Read] = {}
 
@@ -51,38 +51,39 @@ class UninitializedFinder:
         if region not in self._shadows:
             self._shadows[region] = self._first_shadow(region)
         shadow = self._shadows[region]
-        if shadow is None or not shadow.may_have_gaps:
+        if shadow is None or not shadow.may_be_uninitialized:
             return
         bits = np.dtype(f"u{site.dtype.itemsize}")
         if site.verb != "write" and shadow.has_changed and region.space == "shared":
-            shadow.may_have_gaps, shadow.has_changed = bool(shadow.unwritten.bytes.any()), False
-        if site.verb != "write" and shadow.may_have_gaps:
-            culprits = ~lanes.ALL
+            shadow.may_be_uninitialized = bool(shadow.uninitialized.bytes.any())
+            shadow.has_changed = False
+        if site.verb != "write" and shadow.may_be_uninitialized:
+            readers = ~lanes.ALL
             for each, is_used in zip(site.element_offsets(offsets), site.used, strict=True):
                 if is_used or site.verb != "read":  # a float4's unused w may hold anything
-                    culprits = culprits | mask & (shadow.unwritten.load(each, bits) != 0)
-            if culprits.any():
-                self._note(site, target, culprits)
+                    readers = readers | mask & (shadow.uninitialized.load(each, bits) != 0)
+            if readers.any():
+                self._record(site, target, readers)
         if site.verb != "read":
             shadow.has_changed = True
             for each in site.element_offsets(offsets):
-                shadow.unwritten.store(each, lanes.uniform(0, bits), mask)
+                shadow.uninitialized.store(each, lanes.uniform(0, bits), mask)
 
     def problems(self) -> list[Problem]:
         return [_problem(read) for read in self._reads.values()]
 
     def _first_shadow(self, region: Region) -> _Shadow | None:
         if region.space == "shared":
-            unwritten = np.ones(len(region.bytes) // 4, bool)
-        elif region.symbol or int(region) in self._filled:
+            uninitialized = np.ones(len(region.bytes) // 4, bool)
+        elif region.symbol or int(region) in self._initialized:
             return None
         else:
-            # An earlier launch may have written some of it. What it left still holds the poison.
-            unwritten = region.bytes.view(np.uint32) == POISON
-            if not unwritten[: region.size // 4].any() and not unwritten.all():
+            # An earlier launch may have written some of it. The rest still holds POISON.
+            uninitialized = region.bytes.view(np.uint32) == POISON
+            if not uninitialized[: region.size // 4].any() and not uninitialized.all():
                 return None
         shadow = copy.copy(region)
-        shadow.bytes = unwritten.repeat(4).view(np.uint8) * np.uint8(0xFF)
+        shadow.bytes = uninitialized.repeat(4).view(np.uint8) * np.uint8(0xFF)
         # Copying a struct reads its padding too, which nobody need have written.
         if variable := self._batch.variable(region):
             element = element_of(
@@ -92,32 +93,35 @@ class UninitializedFinder:
                 shadow.clear_in_every_copy(np.resize(~is_member, region.size))
         return _Shadow(shadow)
 
-    def _note(self, site: Site, target: Target, culprits: np.ndarray) -> None:
+    def _record(self, site: Site, target: Target, readers: np.ndarray) -> None:
         batch, (region, offsets, _) = self._batch, target
         key = region.symbol or region.number
         if key not in self._reads:
-            lane = lanes.first_of(culprits)
+            lane = lanes.first_of(readers)
             thread, block = batch.position(lane)
-            who = batch.thread_name(lane)
+            thread_name = batch.thread_name(lane)
             element = batch.element_name(region, lanes.at(offsets, lane))
             address = None if region.space == "shared" else int(region) + lanes.at(offsets, lane)
-            self._reads[key] = _Read(element, address, thread, block, who, {})
+            self._reads[key] = _Read(element, address, thread, block, thread_name, {})
         self._reads[key].locations[site.location] = None
-        self._reads[key].count += int(np.count_nonzero(batch.broadcast(culprits)))
+        self._reads[key].count += int(np.count_nonzero(batch.broadcast(readers)))
 
 
 def _problem(read: _Read) -> Problem:
     first, *rest = read.locations
-    rows = [(first, f"{read.who} reads it"), *((each, "reads such memory too") for each in rest)]
+    rows = [
+        (first, f"{read.thread_name} reads it"),
+        *((each, "reads such memory too") for each in rest),
+    ]
     hint = (
-        "Shared memory starts with leftovers. Write every element that is read: "
+        "Shared memory starts uninitialized. Write every element that is read: "
         "a thread with nothing to load can store 0."
         if read.address is None
-        else "gl.empty leaves leftovers. Use gl.zeros, or write the element first."
+        else "gl.empty does not initialize. Use gl.zeros, or write the element first."
     )
     more = read.count - 1
-    tally = f" {more:,} more {'read is' if more == 1 else 'reads are'} like it." * (more > 0)
-    text = [f"Read of {read.element}, which nothing has written", *quote(rows), hint + tally]
+    others = f" {more:,} more {'read is' if more == 1 else 'reads are'} like it." * (more > 0)
+    text = [f"Read of {read.element}, which nothing has written", *quote(rows), hint + others]
     lines = line_numbers(list(read.locations))
     place = read.thread, read.block
     return Problem("uninitialized", lines, *place, "\n".join(text), read.address)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpulab.backends.emulator.events import WARP, Batch
 
-IDLE = -1  # the address of a lane that takes no part
+IDLE = -1  # the address of an inactive lane
 SECTOR = 32  # bytes that global memory moves at a time
 CACHE_LINE = 128
 BANKS, BANK_WIDTH = 32, 4
@@ -29,15 +29,15 @@ def wavefronts(addresses: np.ndarray, width: int, is_load: bool) -> tuple[np.nda
     A wavefront serves one word from each bank. So 8-byte accesses go half a warp at a time, and
     16-byte ones a quarter. Loads go twice as many at a time if lanes pair up on the same addresses.
     """
-    lanes_at_once = min(WARP, BANKS * BANK_WIDTH // width)
-    separate = _wavefronts_by_group(addresses, width, lanes_at_once)
-    if lanes_at_once == WARP or not is_load:
+    lanes_per_wavefront = min(WARP, BANKS * BANK_WIDTH // width)
+    separate = _wavefronts_by_group(addresses, width, lanes_per_wavefront)
+    if lanes_per_wavefront == WARP or not is_load:
         return separate
     lane, is_paired = np.arange(WARP), np.zeros(len(addresses), bool)
     for partner in (addresses[:, lane ^ 1], addresses[:, lane ^ 2]):
         agrees = (addresses == partner) | (addresses == IDLE) | (partner == IDLE)
         is_paired |= agrees.all(axis=1)
-    merged = _wavefronts_by_group(addresses, width, 2 * lanes_at_once)
+    merged = _wavefronts_by_group(addresses, width, 2 * lanes_per_wavefront)
     needed, fewest = np.where(is_paired, merged, separate)
     return needed, fewest
 

@@ -31,8 +31,8 @@ from gpulab.core.kernel import Kernel, launch_listeners
 from gpulab.core.launch import Dimensions, checked_launch
 
 _ADVICE = (
-    "gl.empty leaves leftovers. Use gl.zeros, or",
-    "mem_alloc, Out and gpuarray.empty leave leftovers. Use InOut or gpuarray.zeros, or",
+    "gl.empty does not initialize. Use gl.zeros, or",
+    "mem_alloc, Out and gpuarray.empty do not initialize. Use InOut or gpuarray.zeros, or",
 )
 
 

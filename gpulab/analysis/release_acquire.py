@@ -1,4 +1,4 @@
-"""Order through memory: locks, flags and counters ("release" and "acquire").
+"""Release-acquire ordering, which is how locks, flags and counters synchronise threads.
 
 A fence makes visible what the thread has done, and what barriers have ordered before that. An
 atomic or a volatile write then releases those accesses at its address. A thread acquires them from
@@ -18,7 +18,7 @@ from gpulab.backends.emulator.events import Batch, Region, Target
 _NOWHERE = -1
 
 
-class Flags:
+class ReleaseAcquire:
     """Its arrays are by block and then thread, which is the order in which atomics take effect."""
 
     def __init__(self, batch: Batch) -> None:
@@ -32,12 +32,12 @@ class Flags:
     def begin(self, batch: Batch) -> None:
         self._batch = batch
         self._threads = thread_numbers(batch.block_numbers, batch.threads).T
-        self._visible = np.full(self._threads.shape, EMPTY)  # the set that each thread knows of
+        self._visible = np.full(self._threads.shape, EMPTY)  # the accesses visible to each thread
         # The times that a thread's last fence covers for itself, its warp and its block. They
         # become a node only when needed, since most threads that pass a fence release nothing.
         self._fenced = np.zeros((3, *self._threads.shape), np.int32)
-        # Where it has released all that it knows, so that polling there again adds nothing.
-        self._up_to_date = np.full(self._threads.shape, _NOWHERE)
+        # The address at which it has released its whole set. Polling there again adds nothing.
+        self._last_released_at = np.full(self._threads.shape, _NOWHERE)
         self._polled = np.full(self._threads.shape, EMPTY)  # what its last volatile read acquired
         for region in [each for each in self._released if each.space == "shared"]:
             del self._released[region]
@@ -51,10 +51,10 @@ class Flags:
         self._last_fence[int(is_for_block), self._batch.block_numbers[active.any(axis=1)]] = now
         for fenced, times in zip(self._fenced, (np.array(now), warp, block), strict=True):
             np.copyto(fenced, self._by_block(times), where=active)
-        self._up_to_date[active] = _NOWHERE
+        self._last_released_at[active] = _NOWHERE
 
     def barrier(self, mask: np.ndarray, now: int) -> None:
-        # Where all threads of a block have passed one fence, the first can speak for them.
+        # Where all threads of a block have passed one fence, thread 0's node stands for all.
         own, _, block = self._fenced
         earliest = (own * self._by_block(mask)).min(axis=1, keepdims=True)
         np.maximum(block, earliest, out=block)
@@ -62,7 +62,7 @@ class Flags:
         self.share(mask, np.arange(self._batch.blocks)[None, :], now)
 
     def share(self, mask: np.ndarray, groups: np.ndarray, now: int) -> None:
-        """Each thread in the mask learns what the others with its number in `groups` know."""
+        """Gives each thread in the mask the union of the visible sets of its group."""
         active = self._by_block(mask)
         self._add_fenced(active, now)
         own_groups, visible = self._by_block(groups)[active], self._visible[active]
@@ -71,9 +71,9 @@ class Flags:
         pairs = np.unique(own_groups << 32 | visible)
         unions = self._graph.accumulate(now, pairs & 0xFFFFFFFF, pairs >> 32, EMPTY)
         last = np.searchsorted(pairs >> 32, own_groups, "right") - 1
-        knows_any = pairs[last] & 0xFFFFFFFF != EMPTY
-        self._visible[active] = np.where(knows_any, unions[last], EMPTY)
-        self._up_to_date[active] = _NOWHERE
+        is_nonempty = pairs[last] & 0xFFFFFFFF != EMPTY
+        self._visible[active] = np.where(is_nonempty, unions[last], EMPTY)
+        self._last_released_at[active] = _NOWHERE
 
     def atomic(self, target: Target, now: int, is_result_used: bool) -> None:
         """Adds to what was released at its address, and acquires what was there before."""
@@ -81,34 +81,36 @@ class Flags:
         self._add_fenced(active, now)
         addresses = self._addresses(target)
         order = np.argsort(addresses, kind="stable")
-        turns = tuple(each[order] for each in np.nonzero(active))
-        addresses, visible = addresses[order], self._visible[turns]
+        in_order = tuple(each[order] for each in np.nonzero(active))
+        addresses, visible = addresses[order], self._visible[in_order]
         seen = _look_up(released, addresses)
 
-        identities = addresses + int(target.region)
-        releases = np.flatnonzero((visible != EMPTY) & (self._up_to_date[turns] != identities))
+        global_addresses = addresses + int(target.region)
+        releases = np.flatnonzero(
+            (visible != EMPTY) & (self._last_released_at[in_order] != global_addresses)
+        )
         if len(releases):
-            there, threads = addresses[releases], self._threads[turns][releases]
+            there, threads = addresses[releases], self._threads[in_order][releases]
             nodes = self._graph.accumulate(
                 now, visible[releases], there, seen[releases], thread=threads, access_time=now
             )
             released.update(zip(there.tolist(), nodes.tolist(), strict=True))
             latest = np.searchsorted(releases, np.arange(len(addresses)), "right") - 1
             seen = np.where((latest >= 0) & (there[latest] == addresses), nodes[latest], seen)
-        self._up_to_date[turns] = identities
+        self._last_released_at[in_order] = global_addresses
         if is_result_used and target.region in self._overwritten:
-            self._visible[turns] = self._graph.union(now, visible, seen)
+            self._visible[in_order] = self._graph.union(now, visible, seen)
         elif is_result_used:
-            self._visible[turns] = seen  # which holds the thread's own release
+            self._visible[in_order] = seen  # which holds the thread's own release
 
     def write(self, target: Target, now: int) -> None:
         """A volatile write replaces what was released at its address."""
         active = self._by_block(target.mask)
         self._add_fenced(active, now)
         visible, threads = self._visible[active], self._threads[active]
-        knows_any = visible != EMPTY
-        visible[knows_any] = self._graph.add(
-            now, visible[knows_any], thread=threads[knows_any], access_time=now
+        is_nonempty = visible != EMPTY
+        visible[is_nonempty] = self._graph.add(
+            now, visible[is_nonempty], thread=threads[is_nonempty], access_time=now
         )
         addresses = self._addresses(target)
         self._released[target.region].update(zip(addresses.tolist(), visible.tolist(), strict=True))
@@ -118,16 +120,16 @@ class Flags:
         """The volatile read in the test of a waiting loop."""
         active = self._by_block(target.mask)
         seen = _look_up(self._released[target.region], self._addresses(target))
-        news = np.where(seen == self._polled[active], EMPTY, seen)
-        if news.any():
+        acquired = np.where(seen == self._polled[active], EMPTY, seen)
+        if acquired.any():
             self._polled[active] = seen
-            self._visible[active] = self._graph.union(now, self._visible[active], news)
-            self._up_to_date[active] = _NOWHERE
+            self._visible[active] = self._graph.union(now, self._visible[active], acquired)
+            self._last_released_at[active] = _NOWHERE
 
     def has_acquired(
-        self, blocks: np.ndarray, threads: np.ndarray, epochs: np.ndarray, thorough: bool
+        self, blocks: np.ndarray, threads: np.ndarray, epochs: np.ndarray, exhaustive: bool
     ) -> np.ndarray:
-        """Whether each of these threads of the batch has acquired the access beside it."""
+        """Whether each of these threads of the batch has acquired the access in `epochs`."""
         visible = self._visible[blocks, threads]
         writers, times = block_of(thread_of(epochs)), time_of(epochs)
         for_device, for_block = self._last_fence[:, writers]
@@ -136,7 +138,7 @@ class Flags:
             ~is_within_block | (writers == self._batch.block_numbers[blocks])
         )
         if found.any():
-            found[found] = self._graph.contains(visible[found], epochs[found], thorough)
+            found[found] = self._graph.contains(visible[found], epochs[found], exhaustive)
         return found
 
     def _add_fenced(self, active: np.ndarray, now: int) -> None:

@@ -47,8 +47,8 @@ def test_releases_reach_later_batches_of_blocks(emulator, name):
 
 @pytest.mark.parametrize("name", MISTAKES)
 def test_the_search_of_a_long_chain_gives_the_same_answers(emulator, monkeypatch, name):
-    monkeypatch.setattr(releases, "_NEARBY", 0)
-    monkeypatch.setattr(releases, "_EPOCHS_AT_ONCE", 50)
+    monkeypatch.setattr(releases, "_SHALLOW_DEPTH", 0)
+    monkeypatch.setattr(releases, "_EPOCHS_PER_SEARCH", 50)
     assert check(name, 0) and not check(name, 1)
 
 

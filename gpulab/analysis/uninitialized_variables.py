@@ -1,4 +1,4 @@
-"""Reports per-thread variables whose value mattered before anything had set it."""
+"""Reports per-thread variables whose value is used before anything has set it."""
 
 from gpulab.analysis.report import Problem, line_numbers, quote
 from gpulab.backends.compiler.source import Location
@@ -14,10 +14,10 @@ _USES: dict[Purpose, str] = {
 
 
 class UndefinedAddress(Exception):
-    """Ends the launch, since whatever followed from such an access would be chance."""
+    """Ends the launch, since whatever followed from such an access would be arbitrary."""
 
 
-class UnsetVariableFinder:
+class UninitializedVariableFinder:
     def __init__(self) -> None:
         self._problems: dict[tuple[str, Location | None], Problem] = {}
 
@@ -45,7 +45,7 @@ def _problem(batch: Batch, use: UndefinedUse) -> Problem:
     else:
         zero = {FixedArray: "{}", Struct: "{}", Pointer: "..."}.get(type(use.variable.type), "0")
         hint = (
-            f"A per-thread variable starts with leftovers, not with 0. Give {name} a value "
+            f"A per-thread variable does not start at 0. Give {name} a value "
             f"where it is declared (`= {zero}`), or on every path that leads here."
         )
     message = "\n".join([title, *quote(list(remarks.items())), hint])
