@@ -31,8 +31,8 @@ template <class T, int DIMS> struct Operand {
     }
 };
 
-// Work is the type in which the operation is done.
-template <class Operation, class Work, int DIMS, class Out, class... In>
+// Compute is the type in which the operation is done.
+template <class Operation, class Compute, int DIMS, class Out, class... In>
 __global__ void elementwise(long long size, Axes<DIMS> shape, Out* out, Axes<DIMS> out_strides,
                             Operand<In, DIMS>... in) {
     long long first = (long long)blockIdx.x * blockDim.x * ITEMS + threadIdx.x;
@@ -44,7 +44,7 @@ __global__ void elementwise(long long size, Axes<DIMS> shape, Out* out, Axes<DIM
     for (int item = 0; item < ITEMS; item++) {
         long long i = first + item * blockDim.x;
         i = i < size ? i : first;  // with no branch between them, the loads travel together
-        results[item] = convert<Out>(Operation{}(convert<Work>(in.at(i, shape))...));
+        results[item] = convert<Out>(Operation{}(convert<Compute>(in.at(i, shape))...));
     }
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {

@@ -4,7 +4,7 @@
 #include "../array/operations.cuh"
 #include "../conv/geometry.cuh"
 
-template <class T, class Work, int WIDTH>
+template <class T, class Compute, int WIDTH>
 __global__ void max_pool(const T* x, T* y, size_t size, Geometry g) {
     size_t i = (size_t(blockIdx.x) * blockDim.x + threadIdx.x) * WIDTH;
     if (i >= size) return;
@@ -20,7 +20,7 @@ __global__ void max_pool(const T* x, T* y, size_t size, Geometry g) {
 #pragma unroll
             for (int n = 0; n < WIDTH; n++)
                 largest.at[n] = convert<T>(
-                    Maximum{}(convert<Work>(largest.at[n]), convert<Work>(values.at[n])));
+                    Maximum{}(convert<Compute>(largest.at[n]), convert<Compute>(values.at[n])));
         }
     vector_at<WIDTH>(y + i) = largest;
 }

@@ -2,7 +2,8 @@
 // along K, and adds the product of a tile of a and a tile of b to each thread's accumulators.
 // It builds on tiling.cuh, operands.cuh and tile_loader.cuh.
 //
-// It is software-pipelined: whatever is slow starts early, and both levels are double-buffered.
+// It is software-pipelined: loads are issued ahead of their use, and both the tiles in shared
+// memory and the fragments in registers are double-buffered.
 //
 //       global memory --> registers --> shared memory --> fragments --> accumulators
 //              one tile ahead             2 stages      one k ahead
@@ -20,7 +21,8 @@ struct MultiplyAdd {
 // and TN of b, and adds their outer product to its accumulators.
 template <class T> struct Fragments { AlignedVector<T, SUBTILE> a[TM / SUBTILE], b[TN / SUBTILE]; };
 
-// Accumulates over k_begin <= k < k_end, for the tile of c whose corner is (top, left).
+// Accumulates over k_begin <= k < k_end, for the tile of c whose first row is `top` and whose first
+// column is `left`. `multiply_add` may be another operator, as in similarity/distances.cu.
 template <class T, class A, class B, class Operator = MultiplyAdd>
 __device__ void mainloop(const A& a, const B& b, int top, int left, int k_begin, int k_end,
                          T (&acc)[TM][TN], Operator multiply_add = {}) {
@@ -52,14 +54,15 @@ __device__ void mainloop(const A& a, const B& b, int top, int left, int k_begin,
 #pragma unroll
         for (int step = 0; step < TM * TN; step++) {
             // Serpentine order, down one column and up the next: each instruction shares an operand
-            // with the one before, and gets it from the reuse cache instead of the register file.
+            // with the one before, and gets it from the operand reuse cache, not the register file.
             int j = step / TM, i = j % 2 ? TM - 1 - step % TM : step % TM;
             acc[i][j] = multiply_add(f.a[i / SUBTILE].at[i % SUBTILE],
                                      f.b[j / SUBTILE].at[j % SUBTILE], acc[i][j]);
         }
     };
 
-    // The prologue fills the pipeline. Taking the residue first leaves the loop without guards.
+    // The prologue fills the pipeline. It takes the residue, the last and maybe partial tile along
+    // K, so that all tiles of the loop are whole and need no guards.
     int remaining = k_end - k_begin, residue_offset = max(remaining - 1, 0) / BK * BK;
     a_loader.load_residue(a, residue_offset, remaining - residue_offset);
     b_loader.load_residue(b, residue_offset, remaining - residue_offset);

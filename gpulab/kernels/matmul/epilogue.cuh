@@ -5,26 +5,28 @@
 #include "../array/aligned_vector.cuh"
 #include "../array/operations.cuh"
 
-template <class T, class Work, int WIDTH, class Activation = Identity> struct Epilogue {
+// T is the type of c, and Compute that of the accumulators and of this arithmetic.
+template <class T, class Compute, int WIDTH, class Activation = Identity> struct Epilogue {
     static constexpr int VECTOR_WIDTH = WIDTH;  // the most elements that one store may write
-    using Accumulator = Work;
+    using Accumulator = Compute;
     T* data;
     long long stride;  // the leading dimension
     int rows, cols;
-    Work alpha, beta;
+    Compute alpha, beta;
     const T* bias;  // one per column, or null
 
     template <int COUNT>
-    __device__ void store(int row, int col, AlignedVector<Work, COUNT> acc) const {
+    __device__ void store(int row, int col, AlignedVector<Compute, COUNT> acc) const {
         AlignedVector<T, COUNT> values = {}, biases = {};
         AlignedVector<T, COUNT>& target = vector_at<COUNT>(data + row * stride + col);
-        bool reads_c = !(beta == Work{});  // otherwise c may hold anything, even NaN
+        bool reads_c = !(beta == Compute{});  // otherwise c may hold anything, even NaN
         if (reads_c) values = target;
         if (bias) biases = vector_at<COUNT>(bias + col);
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
-            Work scaled = alpha * acc.at[i] + convert<Work>(biases.at[i]);
-            Work total = reads_c ? Work(scaled + beta * convert<Work>(values.at[i])) : scaled;
+            Compute scaled = alpha * acc.at[i] + convert<Compute>(biases.at[i]);
+            Compute total =
+                reads_c ? Compute(scaled + beta * convert<Compute>(values.at[i])) : scaled;
             values.at[i] = convert<T>(Activation{}(total));
         }
         target = values;

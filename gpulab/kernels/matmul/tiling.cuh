@@ -1,5 +1,5 @@
-// How the work of a matrix product is shared out. A block computes a BM x BN tile of c, stepping
-// along K by BK, and each of its threads accumulates TM x TN elements of that tile in registers.
+// The tiling of a matrix product. A block computes a BM x BN block tile of c, stepping along K by
+// BK. Each of its threads accumulates a TM x TN thread tile of that in registers.
 //
 //                            BN
 //                        +--------+
@@ -28,8 +28,9 @@
 
 constexpr int THREADS_M = BM / TM, THREADS_N = BN / TN, THREADS = THREADS_M * THREADS_N;
 
-// A warp is a 4 x 8 patch of that grid of threads, not 1 x 32: the squarer it is, the fewer values
-// it reads. Every four lanes form a square too, which lets shared memory serve them together.
+// A warp covers 4 x 8 of those THREADS_M x THREADS_N threads, not 1 x 32: the squarer its warp
+// tile, the fewer values it reads. Every four lanes form a square too. Lanes then load the same
+// vectors in pairs, which halves the wavefronts that shared memory needs.
 //
 //                    lane_col ->
 //       lane_row     0  2  4  6  8 10 12 14
@@ -51,7 +52,7 @@ __device__ int thread_col() {
 }
 
 // A thread's elements form sub-tiles of 4 x 4, so that one vector load from shared memory brings
-// the four values of a side. Eight columns in a row would cause bank conflicts, so the sub-tiles of
+// four values of a or of b. Eight columns in a row would cause bank conflicts, so the sub-tiles of
 // neighbouring threads are interleaved. The same goes for the rows.
 //
 //       column of the tile   0..3  4..7  ...  60..63 | 64..67  68..71  ...  124..127

@@ -46,40 +46,40 @@ __device__ void store(float* matrix, int rows, int cols, int row, int col, float
 // The bounds leave registers for two blocks per SM: one computes while the other waits for loads.
 __global__ void __launch_bounds__(THREADS, 2)
     matmul_vectorised(const float* a, const float* b, float* c, int m, int n, int k) {
-    // a's tile is transposed, to make a thread's rows neighbours. The padding avoids bank
-    // conflicts.
+    // a's tile is transposed, so a thread's rows are contiguous. Padding lessens bank conflicts.
     __shared__ __align__(16) float a_tile[BK][TILE + 4], b_tile[BK][TILE];
     unsigned thread = threadIdx.y * SIDE + threadIdx.x;
-    // A warp reads float4s twice as fast if its lanes want them in pairs, so they zigzag over two
-    // rows.
+    // A float4 load from shared memory takes half the wavefronts if lanes share their addresses in
+    // pairs. So consecutive threads alternate between two rows:   0 2 4 ...
+    //                                                             1 3 5 ...
     int x = thread / 2 % SIDE, y = thread / 2 / SIDE * 2 + thread % 2;
     int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
 
     __align__(16) float sums[WORK][WORK] = {};  // every SIDE-th 4 x 4 sub-tile, from (y, x)
     for (int start = 0; start < k; start += BK) {
-        __align__(16) float a_in[LOADS][4], b_in[LOADS][4];
+        __align__(16) float a_staged[LOADS][4], b_staged[LOADS][4];
 #pragma unroll
         for (int pass = 0; pass < LOADS; pass++) {  // issue all loads before using any
-            unsigned at = 4 * (pass * THREADS + thread);
-            load(a, m, k, top + at / BK, start + at % BK, a_in[pass]);
-            load(b, k, n, start + at / TILE, left + at % TILE, b_in[pass]);
+            unsigned offset = 4 * (pass * THREADS + thread);
+            load(a, m, k, top + offset / BK, start + offset % BK, a_staged[pass]);
+            load(b, k, n, start + offset / TILE, left + offset % TILE, b_staged[pass]);
         }
 #pragma unroll
         for (int pass = 0; pass < LOADS; pass++) {
-            unsigned at = 4 * (pass * THREADS + thread);
-            for (int i = 0; i < 4; i++) a_tile[at % BK + i][at / BK] = a_in[pass][i];
-            as_float4(&b_tile[at / TILE][at % TILE]) = as_float4(b_in[pass]);
+            unsigned offset = 4 * (pass * THREADS + thread);
+            for (int i = 0; i < 4; i++) a_tile[offset % BK + i][offset / BK] = a_staged[pass][i];
+            as_float4(&b_tile[offset / TILE][offset % TILE]) = as_float4(b_staged[pass]);
         }
         __syncthreads();  // below, each thread reads what the others wrote
 #pragma unroll
         for (int step = 0; step < BK; step++) {
-            __align__(16) float as[WORK], bs[WORK];
+            __align__(16) float a_fragment[WORK], b_fragment[WORK];
             for (int i = 0; i < WORK; i += 4) {
-                as_float4(&as[i]) = as_float4(&a_tile[step][i * SIDE + 4 * y]);
-                as_float4(&bs[i]) = as_float4(&b_tile[step][i * SIDE + 4 * x]);
+                as_float4(&a_fragment[i]) = as_float4(&a_tile[step][i * SIDE + 4 * y]);
+                as_float4(&b_fragment[i]) = as_float4(&b_tile[step][i * SIDE + 4 * x]);
             }
             for (int i = 0; i < WORK; i++)
-                for (int j = 0; j < WORK; j++) sums[i][j] += as[i] * bs[j];
+                for (int j = 0; j < WORK; j++) sums[i][j] += a_fragment[i] * b_fragment[j];
         }
         __syncthreads();  // the tiles must not be overwritten while someone still reads them
     }

@@ -48,9 +48,9 @@ struct Pass {
     }
 };
 
-// Runs ascend and descend in turn, except in the last stage, where each is a whole segment. The run
-// with the row's last value always ascends. So the padding after it never moves, and most of the
-// padding can be left out.
+// Runs are ascending and descending in turn, except in the last stage, where each is a whole
+// segment. The run with the row's last value always ascends. So the padding after it never moves,
+// and most of the padding can be left out.
 __device__ bool is_descending(unsigned position, unsigned length, int stage, int last_stage) {
     return stage < last_stage && (position ^ (length - 1)) >> stage & 1;
 }

@@ -1,5 +1,5 @@
-// What the sort moves about: an entry is a key, which orders as the value does, with the value's
-// index in its row. No two entries of a row are equal, which makes any sort of them stable.
+// The sort's key-index pairs, or entries. A key orders as its value does, and the index is the
+// value's in its row. No two entries of a row are equal, which makes any sort of them stable.
 #pragma once
 #include "../array/numbers.cuh"
 
@@ -38,7 +38,7 @@ template <bool IS_64_BIT> struct EntryFor { using Type = Entry32; };
 template <> struct EntryFor<true> { using Type = Entry64; };
 
 // The rows of x, as one long list of segments that are each sorted by themselves. A segment has
-// 2^log_size entries, and a row is padded to a whole number of them. Here a row of 10 has 3 of 4:
+// 2^log_size entries, and a row is padded to a whole number of them. A row of 10 in segments of 4:
 //
 //       position    0 1 2 3 | 4 5 6 7 | 8 9 10 11 | 12 13 14 15 | ...
 //       row         0       | 0       | 0         | 1           |

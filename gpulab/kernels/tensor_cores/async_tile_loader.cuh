@@ -2,7 +2,7 @@
 // from it. A tile keeps the order that it has in global memory, in rows of 16-byte chunks.
 //
 // ldmatrix reads one chunk from each of eight rows. In a plain layout those would share their
-// banks. The swizzle permutes each row's chunks by an exclusive or, so that the eight cover all 32
+// banks. The swizzle permutes each row's chunks by an XOR, so that the eight cover all 32
 // banks. Each line below is 128 bytes, and shows which chunk is stored where. Follow chunk 0:
 //
 //       rows of 8 chunks or more            rows of 4 chunks
@@ -21,7 +21,7 @@ template <class Operand, int EXTENT, int K_EXTENT, int THREADS> struct AsyncTile
     static constexpr int CHUNKS = (K_MAJOR ? K_EXTENT : EXTENT) / 8;  // per row
     static constexpr int COPIES = EXTENT * K_EXTENT / 8 / THREADS;  // per thread and tile
     typename Operand::Iterator iterators[COPIES];
-    unsigned lane_offset;  // of the row that this lane gives to its first ldmatrix
+    unsigned lane_offset;  // of the row whose address this lane supplies to its first ldmatrix
 
     // In bytes, from the start of the tile.
     __device__ static unsigned swizzled_offset(unsigned row, unsigned chunk) {
@@ -60,9 +60,9 @@ template <class Operand, int EXTENT, int K_EXTENT, int THREADS> struct AsyncTile
         }
     }
 
-    // Loads the 16 x 16 piece that lies (mn, k) beyond the warp's first.
+    // Loads the fragments of the 16 x 16 sub-tile at (mn, k) within the warp tile.
     __device__ void load_fragment(unsigned (&fragment)[4], unsigned tile, int mn, int k) const {
-        // The swizzle is an exclusive or, so one register and two constants give each address.
+        // The swizzle is an XOR, so one register and two constants give each address.
         int rows_down = K_MAJOR ? mn : k, bytes_along = 2 * (K_MAJOR ? k : mn);
         unsigned address = tile + (lane_offset ^ bytes_along) + swizzled_offset(rows_down, 0);
         ldmatrix_x4<!K_MAJOR>(fragment, address);

@@ -14,8 +14,8 @@ __device__ unsigned shared_address(const void* pointer) {
 // can then keep the value in a uniform register, and knows that a branch on it does not diverge.
 __device__ int warp_uniform(int value) { return __shfl_sync(0xffffffff, value, 0); }
 
-// Block swizzling: tiles of c are numbered down groups of GROUP_M rows, not along whole rows. The
-// blocks that run at one time then cover a squarer part of c, and share more of a and b in L2.
+// Threadblock swizzling, or rasterisation: tiles of c are numbered down groups of GROUP_M rows, not
+// along whole rows. The resident blocks then cover a squarer part of c, and hit more often in L2.
 //
 //       0  2  4  6
 //       1  3  5  7      with GROUP_M = 2
@@ -25,9 +25,9 @@ constexpr int GROUP_M = 8;
 
 struct TileIndex { int row, col; };
 
-__device__ TileIndex swizzled_tile(int number, int tiles_m, int tiles_n) {
-    int first_row = number / (GROUP_M * tiles_n) * GROUP_M;
-    int number_in_group = number - first_row * tiles_n;
+__device__ TileIndex swizzled_tile(int index, int tiles_m, int tiles_n) {
+    int first_row = index / (GROUP_M * tiles_n) * GROUP_M;
+    int index_in_group = index - first_row * tiles_n;
     int group_rows = min(GROUP_M, tiles_m - first_row);  // the last group may be short
-    return {first_row + number_in_group % group_rows, number_in_group / group_rows};
+    return {first_row + index_in_group % group_rows, index_in_group / group_rows};
 }

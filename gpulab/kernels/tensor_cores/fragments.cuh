@@ -1,4 +1,4 @@
-// The epilogue of the tensor-core kernels. Both mma and wgmma spread each 16 x 8 piece of c over a
+// The epilogue of the tensor-core kernels. Both mma and wgmma spread each 16 x 8 tile of c over a
 // warp. A lane's share is its accumulator fragment, of four registers:
 //
 //                  column   0 1   2 3   4 5   6 7
@@ -12,8 +12,8 @@
 
 // Stores a warp's 16 rows from (top, left) on. `acc` holds the fragments from left to right.
 //
-// Two halves make a store of only 4 bytes. So neighbouring lanes first swap registers of two
-// fragments, which gives each four consecutive columns, and a row's stores fill a 32-byte sector:
+// A lane's two columns are only 4 bytes of float16. So neighbouring lanes first swap registers of
+// two fragments. Each then has four consecutive columns, and a row's stores fill a 32-byte sector:
 //
 //                 one fragment       the next
 //       before    0 0 1 1 2 2 3 3    0 0 1 1 2 2 3 3      the lane of each column in row 0
@@ -26,16 +26,16 @@ __device__ void store_rows(const C& c, int top, int left, const float (&acc)[COU
 #pragma unroll
     for (int i = 0; i < COUNT; i += 8)  // two fragments, which span 16 columns
 #pragma unroll
-        for (int half = 0; half < 2; half++) {  // rows 0 to 7, then 8 to 15
+        for (int row_half = 0; row_half < 2; row_half++) {  // rows 0 to 7, then 8 to 15
             AlignedVector<float, 4> columns;
 #pragma unroll
             for (int n = 0; n < 2; n++) {
-                float first = acc[i + 2 * half + n], second = acc[i + 4 + 2 * half + n];
+                float first = acc[i + 2 * row_half + n], second = acc[i + 4 + 2 * row_half + n];
                 float received = __shfl_xor_sync(0xffffffff, is_odd ? first : second, 1);
                 columns.at[n] = is_odd ? received : first;
                 columns.at[n + 2] = is_odd ? second : received;
             }
-            int row = top + lane / 4 + 8 * half;
+            int row = top + lane / 4 + 8 * row_half;
             int col = left + 2 * i + 8 * is_odd + lane % 4 / 2 * 4;
 #pragma unroll
             for (int n = 0; n < 4; n += WIDTH) {

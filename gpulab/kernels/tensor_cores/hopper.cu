@@ -1,6 +1,6 @@
-// The product of float16 matrices on Hopper, where no thread ever loads an operand. The warps are
-// specialised: one producer thread has the TMA fill a ring of stages in shared memory, and two
-// consumer warpgroups empty it with wgmma. Each stage has two mbarriers:
+// The product of float16 matrices on Hopper, with warp specialisation. One producer thread has the
+// Tensor Memory Accelerator (TMA) fill a ring buffer of stages in shared memory, and two consumer
+// warpgroups multiply from it with wgmma. Each stage has two mbarriers, `full` and `empty`:
 //
 //                  TMA                 full                          wgmma
 //       producer ------> stage ------------------> consumers ------------> accumulators
@@ -9,14 +9,14 @@
 //
 // The blocks are persistent: each takes one tile of c after another, so the ring refills during the
 // epilogue. They run in clusters of two, one above the other in c. Both need the same tile of b, so
-// each loads half of it and multicasts that. A stage is six boxes:
+// each loads half of it and multicasts that. A stage is six TMA boxes of 64 x 64:
 //
 //       |   a: 128 x 64         |   b: 64 x 256                         |
 //       | rows of   | rows of   | multicast by      | multicast by      |
 //       | consumer 0| consumer 1| block 0           | block 1           |
 //       |   box 0   |   box 1   |  box 2  |  box 3  |  box 4  |  box 5  |
 //
-// Launch: block THREADS, an even grid of up to one block per SM,
+// Launch: block THREADS, an even number of blocks, at most one per SM,
 // shared STAGES * STAGE_BYTES + SWIZZLE_BYTES.
 #include "fragments.cuh"
 #include "hopper.cuh"
@@ -33,7 +33,7 @@ __global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THREADS, 1)
     gemm(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, C c, int k) {
     extern __shared__ char ring[];
     __shared__ MBarrier full[STAGES], empty[STAGES];
-    // The stages start where the pattern of the swizzle does.
+    // The swizzle goes by address, so the stages must be aligned to its period.
     unsigned stages = (shared_address(ring) + (SWIZZLE_BYTES - 1)) / SWIZZLE_BYTES * SWIZZLE_BYTES;
     if (threadIdx.x < STAGES) {
         full[threadIdx.x].init(1);
@@ -42,7 +42,7 @@ __global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THREADS, 1)
     cluster_sync();  // no barrier of either block may be used before it is initialised
 
     int rank = blockIdx.x % CLUSTER, warpgroup = warp_uniform(threadIdx.x / WARPGROUP);
-    // These count the tiles of whole clusters.
+    // These count cluster tiles, which are CLUSTER * BM x BN.
     int tiles_m = (c.rows - 1) / (CLUSTER * BM) + 1, tiles_n = (c.cols - 1) / BN + 1;
     auto for_each_tile = [&](auto process) {
         for (int i = blockIdx.x / CLUSTER; i < tiles_m * tiles_n; i += gridDim.x / CLUSTER) {
@@ -51,7 +51,7 @@ __global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THREADS, 1)
         }
     };
 
-    // This counts on through all tiles. Modulo STAGES it is the stage, and divided by it the phase.
+    // Steps along K, counted across all of the block's tiles. It gives the stage and its phase.
     unsigned iteration = 0;
     if (threadIdx.x == PRODUCER_THREAD) {
         for_each_tile([&](int top, int left) {
@@ -72,7 +72,7 @@ __global__ void __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THREADS, 1)
         });
     } else if (warpgroup < CONSUMERS) {
         float acc[128] = {};
-        auto release_previous_stage = [&] {  // to both producers, since both write to it
+        auto release_previous_stage = [&] {  // to both blocks' producers, which both fill it
             unsigned thread = threadIdx.x % WARPGROUP;
             if (thread < CLUSTER) empty[(iteration - 1) % STAGES].arrive_in_block(thread);
         };

@@ -55,7 +55,7 @@ struct alignas(128) TensorMap {
     const __half* data;  // unused here, but it tells a gl.Graph which memory to keep
 };
 
-// Our boxes are 64 x 64 halves, with the 128-byte swizzle: a row is eight chunks of 16 bytes, and
+// Our boxes are 64 x 64 float16s, with the 128-byte swizzle: a row is 8 chunks of 16 bytes, and
 // chunk i is stored at i ^ (row % 8). The pattern goes by address, and repeats every 1,024 bytes.
 //
 //       row 0    0 1 2 3 4 5 6 7

@@ -1,11 +1,11 @@
 // The product of float16 operands on the tensor cores of any GPU from sm_80 on, accumulated in
-// float32. The art is in keeping mma fed, which takes a multistage pipeline:
+// float32. A multistage pipeline hides the latency of the loads, so that mma never waits:
 //
 //                       cp.async                    ldmatrix                mma
 //       global memory -----------> shared memory ------------> fragments ---------> accumulators
 //                  STAGES - 1 tiles ahead              16 values of k ahead
 //
-// A block computes a BM x BN tile of c. Each warp takes WM x WN of it, as a grid of 16 x 8 mmas:
+// A block computes a BM x BN tile of c. Each warp has a WM x WN warp tile, of 16 x 8 mmas:
 //
 //                      BN = 128                        WN = 64
 //                 +--------+--------+             +-+-+-+-+-+-+-+-+
@@ -67,6 +67,7 @@ __global__ void __launch_bounds__(THREADS) gemm(A a, B b, C c, int k) {
     int warp_top = warp / WARPS_N * WM, warp_left = warp % WARPS_N * WN;
     // Which of ldmatrix's four matrices this lane addresses. They must arrive in the order that
     // mma.cuh draws: first along m for a, but first along k for b, where they serve two mmas.
+    // `inner` is the matrix's offset along that first axis, and `outer` along the other.
     int matrix = lane / 8, inner = matrix % 2 * 8, outer = matrix / 2 * 8;
     unsigned a_tiles = shared_address(stages), b_tiles = a_tiles + A_TILE_BYTES;
     AsyncTileLoader<A, BM, BK, THREADS> a_loader(a, top, warp_top + inner, outer);

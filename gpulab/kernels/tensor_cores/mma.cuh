@@ -19,8 +19,8 @@ template <int PENDING> __device__ void cp_async_wait() {
 }
 __device__ void cp_async_wait_all() { asm volatile("cp.async.wait_all;"); }
 
-// A warp loads four 8 x 8 matrices of halves from shared memory, spread over its lanes as mma wants
-// them. Lanes 8 i to 8 i + 7 give the addresses of the rows of matrix i, which arrives in r[i].
+// A warp loads four 8 x 8 matrices of float16 from shared memory, in the layout of mma's fragments.
+// Lanes 8 i to 8 i + 7 give the addresses of the rows of matrix i, which arrives in r[i].
 template <bool TRANSPOSE> __device__ void ldmatrix_x4(unsigned (&r)[4], unsigned row_address) {
     if (TRANSPOSE)
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
