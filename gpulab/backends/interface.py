@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,7 +12,7 @@ from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.debug_info import Prototype
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import CType, Field
-from gpulab.errors import Error
+from gpulab.errors import CompileError, Error
 
 Dim3 = tuple[int, int, int]
 
@@ -116,6 +116,7 @@ class Program(ABC):
     kernels: dict[str, Signature]
     variables: dict[str, CType]  # those that are __constant__ or __device__
     warnings: str
+    refused: Mapping[str, CompileError] = {}  # why each of the other kernels cannot run here
 
     @abstractmethod
     def address_of(self, variable: str) -> int: ...

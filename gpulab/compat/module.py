@@ -46,6 +46,8 @@ class Module:
         for known, kernel in kernels.items():
             if kernel.symbol == name:
                 return Function(self._compilation, known)
+        if why := self._program.refused.get(name):
+            raise CompileError(str(why).replace(*_ON_A_GPU), why.line)
         if name in kernels:
             advice = f'C++ calls it {kernels[name].symbol}: mark it extern "C".'
         else:

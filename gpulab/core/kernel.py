@@ -16,7 +16,7 @@ from gpulab.core.launch import Dimensions, checked_launch
 from gpulab.core.recording import Recording, Step, recording
 from gpulab.core.streams import Stream, handle_of
 from gpulab.core.timing import Timing, sample
-from gpulab.errors import ArgumentError, UnknownName
+from gpulab.errors import ArgumentError, CompileError, UnknownName
 
 if TYPE_CHECKING:  # these bring in the whole emulator, so they are imported when first used
     from gpulab.analysis.context import LaunchContext
@@ -174,6 +174,8 @@ class Kernel:
         return Trace(context)
 
     def __repr__(self) -> str:
+        if self.name in self.program.refused:
+            return f"<Kernel {self.name}, which cannot run on this device>"
         return f"<Kernel {self.signature}>"
 
     @property
@@ -222,6 +224,8 @@ class Kernel:
         )
 
     def _signature_in(self, program: Program) -> Signature:
+        if why := program.refused.get(self.name):
+            raise CompileError(f"{self.name} cannot be used here.\n{why}", why.line)
         if self.name not in program.kernels:  # an #if may hide it from one back end
             raise UnknownName(
                 f"The source has no kernel {self.name} when compiled for this device."

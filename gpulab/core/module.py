@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.backends.compiler.missing_headers import LEFT_OUT
 from gpulab.backends.compiler.snapshot import check_source, read_source
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.compiler.types import Field, FixedArray, array_of
@@ -38,7 +39,8 @@ class Module:
     def kernels(self) -> dict[str, "Kernel | KernelTemplate"]:
         """Every kernel and kernel template, by name."""
         templates = {name: KernelTemplate(self, name) for name in sorted(self._source.templates)}
-        plain = (name for name in self._program().kernels if not name.endswith(">"))
+        names = [*self._program().kernels, *self._program().refused]
+        plain = (name for name in names if not name.endswith(">") and name not in templates)
         return {**templates, **{name: Kernel(self._compilation, name) for name in plain}}
 
     @property
@@ -58,6 +60,8 @@ class Module:
             return Kernel(self._compilation, name)
         if name in self._source.templates:
             return KernelTemplate(self, name)
+        if name in self._program().refused:
+            return Kernel(self._compilation, name)
         if not re.fullmatch(r"[\w:]+\s*<[^;{}\n]*>", name):
             raise self._unknown(name)
         try:
@@ -117,6 +121,8 @@ class Module:
 
     def _unknown(self, name: str) -> UnknownName:
         advice = f" {name} is host code: mark it __global__." * (name in self._source.host_names)
+        if absent := LEFT_OUT.findall(self.warnings):
+            advice += f" Header files that may have it were not found: {', '.join(absent)}."
         found = ", ".join(self.kernels) or "none"
         return UnknownName(f"There is no kernel {name}. The source has: {found}.{advice}")
 

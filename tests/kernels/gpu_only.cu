@@ -2,11 +2,11 @@
 #include <cooperative_groups.h>
 #include <cuda_bf16.h>
 #include <mma.h>
-#ifdef libraries
-#include <cub/block/block_reduce.cuh>  // libraries:
-#endif
+
+#include <cub/block/block_reduce.cuh>
 
 __global__ void child() {}
+__global__ void neighbour(int* y) { *y = 42; }
 __global__ void kernel(float* y, unsigned long long handle) {
 #if defined(tensor_cores)
     nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> sums;  // tensor_cores:
@@ -28,6 +28,8 @@ __global__ void kernel(float* y, unsigned long long handle) {
     y = new float[4];  // operator_new:
 #elif defined(brain_floats)
     __nv_bfloat16 value;  // brain_floats:
+#elif defined(libraries)
+    using Sum = cub::BlockReduce<float, 32>;  // libraries:
 #elif defined(named_barrier)
     asm volatile("bar.sync 1, 64;");  // named_barrier:
 #endif

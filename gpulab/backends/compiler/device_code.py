@@ -17,6 +17,7 @@ class DeviceCode:
     # Where `__has_include(MACRO)` looks. Nothing else makes a compiler look at the user's disk.
     folders: list[Path] = field(default_factory=list)
     host_names: set[str] = field(default_factory=set)  # what was left out, to explain its absence
+    used_names: set[str] = field(default_factory=set)  # all that the code which is left mentions
     templates: set[str] = field(default_factory=set)  # kernels that wait for template arguments
     variables: set[str] = field(default_factory=set)  # the names of device variables
     bad_brackets: tuple[str, BadBrackets] | None = None  # with the text that they are in

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from gpulab.backends.compiler.device_code import DeviceCode
+from gpulab.backends.compiler.missing_headers import LEFT_OUT
 from gpulab.backends.compiler.source import Location, Source, SourceLines
 from gpulab.errors import CompileError
 
@@ -145,6 +146,8 @@ def warnings_in(log: str, source: SourceLines) -> str:
 
 def _as_warning(diagnostic: Diagnostic) -> str:
     advice = []
+    if left_out := LEFT_OUT.search(diagnostic.text):
+        return f"Warning: {diagnostic.location}: {left_out[0]}"
     if diagnostic.text.endswith(tuple(f"[-W{name}]" for name in NVCC_ONLY)):
         advice = ["This is not standard C++, and gpulab cannot compile it for a GPU."]
     elif diagnostic.text.endswith("[-Wlenient]"):  # an error that clang.py has let pass
@@ -177,6 +180,9 @@ def errors_in(log: str, source: Source, code: DeviceCode) -> list[Diagnostic]:
             for text in code.headers.values()
             for division in itertools.islice(_PYTHON_DIVISION.finditer(text), _MOST_SHOWN)
         ]
+    if errors and (absent := dict.fromkeys(LEFT_OUT.findall(log))):
+        remark = f"Header files that this may need were not found: {', '.join(absent)}."
+        errors.insert(_MOST_SHOWN - 1, Diagnostic("note", remark, None))
     return errors or [Diagnostic("error", log.strip(), None)]
 
 

@@ -41,9 +41,9 @@ class _Edit(NamedTuple):
 
 def keep_device_code(code: DeviceCode, also_used: str = "") -> DeviceCode:
     """`also_used` is an expression, such as `kernel<Pair>`, whose types must stay."""
-    files = {name: _File(text, code.headers) for name, text in code.headers.items()}
-    macros = _macros(
-        each for file in [_File(code.main, ()), *files.values()] for each in file.tokens
+    files = {name: File(text, code.headers) for name, text in code.headers.items()}
+    macros = macros_in(
+        each for file in [File(code.main, ()), *files.values()] for each in file.tokens
     )
     statement_macros = {name for name, body in macros.items() if body[-1:] in (["}"], [";"])} | {
         *files
@@ -52,7 +52,7 @@ def keep_device_code(code: DeviceCode, also_used: str = "") -> DeviceCode:
         file.parse(statement_macros)
 
     # A header that is included in the middle of a declaration acts as a macro does.
-    fragments = _closure(
+    fragments = closure(
         {name for file in files.values() for name in file.included_in_declarations()},
         {name: file.included for name, file in files.items()},
     )
@@ -71,12 +71,13 @@ def keep_device_code(code: DeviceCode, also_used: str = "") -> DeviceCode:
         code,
         headers={name: file.rewritten(classifier, code_fragments) for name, file in files.items()},
         host_names=classifier.host_names,
+        used_names=classifier.used,
         templates=classifier.templates,
         variables=classifier.variables,
     )
 
 
-class _File:
+class File:
     """Among its tokens, an include of one of `headers` is a name: that of the header."""
 
     def __init__(self, text: str, headers: Collection[str]) -> None:
@@ -139,7 +140,7 @@ class _File:
                 yield declaration
 
 
-def _closure(names: Iterable[str], leads_to: Mapping[str, Iterable[str]]) -> set[str]:
+def closure(names: Iterable[str], leads_to: Mapping[str, Iterable[str]]) -> set[str]:
     """`names`, and all that they lead to in any number of steps."""
     found, waiting = set(), list(names)
     while waiting:
@@ -149,7 +150,7 @@ def _closure(names: Iterable[str], leads_to: Mapping[str, Iterable[str]]) -> set
     return found
 
 
-def _macros(tokens: Iterable[Token]) -> dict[str, list[str]]:
+def macros_in(tokens: Iterable[Token]) -> dict[str, list[str]]:
     """The tokens of each macro. Those of rival definitions are put together."""
     macros: dict[str, list[str]] = {}
     for directive in (token for token in tokens if token.kind == "directive"):
@@ -160,25 +161,31 @@ def _macros(tokens: Iterable[Token]) -> dict[str, list[str]]:
     return macros
 
 
+def users_of(macros: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """For each word, the macros that have it."""
+    users = defaultdict(list)
+    for name, body in macros.items():
+        for word in set(body):
+            users[word].append(name)
+    return users
+
+
 class _Classifier:
     """Sorts declarations into device code, host code, and the types and constants of either."""
 
     def __init__(self, macros: dict[str, list[str]], statement_macros: set[str]) -> None:
         self._macros = macros
         self._statement_macros = statement_macros
-        macros_with = defaultdict(list)
-        for name, body in macros.items():
-            for word in set(body):
-                macros_with[word].append(name)
+        macros_with = users_of(macros)
         # Each of these holds some words, and every macro that expands to one of them.
-        self._device_words = _closure(_DEVICE_WORDS, macros_with)
-        self._kernel_words = _closure(["__global__"], macros_with)
-        self._compile_time_words = _closure(_COMPILE_TIME_WORDS, macros_with)
-        self._host_words = _closure(
+        self._device_words = closure(_DEVICE_WORDS, macros_with)
+        self._kernel_words = closure(["__global__"], macros_with)
+        self._compile_time_words = closure(_COMPILE_TIME_WORDS, macros_with)
+        self._host_words = closure(
             (name for name, body in macros.items() if _ONLY_ON_A_HOST.search(" ".join(body))),
             macros_with,
         )
-        self._used: set[str] = set()
+        self.used: set[str] = set()
         self._newly_used: list[str] = []
         self.edits: dict[Declaration, list[_Edit]] = defaultdict(list)
         self.host_names: set[str] = set()
@@ -208,8 +215,8 @@ class _Classifier:
     def use(self, names: Iterable[str]) -> None:
         waiting = list(names)
         while waiting:
-            if (name := waiting.pop()) not in self._used:
-                self._used.add(name)
+            if (name := waiting.pop()) not in self.used:
+                self.used.add(name)
                 self._newly_used.append(name)
                 waiting += self._macros.get(name, ())
 

@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpulab.backends.compiler.missing_headers import ForeignInclude
 from gpulab.backends.compiler.tokens import directives, plain
 from gpulab.errors import ArgumentError, DataError
 
@@ -26,15 +27,16 @@ _STANDARD_HEADER = re.compile(
     | iostream|iterator|list|map|memory|mutex|new|numeric|optional|random|set|sstream|stdexcept
     | bits/stdc\+\+\.h|deque|queue|stack|thrust/(?!complex|functional|pair|tuple)[\w/]+\.h
     | string_view|thread|tuple|type_traits|unordered_map|utility|vector
-    | (conio|getopt|malloc|memory|omp|pthread|unistd|[wW]indows|sys/\w+)\.h
+    | (conio|fcntl|getopt|malloc|memory|omp|pthread|strings|unistd|[wW]indows|sys/\w+)\.h
     | (cuda|cuda_runtime|cuda_runtime_api|cuda_profiler_api|builtin_types|device_functions
        |device_atomic_functions|device_launch_parameters|driver_types|math_functions|sm_\d+_\w+
-       |vector_functions|vector_types|cublas|cublas_v2|cublasLt|curand|cusparse)\.h
+       |vector_functions|vector_types|cublas|cublas_v2|cublasLt|curand|cusparse
+       |cublasXt|cudnn|cusolver\w+|cuda_\w+_interop|nvrtc|nvToolsExt)\.h
     | helper_(cuda|functions|image|string|timer)\.h
     """,
     re.VERBOSE,
 )
-_STAND_INS = {"array": "gpulab/array.h", "cufft.h": "gpulab/cufft.h"}
+_STAND_INS = {"array": "gpulab/array.h", "cufft.h": "gpulab/cufft.h", "cufftXt.h": "gpulab/cufft.h"}
 _HEADER_NAME = r'"[^"\n]*"|<[^>\n]*>'
 
 
@@ -81,6 +83,7 @@ class Snapshot:
     def __init__(self, folders: list[Path], defines: Collection[str]) -> None:
         self.files: dict[str, File] = {}  # by label
         self.macro_includes: list[_MacroInclude] = []
+        self.foreign_includes: dict[ForeignInclude, str] = {}  # the header that stands for each
         self._folders = folders
         self._defines = defines
         self._by_path: dict[str, File] = {}
@@ -102,6 +105,7 @@ class Snapshot:
             names = expansions.get(number, ())
             headers[_macro_header(number)] = self._dispatch(number, include, names)
             self._prepare_files()
+        headers |= {name: each.header() for each, name in self.foreign_includes.items()}
         return headers | {file.header: file.text for file in self.files.values()}
 
     def folders_for_has_include(self) -> list[Path]:
@@ -147,7 +151,7 @@ class Snapshot:
     def _rewrite(self, directive: str, file: File, line: int) -> str | None:
         """One line to stand for `directive`, or None if it stays."""
         if include := re.match(rf"#\s*include\s*({_HEADER_NAME})", directive):
-            return self._include(include[1], file)
+            return self._include(include[1], file, line)
         if include := re.match(r"#\s*include\b(.*)", directive):
             self.macro_includes.append(_MacroInclude(file, line, include[1]))
             return f"#include <{_macro_header(len(self.macro_includes) - 1)}>"
@@ -162,7 +166,7 @@ class Snapshot:
             directive,
         )
 
-    def _include(self, quoted: str, including: File) -> str:
+    def _include(self, quoted: str, including: File, line: int) -> str:
         """A failure becomes an #error, because the line may be in a branch that is skipped."""
         name = quoted[1:-1]
         if name in self.files and quoted == f'"{including.label}"':  # from #include __FILE__
@@ -176,10 +180,9 @@ class Snapshot:
             return f"#include <{_STAND_INS[name]}>"
         if _STANDARD_HEADER.fullmatch(name):
             return ""
-        if _leaves_its_folder(name):
-            return f'#error "there is no header file {name}"'
-        # One of NVIDIA's, or else an error. In quotes, NVRTC would try the working folder too.
-        return f"#include <{name}>"
+        include = ForeignInclude(quoted, including.label, line, not _leaves_its_folder(name))
+        header = f"gpulab-foreign{len(self.foreign_includes)}.h"
+        return f"#include <{self.foreign_includes.setdefault(include, header)}>"
 
     def _header_at(self, path: Path) -> File:
         if known := self._by_path.get(_identity(path)):
@@ -217,7 +220,7 @@ class Snapshot:
                 f"#elif !defined(GPULAB_INCLUDED_{number}_{turn})",
                 f"#define GPULAB_INCLUDED_{number}_{turn}",
                 place,
-                self._include(name, include.file) if is_name else f"#include {name}",
+                self._include(name, include.file, include.line) if is_name else f"#include {name}",
             ]
         return "\n".join([*lines, "#endif\n"])
 

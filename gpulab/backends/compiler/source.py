@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from gpulab.backends.compiler import missing_headers
 from gpulab.backends.compiler.declarations import TooDeep
 from gpulab.backends.compiler.device_code import DeviceCode
 from gpulab.backends.compiler.host_code import keep_device_code
@@ -119,6 +120,10 @@ class Source:
         """The text of the file that a `Location` names."""
         return next(each.lines for each in self._snapshot.files.values() if each.name == file)
 
+    def header_of(self, file: str) -> str:
+        """The key in `DeviceCode.headers` of the file that a `Location` names."""
+        return next(each.header for each in self._snapshot.files.values() if each.name == file)
+
     @property
     def name(self) -> str:
         return self._file.name
@@ -170,7 +175,8 @@ class Source:
             raise CompileError(f"{place}: {problem}", place.line if place else None)
         self.templates |= code.templates
         self.host_names |= code.host_names
-        return code
+        required = missing_headers.required(self._snapshot.foreign_includes, code, self._defines)
+        return replace(code, headers=code.headers | required)
 
 
 def _reporting(code: DeviceCode) -> DeviceCode:

@@ -5,10 +5,11 @@ import gc
 import numpy as np
 import psutil
 
-from gpulab.backends.compiler import clang, diagnostics
+from gpulab.backends.compiler import clang
 from gpulab.backends.compiler.cache import cached
 from gpulab.backends.compiler.source import Source, SourceLines
 from gpulab.backends.emulator import lowering
+from gpulab.backends.emulator.compiling import compile_source
 from gpulab.backends.emulator.heap import Heap
 from gpulab.backends.emulator.program import EmulatedProgram, default_budget
 from gpulab.backends.emulator.regions import MAPPED_START, SLOT_SHIFT, Region, key_of
@@ -42,25 +43,7 @@ class Emulator(Backend):
         )
 
     def compile(self, source: Source, instance: str = "") -> EmulatedProgram:
-        code = source.device_code(clang.preprocess, instance)
-
-        def build() -> dict[str, str]:
-            ir, log = clang.to_ir(code, instance)
-            return {"ir": ir, "log": log, "ptx": lowering.to_ptx(ir, optimise=source.trusted)}
-
-        try:
-            built = code.cached(["emulator", clang.version(), instance, str(source.trusted)], build)
-        except clang.ClangFailed as failure:
-            errors = diagnostics.errors_in(str(failure), source, code)
-            raise explain_unsupported(errors) or diagnostics.compile_error(
-                errors, code.host_names
-            ) from None
-        names = {clang.instance_symbol(built["ir"]) or "": instance}
-        program = EmulatedProgram(self._heap, source, built["ir"], built["ptx"], names)
-        program.warnings = diagnostics.warnings_in(built["log"], source)
-        for kernel in program.kernels.values():  # so that what cannot run is refused at once
-            program.resources(kernel)
-        return program
+        return compile_source(self._heap, source, instance)
 
     def load(self, source: SourceLines, ir: str) -> EmulatedProgram:
         """The device code of a whole program, which was compiled together with its host code."""

@@ -14,12 +14,14 @@ _CONSTRUCTS = {
     r"|template named '(texture|surface)'|^(tex|suld|sust)\.",
     "dynamic parallelism": r"<<<|\bcudaDeviceSynchronize\b",
     "grid-wide synchronisation or clusters": r"grid_group'|this_cluster|__cluster_dims__",
+    "tiles of more than 32 threads": "tiles of more than 32 threads",  # from a static_assert
     "memory allocation in a kernel": r"'(malloc|free|operator (new|delete))\b|^_Z(n[wa]|d[la])",
     "bfloat16 or 8-bit floats": r"bfloat16|\bbf16|cuda_fp8|__nv_fp8",
     "asynchronous copies": r"memcpy_async|\bcp\.async|__pipeline_|cuda_pipeline|\bmbarrier\."
     r"|'CUtensorMap'",
     "warp reductions of compute capability 8.0": r"\b__reduce_\w+_sync|^redux\.",
-    "NVIDIA's device libraries": r"'(cub/|cuda/|thrust/|curand_kernel)",
+    "NVIDIA's device libraries": r"'(cub/|cuda/|thrust/|curand_kernel)|\b(cub|cuda|thrust)::"
+    r"|\bnamespace (cub|thrust)\b|\bcurand(State|_)",
     "this intrinsic": r"identifier '__(v[a-z]+[24]|fns|is[A-Z]\w+|cvta_\w+)'",
 }
 
@@ -28,10 +30,14 @@ class UnknownInstruction(Exception):
     """The decoder has no meaning for an instruction."""
 
 
+class UnsupportedError(CompileError):
+    """The code may be right, but only a GPU can run it."""
+
+
 def explain(errors: list[Diagnostic]) -> CompileError | None:
     """A better error, if the first of clang's comes from something that only a GPU runs."""
     first = errors[0]
-    if first.location is None or first.text.startswith(("expected", "brackets")):  # mere slips
+    if first.location is None or re.match("expected (?!namespace)|brackets", first.text):  # slips
         return None
     code = re.sub(r'"(\\.|[^"])*"|//.*|/\*.*?\*/', "", first.location.text)
     construct = _construct_in(first.text) or _construct_in(code)
@@ -61,4 +67,4 @@ def _refusal(construct: str, location: Location | None) -> CompileError:
     on_a_gpu = (
         "gpulab cannot do so on a GPU either." if "dynamic" in construct else "Try it on a GPU."
     )
-    return CompileError(f"{problem}\n{on_a_gpu}", location.line if location else None)
+    return UnsupportedError(f"{problem}\n{on_a_gpu}", location.line if location else None)

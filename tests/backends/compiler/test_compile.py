@@ -359,9 +359,31 @@ def test_many_processes_share_a_cache(device, tmp_path):
     ],
 )
 def test_the_emulator_names_what_it_cannot_run(emulator, name, construct):
+    module = gl.load(KERNELS / "gpu_only.cu", {name: 1})
     with pytest.raises(gl.CompileError, match=f"emulator cannot run {construct}") as error:
-        gl.load(KERNELS / "gpu_only.cu", {name: 1})
+        module.kernel(np.zeros(1, np.float32), 0, grid=1, block=1)
     assert error.value.line == line_with("gpu_only", f"// {name}:")
+    assert f"emulator cannot run {construct}" in module.warnings
+    assert result_of(module.neighbour) == 42
+
+
+def test_what_depends_on_refused_code_is_refused_and_nothing_else(emulator):
+    module = gl.load(KERNELS / "partly_gpu_only.cu")
+    for name in ["sum", "tools::through_a_macro", "through_a_type", "first", "second"]:
+        assert "cannot run" in repr(module.kernels[name])
+        with pytest.raises(gl.CompileError, match=f"(?s)^{name} cannot be used.*cannot run"):
+            module[name].check(np.zeros(1, np.int32), grid=1, block=1)
+    for template in (module.tiles, module.heap):
+        with pytest.raises(gl.CompileError, match="emulator cannot run"):
+            template[4]
+    assert (result_of(module.plain), result_of(module.fill[4])) == (42, 4)
+    assert module.plain.check(np.zeros(1, np.int32), grid=1, block=1).ok
+
+
+def test_a_mistake_beside_refused_code_is_still_an_error(emulator):
+    text = (KERNELS / "partly_gpu_only.cu").read_text().replace("sum = 42", "sum = oops")
+    with pytest.raises(gl.CompileError, match="oops"):
+        gl.compile(text)
 
 
 @pytest.mark.parametrize(

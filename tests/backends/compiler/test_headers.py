@@ -139,6 +139,12 @@ PROGRAMS = {
         "n.h": "#define N 42",
         "call": "cudaDeviceSynchronize();",
     },
+    "absent headers that only host code needs": {
+        "k.cu": "#include <fcntl.h>\n#include <strings.h>\n#include <GL/gl.h>\n"
+        '#include <cufftXt.h>\n#include "book.h"\n#include "../common/timer.h"\n'
+        '#include "n.h"\n#ifdef WIN32\nHANDLE h;\n#endif\nGLuint texture;' + KERNEL + HOST_CODE,
+        "n.h": "#ifndef N_H\n#define N_H\n#define N 42\n#endif",
+    },
     "a header in a namespace": {
         "k.cu": 'namespace n {\n#include "n.h"\n}\n#define N n::f()' + KERNEL,
         "n.h": "__device__ int f() { return 42; }" + HOST_CODE,
@@ -150,6 +156,27 @@ PROGRAMS = {
 def test_programs_of_several_files(stored, tmp_path, name):
     write(tmp_path, PROGRAMS[name])
     assert stored(tmp_path / "k.cu") == 42
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("#include <my/size.h>", r"(?s)\bN\b.*not found: my/size\.h"),
+        ('#include "size.h"\n#ifndef N\n#define N 4\n#endif', r"line 1.*size\.h, which may set N"),
+        ('#include "a.h"\n#if BIG\n#define N 9\n#else\n#define N 4\n#endif', r"a\.h.*may set BIG"),
+        ("__device__ int t[4] = {\n#include <t.inc>\n};\n#define N t[0]", r"line 2.*file t\.inc"),
+    ],
+)
+def test_an_absent_header_that_device_code_needs_is_named(device, text, message):
+    with pytest.raises(gl.CompileError, match=message):
+        gl.compile(text + KERNEL + HOST_CODE)
+
+
+def test_an_absent_header_is_named_where_a_kernel_is_not_found(device):
+    module = gl.compile('\n#include "kernels.cuh"' + HOST_CODE)
+    assert "line 2: there is no header file kernels.cuh" in module.warnings
+    with pytest.raises(LookupError, match=r"no kernel k\b.*not found: kernels\.cuh"):
+        module["k"]
 
 
 def test_a_link_is_the_same_header(stored, tmp_path):
