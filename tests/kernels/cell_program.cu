@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
     cudaMalloc(&on_device, sizeof value);
     if (!strcmp(mode, "crash")) *on_device = 1;
     if (!strcmp(mode, "loop")) {
-        puts("looping"), fflush(stdout);
+        puts("looping");
         while (true) value++;
     }
     cudaMemcpy(on_device, &value, sizeof value, cudaMemcpyHostToDevice);

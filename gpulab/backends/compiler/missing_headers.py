@@ -9,6 +9,7 @@ from gpulab.backends.compiler.tokens import plain, tokenize
 
 # A GPU's compiler has these. On the emulator, only the kernels that use them are refused.
 _DEVICE_LIBRARY = re.compile(r"(cub|cuda|thrust)/|cuda_|curand_")
+_COMPILERS_NAMESPACES = ("std", "cooperative_groups", "nvcuda", "wmma", "cub", "cuda", "thrust")
 # In a compiler's log, the warning that one is left out
 LEFT_OUT = re.compile(r"there is no header file ([^\"\n]*), so it is left out")
 
@@ -22,23 +23,25 @@ class ForeignInclude:
     line: int
     may_be_the_compilers: bool
 
-    def header(self, problem: str | None = None) -> str:
+    def header(self, problem: str | None = None, declarations: str = "") -> str:
         """If the file is not there, this warns, or with a `problem` fails."""
         name = self.quoted[1:-1]
         kind, ending = ("warning", ", so it is left out") if problem is None else ("error", problem)
         report = f'#line {self.line} "{self.label}"\n'
-        report += f'#{kind} "there is no header file {name}{ending}"\n'
+        report += f'#{kind} "there is no header file {name}{ending}"\n{declarations}\n'
         if not self.may_be_the_compilers:
             return report
         # In quotes, NVRTC would try the working folder too.
         return f"#if __has_include(<{name}>)\n#include <{name}>\n#else\n{report}#endif\n"
 
 
-def required(
+def stand_ins(
     includes: dict[ForeignInclude, str], code: DeviceCode, defines: Collection[str]
 ) -> dict[str, str]:
-    """Failing headers for the includes whose absence might change `code` without any error."""
-    headers = {}
+    """A header for each include. It fails if its absence might change `code` without any error."""
+    if not includes:
+        return {}
+    headers, namespaces = {}, _unknown_namespaces(code)
     is_own = any(each.quoted.startswith('"') for each in includes)
     settings = sorted(_settings(code) - {*defines}) if is_own else []
     for include, header in includes.items():
@@ -48,7 +51,17 @@ def required(
             headers[header] = include.header("")
         elif settings and include.quoted.startswith('"'):
             headers[header] = include.header(f", which may set {settings[0]} for the kernels")
+        else:
+            headers[header] = include.header(declarations=namespaces)
     return headers
+
+
+def _unknown_namespaces(code: DeviceCode) -> str:
+    """Empty ones, for lines such as `using namespace cv;`."""
+    declared = code.find_all(r"\bnamespace\s+(\w+)(?:::\w+)*\s*[{=]")
+    known = {*declared, *code.find_all(r"#\s*define\s+(\w+)"), *_COMPILERS_NAMESPACES}
+    named = code.find_all(r"\b(?:using\s+namespace\s+|namespace\s+\w+\s*=\s*)(\w+(?:::\w+)*)\s*;")
+    return " ".join(f"namespace {x} {{}}" for x in named if x.partition(":")[0] not in known)
 
 
 def _settings(code: DeviceCode) -> set[str]:

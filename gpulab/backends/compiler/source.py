@@ -175,8 +175,8 @@ class Source:
             raise CompileError(f"{place}: {problem}", place.line if place else None)
         self.templates |= code.templates
         self.host_names |= code.host_names
-        required = missing_headers.required(self._snapshot.foreign_includes, code, self._defines)
-        return replace(code, headers=code.headers | required)
+        stand_ins = missing_headers.stand_ins(self._snapshot.foreign_includes, code, self._defines)
+        return replace(code, headers=code.headers | stand_ins)
 
 
 def _reporting(code: DeviceCode) -> DeviceCode:

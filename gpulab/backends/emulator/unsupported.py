@@ -9,7 +9,7 @@ from gpulab.errors import CompileError
 # Each pattern is looked for in an error, in the code of its line, or in an unknown instruction.
 _CONSTRUCTS = {
     "tensor cores": r"\bwmma\b|\bwgmma\b|\bmma\.|\bldmatrix\b|template named 'fragment'",
-    "textures and surfaces": r"\b(tex|surf)([123]D|Cubemap)\w*|cuda(Texture|Surface)Object_t"
+    "textures and surfaces": r"\b(tex|surf)([123]D|Cubemap)\w*|cuda(Texture|Surface)(Object_t|ReadMode)"
     r"|CU(tex|surf)Object"
     r"|template named '(texture|surface)'|^(tex|suld|sust)\.",
     "dynamic parallelism": r"<<<|\bcudaDeviceSynchronize\b",

@@ -142,7 +142,8 @@ PROGRAMS = {
     "absent headers that only host code needs": {
         "k.cu": "#include <fcntl.h>\n#include <strings.h>\n#include <GL/gl.h>\n"
         '#include <cufftXt.h>\n#include "book.h"\n#include "../common/timer.h"\n'
-        '#include "n.h"\n#ifdef WIN32\nHANDLE h;\n#endif\nGLuint texture;' + KERNEL + HOST_CODE,
+        '#include "n.h"\n#ifdef WIN32\nHANDLE h;\n#endif\nGLuint texture;\n'
+        "using namespace cv;\nnamespace po = boost::program_options;\n" + KERNEL + HOST_CODE,
         "n.h": "#ifndef N_H\n#define N_H\n#define N 42\n#endif",
     },
     "a header in a namespace": {
