@@ -98,7 +98,7 @@ class _Cell:
                 raise CompileError("--check and --program are for a cell with main().")
             program = programs.from_cell(self._source, self._defines, options.include_dirs)
             program.build(False if options.check else None)
-        except Error as error:
+        except (Error, OSError) as error:  # unlike kernels, a program needs a writable cache
             self._report_failed_build(error, kernel_error)
             return
         if kernel_error:
@@ -125,7 +125,7 @@ class _Cell:
         self._variables.update({name: value for name, value in made.items() if name.isidentifier()})
         return module
 
-    def _report_failed_build(self, error: Error, kernel_error: Error | None) -> None:
+    def _report_failed_build(self, error: Exception, kernel_error: Error | None) -> None:
         """Raises, unless the cell may be there for its kernels alone, and those are fine."""
         outdated.invalidate(self._variables, [self._options.program], str(error))
         if kernel_error or self._options.check or self._options.program:

@@ -9,8 +9,8 @@ from gpulab.errors import CompileError
 # Each pattern is looked for in an error, in the code of its line, or in an unknown instruction.
 _CONSTRUCTS = {
     "tensor cores": r"\bwmma\b|\bwgmma\b|\bmma\.|\bldmatrix\b|template named 'fragment'",
-    "textures and surfaces": r"\b(tex|surf)([123]D|Cubemap)\w*|cuda(Texture|Surface)(Object_t|ReadMode)"
-    r"|CU(tex|surf)Object"
+    "textures and surfaces": r"\b(tex|surf)([123]D|Cubemap)\w*"
+    r"|cuda(Texture|Surface)(Object_t|ReadMode)|CU(tex|surf)Object"
     r"|template named '(texture|surface)'|^(tex|suld|sust)\.",
     "dynamic parallelism": r"<<<|\bcudaDeviceSynchronize\b",
     "grid-wide synchronisation or clusters": r"grid_group'|this_cluster|__cluster_dims__",

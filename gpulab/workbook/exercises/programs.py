@@ -43,7 +43,8 @@ class Run(Case):
         rtol: float = 1e-4,
         atol: float = 1e-5,
     ) -> None:
-        super().__init__([str(each) for each in arguments], {}, budgets, verify, (rtol, atol))
+        self._words = [str(each) for each in arguments]
+        super().__init__(self._words, {}, budgets, verify, (rtol, atol))
         if prints is None and not verify:
             raise ArgumentError("This Run checks nothing. Give it prints=, or verify=.")
         for name, text in {"input": input, "prints": "" if prints is None else prints}.items():
@@ -79,7 +80,7 @@ class Run(Case):
         return process.Command(
             program.build(),
             program.name,
-            self.arguments,
+            self._words,
             self.input,
             timeout=min(_BUDGETS_PER_RUN * hang_seconds(), 86_400),  # the budget may be infinite
             output="keep",
@@ -113,7 +114,7 @@ class Run(Case):
         lines = [textwrap.shorten(each, _WIDTH) for each in given[:_MOST_INPUT_LINES]]
         lines += ["[...]"] * (len(given) > _MOST_INPUT_LINES)
         return [
-            f"  arguments: {shlex.join(self.arguments) or 'none'}",
+            f"  arguments: {shlex.join(self._words) or 'none'}",
             *(f"  {'input:' * (number == 0):<10} {line}" for number, line in enumerate(lines)),
         ]
 
