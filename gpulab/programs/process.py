@@ -92,6 +92,9 @@ class _Child:
         self, command: Command, variables: dict[str, str], options: dict[str, object]
     ) -> None:
         pipe = None if command.output == "inherit" else subprocess.PIPE
+        # A process group holds on to what the program leaves in the background. One that uses the
+        # terminal must stay in ours, as must one on a GPU, which would not notice our own end.
+        self._has_group = bool(pipe) and "GPULAB_CONNECTION" in variables
         with tempfile.TemporaryFile() as given:
             given.write(command.input.encode())
             given.seek(0)
@@ -103,6 +106,7 @@ class _Child:
                 stdin=given if pipe else None,
                 stdout=pipe,
                 stderr=pipe,
+                start_new_session=self._has_group,
                 **options,  # type: ignore[call-overload]
             )
         is_shown = command.output == "show"
@@ -144,6 +148,9 @@ class _Child:
             self.interruption = KeyboardInterrupt()
             self._interrupt()
         kill_with_children(self.process)
+        if self._has_group and sys.platform != "win32":
+            with contextlib.suppress(ProcessLookupError, PermissionError):  # the group is empty
+                os.killpg(self.process.pid, signal.SIGKILL)
         self.stdout.close()
         self.stderr.close()
         return self.interruption is not None

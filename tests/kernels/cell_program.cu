@@ -1,5 +1,6 @@
 // Prints its arguments and twice its input. Its first argument can make it go wrong.
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define FACTOR 2
@@ -9,6 +10,7 @@ __global__ void twice(int* y) { y[threadIdx.x] *= FACTOR; }
 int main(int argc, char** argv) {
     const char* mode = argc > 1 ? argv[1] : "";
     if (!strcmp(mode, "status")) return 3;
+    if (!strcmp(mode, "background")) return system("sleep 100 & echo $!");
     int value = 0, *on_device;
     scanf("%d", &value);
     cudaMalloc(&on_device, sizeof value);

@@ -1,5 +1,8 @@
 """Whole programs in cells and in exercises, in a real Jupyter kernel."""
 
+import contextlib
+import os
+
 import nbformat
 import psutil
 import pytest
@@ -76,6 +79,13 @@ def test_stop_names_the_line_and_leaves_nothing(student, home):
     assert "interrupted, at line" in shown.printed
     kernel = psutil.Process(int(student.run("import os; os.getpid()").printed))
     assert kernel.children() == [] and set(home.iterdir()) == files
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
+def test_what_a_program_leaves_in_the_background_is_ended(student):
+    pid = int(student.run(f"%%cuda -- background\n{MODES}").printed)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert psutil.Process(pid).status() in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
 
 
 def test_a_cell_whose_host_code_does_not_compile_still_gives_its_kernels(student):

@@ -128,8 +128,8 @@ class Attempt:
                 yield
         except NotImplementedError as error:
             text = f"Some code is not written yet.\n{tracebacks.own_lines(error)}"
-            advice = "If you have written it, delete the line that raises."
-            raise self._failure(size, case, text + advice, show_input=False) from error
+            text += "If you have written it, delete the line that raises."
+            raise self._failure(size, case, text, show_input=False) from error
         except Stop as stop:
             # After a mistyped argument the kernel reads garbage, and its faults would mislead.
             text = "\n\n".join(dict.fromkeys(self._mismatches)) or str(stop)
