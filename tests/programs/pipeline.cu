@@ -3,18 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-__global__ void wave(float *x) {
+__global__ void wave(float* x) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     x[i] = sqrtf(x[i]) + 1;
 }
 
-__global__ void step(float *x, int t) { x[threadIdx.x] += t; }
+__global__ void step(float* x, int t) { x[threadIdx.x] += t; }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
     const int chunks = 4, n = 1 << 17, bytes = n * sizeof(float);
     float *host, *device;
     if (strcmp(argv[1], "pageable")) cudaMallocHost(&host, chunks * bytes);
-    else host = (float *)malloc(chunks * bytes);
+    else host = (float*)malloc(chunks * bytes);
     memset(host, 0, chunks * bytes);
     cudaMalloc(&device, chunks * bytes);
     for (int k = 0; k < chunks; k++) {
