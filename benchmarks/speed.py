@@ -3,8 +3,8 @@
     python benchmarks/speed.py [--scale 10] [FAMILY ...]
 
 Each result is first compared with a float64 reference. Speed is the peer's median time over ours,
-followed by the range of that ratio over the turns. The floor is the time that the arithmetic or
-the bytes alone would take, whichever is longer.
+followed by the range of that ratio over the pairs of runs. The roofline bound is the time that the
+arithmetic or the bytes alone would take, whichever is longer.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def seconds(contest: peers.Contest) -> tuple[list[float], list[float]]:
     return list(ours), list(theirs)
 
 
-def floor(contest: peers.Contest) -> float:
+def roofline_seconds(contest: peers.Contest) -> float:
     hardware = current_backend().hardware
     gain = TENSOR_CORE_GAIN.get(gl.device().compute_capability, 1) if contest.on_tensor_cores else 1
     return max(contest.flops / (gain * hardware.peak_flops), contest.nbytes / hardware.bandwidth)
@@ -60,7 +60,7 @@ def main() -> int:
     torch.set_grad_enabled(False)
 
     print(f"{gl.device().name}, PyTorch {torch.__version__}\n")
-    print("| Work | Peer | Ours | Peer's | Speed | Range | Over the floor | Extra memory | Error |")
+    print("| Work | Peer | Ours | Peer's | Speed | Range | Over roofline | Extra memory | Error |")
     print("|---" * 9 + "|")
     wrong = 0
     for family in options.families or FAMILIES:
@@ -72,7 +72,7 @@ def main() -> int:
                 continue
             with gl.track_memory() as use:
                 contest.ours()
-            times, least = seconds(contest), floor(contest)
+            times, least = seconds(contest), roofline_seconds(contest)
             ours, theirs = map(statistics.median, times)
             speeds = [peer / own for own, peer in zip(*times, strict=True)]
             cells = [contest.work, contest.peer, format_seconds(ours), format_seconds(theirs)]

@@ -60,7 +60,7 @@ class Exercise:
     def check(self, answer: Any, /, *more: Any, seed: int = 0, budget: float | None = None) -> None:
         """Raises `CheckFailed` unless the answer is right. Another `seed` draws other inputs.
 
-        A kernel that gets nowhere for about `budget` seconds (2 by default) is said to hang.
+        A kernel that makes no progress for about `budget` seconds (2 by default) is a hang.
         """
         if budget is not None and not (isinstance(budget, numbers.Real) and budget > 0):
             raise ArgumentError(f"budget must be a positive number of seconds, not {budget!r}.")
