@@ -164,12 +164,10 @@ def _notes(counts: Counts) -> list[_Note]:
                 (f"shared {kind}s: {text}, {verdict}", conflicts >= counts[f"{name}_requests"] / 2)
             )
     if atomics := counts["global_atomics"] + counts["shared_atomics"]:
-        text = (
-            f"{format_count(atomics)}, of which {show('atomic_conflicts')} queue within their warp"
-        )
+        text = f"{format_count(atomics)}, of which {show('atomic_conflicts')} conflict in a warp"
         notes.append((f"atomics: {text}", counts["atomic_conflicts"] >= atomics / 2))
     if counts["divergent_branches"]:
-        text = f"{show('divergent_branches')} of {show('branches')} branches split a warp"
+        text = f"{show('divergent_branches')} of {show('branches')} branches diverge"
         notes.append(
             (f"divergence: {text}", counts["divergent_branches"] >= counts["branches"] / 2)
         )
