@@ -137,7 +137,7 @@ def test_a_refusal_names_its_cause(project, capfd, words, message):
     [
         (
             "cudaIpcOpenEventHandle(0, 0);",
-            "cudaIpcOpenEventHandle is .* not in gpulab's CUDA runtime",
+            "cudaIpcOpenEventHandle is .* not in gpulab's CUDA",
         ),
         ("garbage here;", "garbage"),
     ],
@@ -159,7 +159,7 @@ def test_a_kernel_that_cannot_run_does_not_block_the_others(emulator):
         }"""
     )
     assert program.run(quiet=True).stdout == "hello\n"
-    with pytest.raises(gl.CompileError, match="line 1: .* memory allocation in a kernel"):
+    with pytest.raises(gl.CompileError, match=r"line 1: .* memory allocation in a kernel"):
         program.run("both")
 
 

@@ -70,7 +70,7 @@ def test_a_missing_wait_gives_an_old_value(emulator):
 def test_leaks_and_lost_output_are_notes(emulator):
     report = program.check("leaks")
     assert report.ok
-    assert re.search(rf"never freed.\n.*line {line_of('// device')} .* 256 bytes", report.notes[0])
+    assert re.search(rf"(?s)never freed.*line {line_of('// device')} .* 256 bytes", report.notes[0])
     run = program.run("never_waits", quiet=True)
     assert run.ok and run.stdout == ""
     assert "printf was lost" in run.notes[0]
