@@ -1,5 +1,6 @@
 """Compiles one file to LLVM IR: for the host, and a .cu file for the emulator and a GPU too."""
 
+import json
 import re
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -100,10 +101,7 @@ def _run_passes(
     common = [*_LANGUAGES[unit.language], *_AS_GCC, *toolchain.headers(unit.language == "c")]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         Path(folder, "device").write_bytes(PLACEHOLDER.encode())
-        remapping = []
-        for number, (path, text) in enumerate(edited.items()):
-            Path(folder, f"edited{number}").write_bytes(text.encode())
-            remapping += _internal("-remap-file", f"{path};{folder}/edited{number}")
+        overlay = _overlay(edited, Path(folder))
 
         def run(number: int) -> tuple[str, str]:
             options = [*common, *passes[number]]
@@ -113,7 +111,7 @@ def _run_passes(
                 if number == 0:
                     options += _internal("-fcuda-include-gpubinary", f"{folder}/device")
             options += _internal("-header-include-file", f"{folder}/headers{number}")
-            options += [*_internal("-sys-header-deps"), *remapping, *unit.options]
+            options += [*_internal("-sys-header-deps"), "-ivfsoverlay", str(overlay), *unit.options]
             options += ["-S", "-emit-llvm", "-o", "-", "--", str(unit.path)]
             try:
                 return clang.run_on_files(options)
@@ -125,6 +123,20 @@ def _run_passes(
         named = [line for each in lists for line in files.read(each).splitlines()]
     read = [*dict.fromkeys([str(unit.path), *(name.replace("\\\\", "\\") for name in named)])]
     return list(codes), "\n".join(logs), read
+
+
+def _overlay(edited: dict[str, str], folder: Path) -> Path:
+    """A description of files that makes the compiler read each edited text under its own name."""
+    swaps = []
+    for number, (path, text) in enumerate(edited.items()):
+        copy = folder / f"edited{number}"
+        copy.write_bytes(text.encode())
+        swaps.append(
+            {"type": "file", "name": str(Path(path).absolute()), "external-contents": str(copy)}
+        )
+    description = {"version": 0, "use-external-names": False, "roots": swaps}
+    (folder / "overlay").write_bytes(json.dumps(description, ensure_ascii=False).encode())
+    return folder / "overlay"
 
 
 def _internal(*options: str) -> list[str]:

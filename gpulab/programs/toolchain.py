@@ -61,8 +61,10 @@ class Toolchain:
             folders = re.findall(r"-isystem .*?ziglang[/\\]+lib[/\\]+([\w/\\.-]+)", log)
             defines = [each for each in re.findall(r" (-D\S+)", log) if each != "-DNDEBUG"]
             (triple,) = re.findall(r" -target (\S+)", log)
+            # Unless told, only the host's pass would lay out bit fields as Windows does.
+            system = "-mms-bitfields" if "windows" in triple else "-fPIC"
             return {
-                "triple": "\n".join([f"--target={triple}", *["-fPIC"] * ("windows" not in triple)]),
+                "triple": f"--target={triple}\n{system}",
                 "headers": "\n".join([*(f"-isystem{library / x}" for x in folders), *defines]),
             }
 

@@ -70,7 +70,12 @@ def test_empty(device, shape):
 
 @pytest.mark.parametrize(
     ("x", "message"),
-    [(3, "single number"), ([1j], "no order"), (["a"], "numbers"), ([[1], [1, 2]], "rectangular")],
+    [
+        (3, "single number"),
+        ([1j], "no order"),
+        (["a"], "numbers"),
+        ([[1], [1, 2]], "of one length"),
+    ],
 )
 def test_bad_input(emulator, x, message):
     with pytest.raises(gl.DataError, match=message):

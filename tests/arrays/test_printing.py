@@ -31,7 +31,7 @@ def test_a_large_array_is_not_downloaded(monkeypatch):
     x, backend, sizes = gl.zeros((1000, 1000), np.float32), current_backend(), []
     download = backend.download
     monkeypatch.setattr(
-        backend, "download", lambda data, at: (sizes.append(data.nbytes), download(data, at))
+        backend, "download", lambda data, *rest: (sizes.append(data.nbytes), download(data, *rest))
     )
     assert "..." in str(x)
     assert sizes == [8 * 8 * 4]

@@ -22,7 +22,7 @@ def test_classify_prints_a_line_per_bundled_image(device, capsys):
     right = int(re.search(r"(\d+) of 20 right", err)[1])
     assert len(out.splitlines()) == 20
     assert right == 20 - out.count("wrong") >= 16
-    assert "100%|" in err and "convolution" in err
+    assert re.search(r"Classifying 20 images: +\d+%\|", err) and "convolution" in err
     assert ("emulated" in err) == device.emulated
 
 

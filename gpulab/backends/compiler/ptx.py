@@ -1,5 +1,6 @@
 """Parses PTX, the assembly language that both clang and NVRTC produce."""
 
+import os
 import re
 from dataclasses import dataclass, field
 
@@ -80,7 +81,8 @@ class Module:
 
 def parse(text: str) -> Module:
     module = Module()
-    module.files = {int(n): name for n, name in re.findall(r'\.file\s+(\d+).*"(.*)"', text)}
+    files = re.findall(r'\.file\s+(\d+).*[ \t]"((?:[^"\\\n]|\\.)*)"', text)
+    module.files = {int(number): _unescaped(name) for number, name in files}
     function: Function | None = None
     depth = 0
     position = (0, 0)
@@ -137,6 +139,11 @@ def symbols_in(variable: Variable) -> set[str]:
     """The functions and variables whose addresses are among its initial values."""
     matches = map(ADDRESS_VALUE.fullmatch, set(variable.values))
     return {match["symbol"] for match in matches if match}
+
+
+def _unescaped(name: str) -> str:
+    """A file's name has C's escapes, with each byte beyond ASCII in octal."""
+    return os.fsdecode(name.encode().decode("unicode_escape").encode("latin-1"))
 
 
 def _function(header: str) -> Function:

@@ -7,7 +7,7 @@
 
 #include "connection.h"
 
-thread_local const HostLine* gpulab_line;
+__thread const HostLine* gpulab_line;
 uint64_t gpulab_is_watching;
 
 namespace {

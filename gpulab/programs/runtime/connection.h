@@ -13,7 +13,7 @@ struct HostLine {
     const char* file;
     int number, ignores_result;
 };
-extern "C" thread_local const HostLine* gpulab_line;
+extern "C" __thread const HostLine* gpulab_line;  // macOS would hide a thread_local
 extern "C" uint64_t gpulab_is_watching;
 
 namespace connection {
