@@ -217,3 +217,18 @@ RIGHT = {
     return graph""",
     },
 }
+
+# Edits `(old, new)` of a solution that make it slower or less direct, but that the text allows.
+ALLOWED = {
+    ("reductions", "histogram_shared"): (
+        "for (int bin = threadIdx.x; bin < 256; bin += blockDim.x)",
+        "if (threadIdx.x == 0) for (int bin = 0; bin < 256; bin++)",
+    ),
+    ("reductions", "row_max"): ("if (lane == 0)", "if (lane == 0) out[row] = 0;\nif (lane == 0)"),
+    ("wrappers", "through_fortran"): ("    fortran_gemm(", "    c[...] = 0\n    fortran_gemm("),
+    ("nmf", "factorise"): ("loss_of(x, w, h)", "float(((x - w @ h) ** 2).sum())"),
+    ("time_series", "best_match"): (
+        "for (int p = t; p < length; p += blockDim.x)",
+        "if (t == 0) for (int p = 0; p < length; p++)",
+    ),
+}

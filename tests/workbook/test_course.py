@@ -25,7 +25,7 @@ from gpulab.cli import main
 from gpulab.workbook import editions
 from gpulab.workbook.exercises import CheckFailed, Exercise
 from tests.helpers import ROOT
-from tests.workbook.right_answers import RIGHT
+from tests.workbook.right_answers import ALLOWED, RIGHT
 
 NOTEBOOKS = {path.stem.partition("_")[2]: editions.read(path) for path in editions.notebooks()}
 
@@ -128,6 +128,14 @@ def test_right_answers_in_other_styles_pass(emulator, run, topic, name, capsys):
     (solution,) = editions.solutions(source)
     source = source.replace(solution, RIGHT[topic][name] + "\n")
     run(topic, source, cells(topic, "check")[f"check_{name}"])
+    assert f"Passed {name}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("topic", "name"), ALLOWED)
+def test_a_check_demands_no_more_than_the_text(emulator, run, topic, name, capsys):
+    source, (old, new) = cells(topic, "answer")[name], ALLOWED[topic, name]
+    assert old in source
+    run(topic, source.replace(old, new), cells(topic, "check")[f"check_{name}"])
     assert f"Passed {name}" in capsys.readouterr().out
 
 

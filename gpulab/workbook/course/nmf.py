@@ -198,7 +198,7 @@ def factorise(rng: Generator, rows: int, cols: int, max_iter: int, converges: st
         returns=results[steps],
         result_type=(np.ndarray, np.ndarray, object),
         near_misses=near_misses,
-        kernels=["update_w", "add_wtx", "add_loss"],
+        kernels=["update_w", "add_wtx"],  # those of `step`. The loss may be computed in any way
         budgets=[Budget("copied_bytes", at_most=once + x.nbytes // 2, advice=advice)],
     )
 

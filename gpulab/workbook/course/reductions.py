@@ -41,9 +41,7 @@ def histogram(rng: Generator, n: int, grid: int, block: int) -> Launch:
 def histogram_shared(rng: Generator, n: int, grid: int, block: int) -> Launch:
     advice = "Count in shared memory, and add each of a block's bins to the total only once."
     budget = Budget("global_atomics", at_most=BINS * grid, advice=advice)
-    advice = "The threads of a block should share the clearing, the counting and the merging."
-    accesses = 2 * blocks(n, grid * block) + 3 * blocks(BINS, block)
-    return _counting(rng, n, grid, block, [budget, in_parallel(accesses, advice)])
+    return _counting(rng, n, grid, block, [budget])
 
 
 @exercise(
@@ -128,7 +126,7 @@ def row_max(rng: Generator, rows: int, cols: int) -> Launch:
         ),
         Budget(
             "global_store_requests",
-            at_most=rows,
+            at_most=2 * rows,
             advice="Combine the lanes' values with shuffles, and store each result once.",
             quiet=True,
         ),

@@ -117,7 +117,13 @@ def distance_profiles(
 
 
 @exercise(
-    sizes=[(1, 1, 6, 3, 4), (2, 3, 7, 5, 4), (1, 2, 300, 3, 256), (3, 2, 150, 40, 32)],
+    sizes=[
+        (1, 1, 6, 3, 4),
+        (2, 3, 7, 5, 4),
+        (1, 1, 12, 3, 512),
+        (1, 2, 300, 3, 256),
+        (3, 2, 150, 40, 32),
+    ],
     hints=[
         "All three loops over points or windows start at t, and go on in steps of blockDim.x.",
         "Start from INFINITY, the identity of min, for a thread without a window. It must "
@@ -136,9 +142,9 @@ def best_match(
         advice="Read the points and the shapelet from shared memory, and a window's mean and scale "
         "once, before its loop.",
     )
-    copying = 2 * blocks(length, block) + 2 * blocks(width, block)
+    copying = (length + width) // 2  # with the slack of `in_parallel`, one thread may do it all
     searching = blocks(length - width + 1, block) * (2 * width + 2)
-    advice = "All threads should share the copying and the windows, and then reduce in a tree."
+    advice = "All threads should share the windows, and then reduce in a tree."
     return Launch(
         *(*inputs, Out(profiles.min(axis=2)), length, width),
         grid=(n_shapelets, count),

@@ -13,7 +13,7 @@ from gpulab.workbook.course.common import by_shuffles, in_parallel, launch_2d
 from gpulab.workbook.exercises import Budget, Call, Launch, Out, exercise
 from gpulab.workbook.exercises.watching import Stop
 
-_ONE_LAUNCH = Budget("launches", at_most=1, advice="One launch can do it all.", quiet=True)
+_ONE_LAUNCH = Budget("own_launches", at_most=1, advice="One launch can do it all.", quiet=True)
 
 
 def _operands(rng: Generator, m: int, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:

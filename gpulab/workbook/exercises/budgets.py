@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from gpulab.analysis import counters
 from gpulab.errors import ArgumentError
 
-OF_THE_RUN = ("launches", "threads", "copied_bytes", "peak_bytes")
+OF_THE_RUN = ("launches", "own_launches", "threads", "copied_bytes", "peak_bytes")
 # The most loads, stores and atomics that one thread makes, in global and shared memory together.
 PER_THREAD = "accesses_per_thread"
 

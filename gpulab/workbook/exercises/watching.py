@@ -54,7 +54,9 @@ def watched(counters: Collection[str]) -> Iterator[Usage]:
             usage.totals[PER_THREAD] = max(usage.totals[PER_THREAD], most)
         usage.kernels.add(plain_name(kernel.name))
         threads = math.prod(map(int, [*np.ravel(shape["grid"]), *np.ravel(shape["block"])]))
-        usage.totals.update(launches=1, threads=threads)
+        usage.totals.update(
+            launches=1, own_launches=int(not kernel.source.trusted), threads=threads
+        )
         usage.totals["copied_bytes"] = copied  # the copies made for checking are not the answer's
 
     def stop_at_race(problem: Problem, identity: object) -> None:

@@ -61,9 +61,12 @@ WRONG = {
         ("w.get()", "w", r"result\[0\] has the right values, but is a gl.Array"),
         ("  step(x, w, h)", "  plain_step(x, w, h)", "the kernel update_w must compute it"),
         (
-            "loss_of(x, w, h)",
-            "((x - w @ h) ** 2).sum().item()",
-            "the kernel add_loss must compute it",
+            ("loss_of(x, w, h)", "  step(x, w, h)"),
+            (
+                "((x - w @ h) ** 2).sum().item()",
+                "  w *= x @ h.T / (w @ h @ h.T + 1e-30); h *= w.T @ x / (w.T @ w @ h + 1e-30)",
+            ),
+            "the kernel update_w must compute it",
         ),
     ],
 }

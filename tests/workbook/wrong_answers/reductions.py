@@ -11,9 +11,9 @@ WRONG = {
         ("&bins[pixels[i]]", "&counts[pixels[i]]", "global_atomics"),
         ("bins[bin] = 0;", ";", "nothing has written"),
         (
-            "for (int bin = threadIdx.x; bin < 256; bin += blockDim.x) atomicAdd",
-            "if (threadIdx.x == 0) for (int bin = 0; bin < 256; bin++) atomicAdd",
-            "work of many",
+            "int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x",
+            "int i = blockIdx.x; threadIdx.x == 0 && i < n; i += gridDim.x",
+            "grid-stride loop",
         ),
     ],
     "block_sums": [
