@@ -27,6 +27,16 @@ _EFFECT = re.compile(  # a kernel needs one of these to write a result
     re.VERBOSE,
 )
 
+# Students keep the notebooks that they were handed. These stubs of the first release differ from
+# today's in more than names, and their cells have no fingerprint in their metadata.
+_EARLIER_FINGERPRINTS = {
+    "running_sums": "5fbfdef52e8fde04",
+    "normalize_rows": "2918b9536721730a",
+    "vectorised": "920c20cfd21fdef1",
+    "pool": "a306345c98a06647",
+    "split_gains": "46551b1060186711",
+}
+
 
 class StubKernel(Kernel):
     """Stands in for a kernel that is not written yet. Any use of it raises."""
@@ -147,7 +157,7 @@ def _handed_out_as(source: str) -> Entry | None:
 
 
 def _matches(source: str, entry: Entry) -> bool:
-    if cells.fingerprint(source) == entry.stub:
+    if cells.fingerprint(source) in (entry.stub, _EARLIER_FINGERPRINTS.get(entry.name)):
         return True
     # Where code is missing, other names or options are no start on it.
     return (

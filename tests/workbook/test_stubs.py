@@ -3,10 +3,10 @@
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
-from gpulab.workbook import cells, editions, history, stubs
+from gpulab.workbook import cells, editions, history, outline, stubs
 from gpulab.workbook.errors import NotStarted
 from tests.workbook.student import SOLVED
-from tests.workbook.test_course import pycuda_as_it_was
+from tests.workbook.test_course import RELEASED, pycuda_as_it_was
 
 
 @pytest.mark.parametrize("notebook", SOLVED)
@@ -39,6 +39,15 @@ def test_whatever_needs_a_skipped_exercise_names_it(emulator, tmp_path, notebook
                     use(grid=1, block=1)
         assert run(name) is None
     shell.reset()
+
+
+@pytest.mark.parametrize("file", RELEASED)
+def test_released_stubs_are_not_started_and_their_solutions_are(file):
+    for cell in (each for each in RELEASED[file] if each["role"] == "answer"):
+        for source in (stub := editions.stubbed(cell["source"]), cell["source"]):
+            entry = outline.Entry(cell["id"], 1, "", source, None, [])
+            assert stubs.is_untouched(entry) == (source == stub), cell["id"]
+            assert (stubs.untouched_exercise(source) == cell["id"]) == (source == stub), cell["id"]
 
 
 @pytest.mark.parametrize(
