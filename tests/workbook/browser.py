@@ -7,6 +7,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -69,11 +70,13 @@ def jupyter_lab(home: Path):
     # An install has a copy of the extension, which may be older. This one comes before it.
     shutil.copytree(EXTENSION, home / ".data/labextensions/gpulab", dirs_exist_ok=True)
     token = secrets.token_hex()
+    # The kernels' sockets go there, and a socket's path is limited to about 100 characters.
+    runtime = tempfile.TemporaryDirectory(dir=None if os.name == "nt" else "/tmp")
     environment = {
         "JUPYTER_CONFIG_DIR": str(home / ".config"),
         "JUPYTER_DATA_DIR": str(home / ".data"),
         "JUPYTER_PREFER_ENV_PATH": "0",
-        "JUPYTER_RUNTIME_DIR": str(home / ".runtime"),
+        "JUPYTER_RUNTIME_DIR": runtime.name,
         "IPYTHONDIR": str(home / ".ipython"),
         "JUPYTER_TOKEN": token,
         "GPULAB_DEVICE": "emulator",
@@ -82,6 +85,8 @@ def jupyter_lab(home: Path):
         *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"),
         "--LabApp.extension_manager=readonly",  # the default would ask PyPI for a list
     ]
+    if os.name != "nt":  # kernels that start at once may be given the same TCP ports
+        options.append("--KernelManager.transport=ipc")
     log = home / ".log"
     with log.open("w") as output:
         server = subprocess.Popen(
@@ -96,11 +101,12 @@ def jupyter_lab(home: Path):
         while "Use Control-C" not in log.read_text(errors="replace"):
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.2)
-        (info,) = (home / ".runtime").glob("jpserver-*.json")
+        (info,) = Path(runtime.name).glob("jpserver-*.json")
         yield json.loads(info.read_text())["url"], token
     finally:
         server.terminate()
         server.wait(TIMEOUT)
+        runtime.cleanup()
 
 
 class Lab:
