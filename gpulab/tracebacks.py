@@ -44,6 +44,11 @@ def came_from_gpulab(error: BaseException) -> bool:
     return False
 
 
+def went_through_gpulab(error: BaseException) -> bool:
+    """Also true if gpulab had called back into the user's code, as a check does."""
+    return any(Path(frame.filename).is_relative_to(_PACKAGE) for frame, _ in _frames(error))
+
+
 def is_top_level(frame: traceback.FrameSummary) -> bool:
     """Whether a statement is in no function. Colab's IPython names such a frame after its line."""
     return frame.name.startswith(("<module>", "<cell line"))

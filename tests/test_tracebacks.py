@@ -67,3 +67,29 @@ def test_verbose_shows_the_rest(student, line):
 @pytest.mark.parametrize("line", ["1 / 0", "gl.timeit(lambda: 1 / 0)", "undefined_name"])
 def test_other_errors_look_as_they_always_do(student, line):
     assert "Traceback (most recent call last)" in student.run(line).error
+
+
+def test_stop_during_a_function_that_gpulab_called(student):
+    student.run("def endless():\n    while True: print('begun', flush=True); time.sleep(9)")
+    shown = student.run("import time\ngl.timeit(endless)", stop_after="begun")
+    assert [line.partition(":")[0] for line in shown.error.splitlines()] == [
+        "  line 2",
+        "  line 2 of endless",
+        "KeyboardInterrupt",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cell", "advice"),
+    [
+        ("__global__ void f() {}", "make %%cuda its first line"),
+        ("%cuda\n__global__ void f() {}", "make %%cuda its first line"),
+        ("twice<<<4, 250>>>(x)", "twice(arguments, grid=..., block=...)"),
+        ("gl.compile('__global__ void f() {}'", ""),
+        ('gl.compile("""\n__global__ void f() { g<<<1, 1>>>(); }"""', ""),
+    ],
+)
+def test_cuda_in_a_python_cell_gets_advice(student, cell, advice):
+    shown = student.run(cell)
+    assert shown.error_name == "SyntaxError"
+    assert advice in shown.printed and bool(advice) == bool(shown.printed)

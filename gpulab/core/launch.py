@@ -71,5 +71,5 @@ def _integer(name: str, value: Any) -> int:
     try:
         return operator.index(value)
     except TypeError:
-        advice = " Divide with // instead of /." if isinstance(value, float | np.floating) else ""
+        advice = " Divide with //, or use int()." if isinstance(value, float | np.floating) else ""
         raise LaunchTypeError(f"{name} needs integers, not {value!r}.{advice}") from None

@@ -1,5 +1,6 @@
 """Connects gpulab to IPython: the `%%cuda` magic, short tracebacks, and the history of cells."""
 
+import re
 from types import TracebackType
 from typing import Any
 
@@ -45,9 +46,18 @@ def _short_traceback(error: BaseException) -> str | None:
         return text
     if isinstance(error, NameError) and (advice := undefined.advice(error)):
         return tracebacks.summary(error, f"{error}. {advice}")
-    if tracebacks.came_from_gpulab(error):
-        is_stop = isinstance(error, KeyboardInterrupt)
-        return tracebacks.summary(error, "Stopped before it had finished." if is_stop else None)
+    if isinstance(error, KeyboardInterrupt) and tracebacks.went_through_gpulab(error):
+        return tracebacks.summary(error, "Stopped before it had finished.")
+    return tracebacks.summary(error) if tracebacks.came_from_gpulab(error) else None
+
+
+def _advice_on_syntax(source: str) -> str | None:
+    """For CUDA in a cell that was run as Python."""
+    source = re.sub(r"(?s)('{3}|\"{3}).*?\1|(['\"])[^\n]*?\2", "", source)  # without its strings
+    if re.search(r"\b__(global|device)__ ", source):
+        return "This cell was run as Python. For CUDA, make %%cuda its first line."
+    if launch := re.search(r"(\w+)\s*<<<.*>>>", source):
+        return f"In Python, a launch is written {launch[1]}(arguments, grid=..., block=...)."
     return None
 
 
@@ -80,6 +90,9 @@ class _CellHooks:
         run, error = history.current.runs[-1], result and result.error_in_exec
         run.source = result.info.raw_cell if result else run.source
         history.current.end(_describe(error or (result and result.error_before_exec)))
+        is_unparsed = result and isinstance(result.error_before_exec, SyntaxError)
+        if is_unparsed and (advice := _advice_on_syntax(run.source)):
+            print(advice)
         if not isinstance(error, Exception) or history.is_marking():
             return
         if (exercise := skipping.needed_exercise(error)) is not None:

@@ -1,6 +1,7 @@
 """Explains a NameError in a notebook with exercises: which cell to run, or to fix."""
 
 import difflib
+import textwrap
 
 from gpulab.workbook import cells, history, outline
 
@@ -36,6 +37,7 @@ def _saved_cell_that_defines(name: str, running: str, have_run: set[str]) -> str
         if source != running and source not in have_run and name in cells.defined_names(source):
             if number == 0:
                 return "the first code cell of this notebook"
-            start = cells.split_magic(source)[1].strip().partition("\n")[0][:50]
+            line = cells.split_magic(source)[1].strip().partition("\n")[0]
+            start = textwrap.shorten(line, 50, placeholder=" ...")
             return f"the cell with `{start}`" + f' under "{heading}"' * bool(heading)
     return None
