@@ -15,6 +15,7 @@ from gpulab.workbook import cells, editions
 _HEADING = re.compile(r"^#+[ \t]+(.+?)\s*$", re.MULTILINE)
 _EXERCISE_TITLE = re.compile(r"Exercise\b[^:]*:\s*(.+)")
 _MODULE = re.compile(r"\bimport\s+(?:\w+\.)*(\w+)\s+as\s+exercises\b")
+_COURSE_IMPORT = "from gpulab.workbook.course import "
 _CHECK = re.compile(r"^(?:exercises\.)?(\w+)\.check\((?!.*\bgrid\s*=)", re.MULTILINE)
 
 
@@ -64,6 +65,9 @@ def _outline(notebook: list[dict[str, Any]], path: Path) -> Outline:
     code: list[tuple[str, str]] = []
     entries: dict[str, Entry] = {}
     answer, stub, is_marked = "", None, False
+    has_graded_checks = any(_marks(cell).get("grade") for cell in notebook)
+    is_course = any(_COURSE_IMPORT in "".join(cell["source"]) for cell in notebook)
+    expects_check = False  # whether the latest answer has a check without nbgrader's marks to come
     for cell in notebook:
         source, metadata = "".join(cell["source"]), cell.get("metadata", {})
         if cell["cell_type"] == "markdown":
@@ -72,19 +76,29 @@ def _outline(notebook: list[dict[str, Any]], path: Path) -> Outline:
             continue
         heading = headings[-1] if headings else ""
         name = _checked_exercise(source, [each for each, _ in code])
+        if is_course and (own := re.fullmatch(r"check_(\w+)", _marks(cell).get("grade_id", ""))):
+            name = own[1]  # even if the student has commented the check out
         stub_here = metadata.get(editions.STUB_FINGERPRINT)
-        is_answer = bool(stub_here or (metadata.get("nbgrader") or {}).get("solution"))
+        is_answer = bool(stub_here or _marks(cell).get("solution"))
+        if is_answer:
+            expects_check = not _marks(cell).get("solution")
+        if has_graded_checks and not (_marks(cell).get("grade") or expects_check):
+            name = None  # a check in a cell that the student added, perhaps with a typo
         if is_answer or not (name or is_marked):  # without marks, it is the cell above the check
             answer, stub, is_marked = source, stub_here, is_answer
         if name and name not in entries:
             title = match[1] if (match := _EXERCISE_TITLE.match(heading)) else name
             outputs = [dict(each) for each in cell.get("outputs", [])]
             entries[name] = Entry(name, len(entries) + 1, title, answer, stub, outputs)
-            is_marked = False
+            is_marked = expects_check = False
         code.append((source, heading))
     module = _MODULE.search("\n".join(source for source, _ in code))
     title = headings[0] if headings else path.stem
     return Outline(path, title, module[1] if module else path.stem, [*entries.values()], code)
+
+
+def _marks(cell: dict[str, Any]) -> dict[str, Any]:
+    return cell.get("metadata", {}).get("nbgrader") or {}
 
 
 def _checked_exercise(source: str, above: list[str]) -> str | None:

@@ -74,10 +74,10 @@ class Progress:
 
     @property
     def to_do(self) -> str:
-        """Such as "failed: 2; not started: 3, 6". Empty for a notebook that is not started."""
+        """Such as "failed: no. 2; not started: no. 3, 6". Empty if nothing is started."""
         pairs = list(zip(self.notebook.entries, self.states, strict=True))
         return "; ".join(
-            f"{state}: {', '.join(str(entry.number) for entry, its in pairs if its is state)}"
+            f"{state}: no. {', '.join(str(entry.number) for entry, its in pairs if its is state)}"
             for state in State
             if state in self.states and state not in (State.PASSED, self.summary)
         )

@@ -64,7 +64,7 @@ def test_progress_is_kept_and_shown(student, folder, capsys):
     )
     assert "4. colour to grey passed 5. edges failed" in student.run(SHOW).words
     page = (folder / "contents.md").read_text("utf-8")
-    assert "(01_first_kernel.ipynb) | 1 of 6 passed | failed: 5; " in page
+    assert "(01_first_kernel.ipynb) | 1 of 6 passed | failed: no. 5; " in page
 
 
 def test_code_beside_the_marker_is_checked(student):
@@ -73,6 +73,8 @@ def test_code_beside_the_marker_is_checked(student):
         assert "Passed" in attempt(student, "add", stub(FIRST, "add").replace(old, new)).printed
     shown = attempt(student, "apply_relu", stub(FIRST, "apply_relu").replace("raise", "1; raise"))
     assert "Passed" not in shown.printed
+    above = stub(FIRST, "apply_relu").replace("# YOUR", "grid = 1\n    # YOUR")
+    assert "delete the line `raise" in attempt(student, "apply_relu", above).words
 
 
 def test_no_cell_shows_what_a_skipped_cell_should_have_made(student):
@@ -185,3 +187,20 @@ def test_the_outline_numbers_exercises_as_the_headings_do():
         headings = [heading for source, heading in notebook.code if "exercises." in source]
         titles = [f"Exercise {entry.number}: {entry.title}" for entry in notebook.entries]
         assert titles == [*dict.fromkeys(headings)]
+
+
+def test_checks_in_a_students_own_cells_add_no_exercises(tmp_path):
+    notebook = editions.student_edition(editions.read(editions.notebooks()[0]))
+    for place in reversed(range(2, len(notebook.cells))):
+        check = f"exercises.{('rellu', 'edges')[place % 2]}.check(relu)"
+        notebook.cells.insert(place, nbformat.v4.new_code_cell(check))
+    nbformat.write(notebook, tmp_path / "mine.ipynb")
+    assert outline.read(tmp_path / "mine.ipynb").entries == outline.of_course()[0].entries
+
+
+def test_a_check_that_is_commented_out_keeps_its_exercise(tmp_path):
+    notebook = editions.student_edition(editions.read(editions.notebooks()[0]))
+    check = next(cell for cell in notebook.cells if cell.id == "check_relu")
+    check.source = f"# {check.source}"
+    nbformat.write(notebook, tmp_path / "mine.ipynb")
+    assert outline.read(tmp_path / "mine.ipynb").entries == outline.of_course()[0].entries

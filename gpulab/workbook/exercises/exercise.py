@@ -114,6 +114,8 @@ class Exercise:
                 f"{self.name} is not started. Write your code in place of {STUB_MARKER}, run its "
                 "cell, and then this one."
             )
+            if isinstance(failure.__cause__, NotImplementedError):  # the cell has been edited
+                text += " If you have written it, delete the line `raise NotImplementedError`."
             return State.NOT_STARTED, NotStarted(text + self._offer_of_hints(), self.name)
         if case and any(stubs.untouched_exercise(run.source) == self.name for run in own_runs):
             text = f"{self.name} is not started. This is the fault to repair:\n\n{failure}"
