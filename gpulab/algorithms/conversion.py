@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.core.host_arrays import refuse_masked
+from gpulab.core.host_arrays import ragged_row, refuse_masked
 from gpulab.errors import DataError
 
 
@@ -32,7 +32,7 @@ def obstacle_in(name: str, values: Any) -> str | None:
                     "Drop it, or turn it into numbers."
                 )
         return None
-    return _ragged_row(name, values)
+    return ragged_row(name, values)
 
 
 def _non_numbers(column: np.ndarray) -> str | None:
@@ -45,24 +45,3 @@ def _non_numbers(column: np.ndarray) -> str | None:
             except (TypeError, ValueError):
                 return f"{'the text ' * isinstance(value, str)}{value!r}"
     return None
-
-
-def _ragged_row(name: str, values: Any) -> str | None:
-    if not (isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)):
-        return None
-    rows = list(values) if np.iterable(values) else []
-    for index, row in enumerate(rows):
-        if _size(row) != _size(rows[0]):
-            return (
-                f"The rows of {name} must be of one length, but {name}[0] has {_size(rows[0])} "
-                f"and {name}[{index}] has {_size(row)}. Cut or resample them, or pass each alone."
-            )
-        if found := _ragged_row(f"{name}[{index}]", row):
-            return found
-    return None
-
-
-def _size(row: Any) -> str:
-    if not (isinstance(row, list | tuple) or getattr(row, "ndim", 0) > 0):
-        return "no length"
-    return f"{len(row):,} value{'s' * (len(row) != 1)}"

@@ -18,7 +18,7 @@ from gpulab.arrays.base import (
 from gpulab.arrays.layout import Layout, can_broadcast, is_fortran, merge_axes, sizes_in
 from gpulab.arrays.library import blocks, c_type, library
 from gpulab.core.device import device
-from gpulab.core.host_arrays import refuse_masked
+from gpulab.core.host_arrays import ragged_row, refuse_masked
 from gpulab.errors import ArgumentError, DataError
 
 _TILE, _BLOCK = 64, (32, 8)  # as in transpose.cu
@@ -54,7 +54,8 @@ def host_array(values: Any, dtype: DTypeLike | None = None) -> np.ndarray:
     try:
         return np.asarray(download(values) if isinstance(values, ArrayBase) else values, dtype)
     except (ValueError, OverflowError) as error:
-        raise DataError(f"These values do not make an array: {error}") from None
+        cause = ragged_row("values", values)
+        raise DataError(cause or f"These values do not make an array: {error}") from None
     except TypeError as error:
         raise ArgumentError(f"These values do not make an array: {error}") from None
 

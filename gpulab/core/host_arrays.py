@@ -1,5 +1,7 @@
 """NumPy arrays on their way to the device and back."""
 
+from typing import Any
+
 import numpy as np
 
 from gpulab.errors import DataError
@@ -36,3 +38,25 @@ def has_masked(values: object, depth: int = _MAX_DIMENSIONS) -> bool:
         return any(has_masked(each, depth - 1) for each in values)
     # The mask of a record has a byte for each field.
     return isinstance(values, np.ma.MaskedArray) and 1 in np.ma.getmask(values).tobytes()
+
+
+def ragged_row(name: str, values: Any, depth: int = _MAX_DIMENSIONS) -> str | None:
+    """Names the first row of nested lists that has another length than its neighbours."""
+    if not (isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)):
+        return None
+    rows = list(values) if np.iterable(values) else []
+    for index, row in enumerate(rows):
+        if _size(row) != _size(rows[0]):
+            return (
+                f"The rows of {name} must be of one length, but {name}[0] has {_size(rows[0])} "
+                f"and {name}[{index}] has {_size(row)}. Cut or resample them, or pass each alone."
+            )
+        if depth and (found := ragged_row(f"{name}[{index}]", row, depth - 1)):
+            return found
+    return None
+
+
+def _size(row: Any) -> str:
+    if not (isinstance(row, list | tuple) or getattr(row, "ndim", 0) > 0):
+        return "no length"
+    return f"{len(row):,} value{'s' * (len(row) != 1)}"

@@ -131,3 +131,8 @@ def test_a_masked_value_never_counts(use):
 
 def test_a_mask_that_hides_nothing_is_no_obstacle():
     assert float(gl.sum(np.ma.array([1, 2], mask=False))) == 3
+
+
+def test_ragged_lists_name_the_row(device):
+    with pytest.raises(gl.DataError, match=r"values\[0\] has 2 values and values\[1\] has 1 value"):
+        gl.asarray([[1, 2], [3]])
