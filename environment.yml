@@ -16,6 +16,7 @@ dependencies:
   - cuda-nvrtc
   - cuda-cudart-dev  # with the next, the headers that kernels include. mma.h also needs cuda-crt.
   - cuda-cccl
+  - cuda-nvvm-tools  # libdevice, the maths library of whole programs
   - libcublas
   - jupyterlab>=4.4,<5
   - matplotlib-base  # plain matplotlib would pull in Qt

@@ -130,7 +130,7 @@ class Kernel:
     ) -> "Report":
         """Looks for mistakes in this launch, on the emulator. The arrays stay as they were.
 
-        A kernel that gets nowhere for about `budget` seconds (10 by default) is said to hang.
+        A kernel that makes no progress for about `budget` seconds (10 by default) has hung.
         """
         from gpulab.analysis.check import check
 

@@ -68,7 +68,7 @@ class Findings:
             kind, hint = "use-after-free", "Free it only after its last use."
             title = f"Use of freed {allocation} in {title.rpartition(' in ')[2]}"
         elif allocation and kind == "uninitialized":
-            hint = f"New {allocation} holds leftovers. Copy to it or cudaMemset it first."
+            hint = f"New {allocation} is not cleared. Copy to it or cudaMemset it first."
             if short_copy := self.short_copies.get(allocation):
                 rows.append(short_copy)
                 hint = "A copy counts bytes, not elements: multiply by sizeof."
