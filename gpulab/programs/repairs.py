@@ -12,6 +12,11 @@ from gpulab.backends.compiler.tokens import blank
 from gpulab.programs import files
 
 _MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (error|note): (.*)", re.MULTILINE)
+# Visual Studio spaces a launch as `<< <grid, block >> >`.
+_SPACED_LAUNCH = re.compile(r"(?<!operator)<<( *)<([^;]*?)>>( *)>")
+_SIGNATURE = r"(\w[^;{}()\n]*\([^;{}()]*\))"
+_DEVICE_PROTOTYPE = re.compile(rf"^(__device__ ) *(?!__host__){_SIGNATURE};", re.MULTILINE)
+_DEFINITION = re.compile(rf"^{_SIGNATURE}(?=\s*\{{)", re.MULTILINE)
 _DECLARED_HERE = re.compile("previous (declaration|definition)|member declaration nearly matches")
 _SPECIFIERS = re.compile(r"__(?:host|device|global)__")
 _QUALIFIERS = re.compile(r"(?:\w+\s*(?:<[^;{}()]*>)?\s*::\s*)*~?\Z")
@@ -31,9 +36,16 @@ class _Edit(NamedTuple):
 
 
 def in_clangs_spelling(text: str) -> str:
-    """Visual Studio spaces a launch as `<< <grid, block >> >`, which only nvcc takes."""
-    text = re.sub(r"<< <([^;]*?)>> ?>", r"<<< \1>>> ", text.replace("\N{NO-BREAK SPACE}", " "))
+    """The edits that need no error to find their place."""
+    text = _SPACED_LAUNCH.sub(r"<<<\1\2>>>\3", text.replace("\N{NO-BREAK SPACE}", " "))
+    text = _with_specifiers_of_prototypes(text)
     return clang.without_stray_pragmas(clang.with_escaped_registers(text))
+
+
+def _with_specifiers_of_prototypes(text: str) -> str:
+    """Clang takes `int f() {}` after `__device__ int f();` for a second function, of the host."""
+    prototypes = {signature: before for before, signature in _DEVICE_PROTOTYPE.findall(text)}
+    return _DEFINITION.sub(lambda found: prototypes.get(found[1], "") + found[0], text)
 
 
 def repair(texts: Mapping[str, str], log: str) -> dict[str, str]:

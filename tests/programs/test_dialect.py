@@ -1,5 +1,7 @@
 """Programs that nvcc accepts, though clang or libc++ alone would refuse them."""
 
+import textwrap
+
 import pytest
 
 import gpulab as gl
@@ -49,6 +51,28 @@ def test_a_global_may_share_its_name_with_an_algorithm(device):
         }
     """
     assert output(source=source) == "14 5"
+
+
+def test_a_definition_takes_device_from_its_prototype(device):
+    source = textwrap.dedent("""
+        #include <iostream>
+        __device__ int twice(int x);
+        int twice(float x) { return -1; }
+        __global__ void show(char* word) { printf("%s %d", word, twice(4)); }
+        int twice(int x)
+        {
+            return 2 * x;
+        }
+        int main() {
+            char* word;
+            cudaMallocManaged(&word, 9);
+            std::cin >> word;
+            show<<< 1, 2 >> 1 >> >(word);
+            return cudaDeviceSynchronize() + twice(1.0f) + 1;
+        }
+    """)
+    result = gl.Program(source=source).run(input=" two words", quiet=True)
+    assert (result.stdout, result.status) == ("two 8", 0)
 
 
 def test_habits_from_c(device):

@@ -7,6 +7,7 @@ import numpy as np
 from gpulab.analysis import streams
 from gpulab.analysis.streams import Kind, Operation
 from gpulab.programs.emulated.allocations import Allocation
+from gpulab.programs.emulated.device import require_device
 from gpulab.programs.emulated.errors import CudaError, require
 from gpulab.programs.emulated.findings import problem
 from gpulab.programs.emulated.ordering import ShortCopy
@@ -99,6 +100,16 @@ def copy(
     state: State, to: int, source: int, size: int, direction: int, stream: int | None = None
 ) -> None:
     copy_2d(state, to, size, source, size, size, 1, direction, stream)
+
+
+@call("cudaMemcpyPeer", "cudaMemcpyPeerAsync")
+def copy_peer(
+    state: State, to: int, to_device: int, source: int, source_device: int, size: int,
+    stream: int | None = None,
+) -> None:  # fmt: skip
+    require_device(to_device)
+    require_device(source_device)
+    copy(state, to, source, size, _DIRECTIONS.index("DeviceToDevice"), stream)
 
 
 @call("cudaMemcpy2D", "cudaMemcpy2DAsync")

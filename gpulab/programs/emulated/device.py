@@ -93,6 +93,12 @@ def enable_peer_access(state: State, peer: int, flags: int) -> None:
     raise CudaError("PeerAccessUnsupported", "A device is not its own peer.")
 
 
+@call("cudaDeviceDisablePeerAccess")
+def disable_peer_access(state: State, peer: int) -> None:
+    require_device(peer)
+    raise CudaError("PeerAccessNotEnabled", "A device is not its own peer.")
+
+
 @call("cudaDriverGetVersion", "cudaRuntimeGetVersion")
 def version(state: State, result: int) -> None:
     state.give(result, "i", VERSION)

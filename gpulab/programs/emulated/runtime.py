@@ -31,7 +31,7 @@ class Runtime:
         with contextlib.suppress(Disconnected):
             while not (state.options.check and state.sticky):
                 call = state.host.next_call()
-                self.calls += 1
+                self.calls += call.name != "gpulabIdle"  # which an endless loop makes too
                 code = self._answer(call)
                 if state.options.check and state.sticky:
                     return
@@ -54,6 +54,7 @@ class Runtime:
         state, host = self._state, self._state.host
         line = host.line(call.line)
         state.name, state.location = call.name, state.locate(line)
+        state.thread = call.thread
         if len(call.accesses):
             state.ordering.host_accessed(call.accesses, lambda each: state.locate(host.line(each)))
 

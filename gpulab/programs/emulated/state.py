@@ -24,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., None])
 # Each takes the state, and then the arguments of the C function as integers.
 CALLS: dict[str, Callable[..., None]] = {}
 _FIRST_HANDLE = 0x1000
+_LEGACY, _PER_THREAD = 1, 2  # the handles of cudaStreamLegacy and cudaStreamPerThread
 
 
 def call(*names: str) -> Callable[[Function], Function]:
@@ -61,10 +62,12 @@ class State:
 
         # Of the call that is under way:
         self.name = ""
+        self.thread = 0
         self.location: Location | None = None
 
         self._files = files.Files()
         self._handles: dict[int, Any] = {}
+        self._streams_of_threads: dict[int, Stream] = {}
         self._next_handle = _FIRST_HANDLE
 
     def locate(self, line: HostLine) -> Location | None:
@@ -103,8 +106,11 @@ class State:
         return self._handles.pop(handle)
 
     def stream(self, handle: int) -> Stream:
-        """cudaStreamPerThread is taken for the default stream, which orders more than it would."""
-        return self.queue.order.default if handle in (0, 1, 2) else self.thing(handle, Stream)
+        if handle == _PER_THREAD:
+            if self.thread not in self._streams_of_threads:
+                self._streams_of_threads[self.thread] = self.queue.order.create(is_blocking=True)
+            return self._streams_of_threads[self.thread]
+        return self.queue.order.default if handle in (0, _LEGACY) else self.thing(handle, Stream)
 
     def _has_run(self, operation: Operation) -> None:
         if self.options.check:

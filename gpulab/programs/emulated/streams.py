@@ -99,6 +99,13 @@ def add_callback(state: State, stream: int, function: int, data: int, flags: int
     state.queue.put(state.stream(stream), work)
 
 
+@call("gpulabIdle")
+def run_callbacks(state: State) -> None:
+    """The host has made no call for a while, so it may be waiting for one of these."""
+    for operation in [each for each, _ in state.queue.pending if each.kind == "callback"]:
+        state.queue.run(operation.clock)
+
+
 @call("cudaEventCreate", "cudaEventCreateWithFlags")
 def create_event(state: State, result: int, flags: int = 0) -> None:
     require(0 <= flags < 4, f"{flags} is no combination of its flags.")

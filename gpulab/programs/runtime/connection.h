@@ -110,9 +110,26 @@ inline int exchange(const char* name, const uint64_t* arguments, uint64_t count)
     }
 }
 
+// Work runs when a call waits for it. But a program may wait for a callback in its own way, as on
+// a condition variable. So, once it has one, this thread reports when the program has gone quiet.
+inline bool has_called_lately;
+inline void report_silences() {
+    while (true) {
+        sleep_for(500);
+        Lock lock;
+        if (!has_called_lately) exchange("gpulabIdle", nullptr, 0);
+        has_called_lately = false;
+    }
+}
+
 inline int call(const char* name, const uint64_t* arguments, uint64_t count) {
     if (is_in_a_call) return cudaErrorNotPermitted;  // from a stream's callback
     Lock lock;
+    static bool has_callbacks;
+    bool is_callback =
+        !strcmp(name, "cudaLaunchHostFunc") || !strcmp(name, "cudaStreamAddCallback");
+    if (is_callback && !has_callbacks) has_callbacks = true, start_thread(report_silences);
+    has_called_lately = true;
     return exchange(name, arguments, count);
 }
 

@@ -45,6 +45,7 @@ inline void start_thread(void (*function)()) {
 }
 inline uint64_t thread_number() { return GetCurrentThreadId(); }
 inline void pause_briefly() { Sleep(1); }
+inline void sleep_for(int milliseconds) { Sleep(milliseconds); }
 inline void flush_each_line() { setvbuf(stdout, nullptr, _IONBF, 0); }  // it has no line buffering
 
 // Runs `python -m gpulab run THIS_PROGRAM ARGUMENTS...` in this program's stead.
@@ -110,15 +111,17 @@ inline void* map_file(uint64_t file, uint64_t offset, size_t size, void* address
 inline void unmap(void* address, size_t size) { munmap(address, size); }
 inline void start_thread(void (*function)()) {
     auto run = [](void* each) -> void* { return ((void (*)())each)(), nullptr; };
-    sigset_t all, before;  // Ctrl-C must reach a thread that runs the user's code
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    sigset_t blocked, before;  // Ctrl-C must reach a thread that runs the user's code
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);  // but a callback that crashes here should be reported
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     pthread_t thread;
     pthread_create(&thread, nullptr, run, (void*)function);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 inline uint64_t thread_number() { return (uint64_t)pthread_self(); }
 inline void pause_briefly() { usleep(200); }
+inline void sleep_for(int milliseconds) { usleep(1000 * milliseconds); }
 inline void flush_each_line() { setvbuf(stdout, nullptr, _IOLBF, BUFSIZ); }
 
 // Runs `python -m gpulab run THIS_PROGRAM -- ARGUMENTS...` in this program's stead.
