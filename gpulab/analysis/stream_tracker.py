@@ -71,6 +71,7 @@ class StreamTracker:
         self._report = report
         self._histories: dict[Stream, _History] = {}
         self._held: dict[Operation, Callable[[], None]] = {}
+        self._held_targets = streams.rows(0, 0)  # of all of them, which rules most work out at once
         self._polled: Clock = {}
 
     @property
@@ -101,8 +102,7 @@ class StreamTracker:
         is_pageable: bool = False,
     ) -> Operation:
         """Puts an operation into a stream, just before it runs."""
-        if self._held:
-            self.deliver_for(stream, footprint)
+        self.deliver_for(stream, footprint)
         location = user_line() if footprint else None
         operation = self.order.enqueue(self._activate(stream), kind, name, location, nbytes)
         operation.footprint, operation.is_pageable = footprint, is_pageable
@@ -123,11 +123,17 @@ class StreamTracker:
 
     def hold(self, operation: Operation, deliver: Callable[[], None]) -> None:
         """The data of a copy to the host arrives only when something waits for it."""
+        earlier = [self._held_targets] if self._held else []
+        self._held_targets = streams.merged(
+            np.concatenate([*earlier, operation.footprint["write"]])
+        )
         self._held[operation] = deliver
 
     def deliver_for(self, stream: Stream | None, footprint: Footprint) -> bool:
         """Later work of the device does see what held copies write. Returns whether any was due."""
-        end = self.end_of(stream) if self._held else {}
+        if not (self._held and streams.conflict(footprint, {"write": self._held_targets})):
+            return False
+        end = self.end_of(stream)
         needed = [
             each.clock
             for each in self._held

@@ -48,6 +48,9 @@ _WITHOUT_ACCESS = _VIEW_METHODS | {
 _WRITING = {"fill", "put", "copyto", "putmask", "place", "fill_diagonal", "shuffle"}
 
 
+Nodes = list[tuple[ast.AST, ast.AST]]  # each with its parent
+
+
 class Use(NamedTuple):
     array: np.ndarray
     verb: str  # read or write
@@ -58,9 +61,9 @@ class _Unknown(Exception):
     """The value of an expression cannot be had without running it."""
 
 
-def uses_at(frame: FrameType) -> Iterator[Use]:
-    """Those of the frame's next instruction."""
-    for node, parent in _nodes_by_offset(frame.f_code).get(frame.f_lasti, ()):
+def uses_of(nodes: Nodes, frame: FrameType) -> Iterator[Use]:
+    """Those of the frame's next instruction, which carries out the nodes."""
+    for node, parent in nodes:
         for operand, verb in [*_operands(node, parent, frame), *_as_operand(node, parent)]:
             value = _value_or_none(operand, frame)
             for array in value if type(value) in (list, tuple) and verb == "read all" else [value]:
@@ -76,24 +79,26 @@ def _touches_elements(array: np.ndarray, verb: str) -> bool:
 @functools.lru_cache(maxsize=256)
 def _nodes_by_end(text: str) -> dict[object, list[tuple[Any, ast.AST]]]:
     """Each node with its parent. The start of a call's instruction is not always its node's."""
-    found = defaultdict(list)
+    found: dict[object, list[tuple[Any, ast.AST]]] = defaultdict(list)
     try:
         tree = ast.parse(text)
     except SyntaxError:  # a notebook's cell with magics
         return {}
     for parent in ast.walk(tree):
         for node in ast.iter_child_nodes(parent):
-            if type(node) in _INSTRUCTIONS and isinstance(node, ast.expr | ast.stmt):
+            is_idle = isinstance(node, ast.Name | ast.Attribute) and not _as_operand(node, parent)
+            if (
+                isinstance(node, ast.expr | ast.stmt)
+                and type(node) in _INSTRUCTIONS
+                and not is_idle
+            ):
                 found[node.end_lineno, node.end_col_offset].append((node, parent))
     return dict(found)
 
 
-def _nodes_by_offset(code: CodeType) -> dict[int, list[tuple[ast.AST, ast.AST]]]:
-    return _match_instructions(code, code.co_filename)  # equal code may come from another file
-
-
 @functools.lru_cache(maxsize=1024)
-def _match_instructions(code: CodeType, file: str) -> dict[int, list[tuple[ast.AST, ast.AST]]]:
+def nodes_by_offset(code: CodeType, file: str) -> dict[int, Nodes]:
+    """For each instruction that may use an array. Equal code may come from several files."""
     nodes = _nodes_by_end("".join(linecache.getlines(file)))
     found = defaultdict(list)
     for instruction in dis.get_instructions(code):
@@ -166,35 +171,35 @@ def _value_or_none(node: ast.expr, frame: FrameType) -> Any:
 
 
 def _value(node: ast.expr | None, frame: FrameType) -> Any:
-    def value(part: ast.expr | None) -> Any:
-        return _value(part, frame)
-
     match node:
+        case ast.Name(id=name):
+            for scope in frame.f_locals, frame.f_globals, frame.f_builtins:
+                if name in scope:
+                    return scope[name]
+        case ast.Constant(value=constant):
+            return constant
+        case ast.Subscript(value=container, slice=index):
+            return _item(_value(container, frame), _value(index, frame))
+        case ast.BinOp(left=left, op=kind, right=right):
+            operands = _integer(_value(left, frame)), _integer(_value(right, frame))
+            return _OPERATORS[type(kind)](*operands)
+        case ast.Attribute(value=owner, attr=name):
+            return _attribute(_value(owner, frame), name)
         case None:
             return None
-        case ast.Constant(constant):
-            return constant
-        case ast.Name(name):
-            scopes = frame.f_locals, frame.f_globals, frame.f_builtins
-            return next((scope for scope in scopes if name in scope), {})[name]
         case ast.Tuple(items) | ast.List(items):
-            return tuple(map(value, items))
+            return tuple(_value(each, frame) for each in items)
         case ast.Slice(start, stop, step):
-            return slice(value(start), value(stop), value(step))
+            return slice(_value(start, frame), _value(stop, frame), _value(step, frame))
         case ast.UnaryOp(ast.USub(), operand):
-            return -_integer(value(operand))
-        case ast.BinOp(left, kind, right):
-            return _OPERATORS[type(kind)](_integer(value(left)), _integer(value(right)))
-        case ast.Attribute(owner, name):
-            return _attribute(value(owner), name)
-        case ast.Subscript(container, index):
-            return _item(value(container), value(index))
+            return -_integer(_value(operand, frame))
         case ast.Call(ast.Name("len"), [argument]):
-            if isinstance(sized := value(argument), np.ndarray) or type(sized) in (list, tuple):
+            sized = _value(argument, frame)
+            if isinstance(sized, np.ndarray) or type(sized) in (list, tuple):
                 return len(sized)
         case ast.Call(ast.Attribute(owner, name), arguments, []) if name in _VIEW_METHODS:
-            if type(array := value(owner)) is np.ndarray:
-                return getattr(array, name)(*map(value, arguments))
+            if type(array := _value(owner, frame)) is np.ndarray:
+                return getattr(array, name)(*(_value(each, frame) for each in arguments))
     raise _Unknown
 
 

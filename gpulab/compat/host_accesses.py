@@ -11,7 +11,7 @@ import numpy as np
 from gpulab.analysis.call_stack import is_users, user_frames
 from gpulab.analysis.stream_tracker import race_listeners
 from gpulab.backends.lock import device_lock
-from gpulab.compat.array_uses import uses_at
+from gpulab.compat.array_uses import nodes_by_offset, uses_of
 from gpulab.compat.devices import emulator
 from gpulab.compat.host import mapped_arrays, ranges_of
 
@@ -34,35 +34,42 @@ def watch(*arrays: np.ndarray) -> None:
         _watched[id(array)] = array
     if _watched:
         for frame in user_frames():
-            frame.f_trace, frame.f_trace_opcodes = _on_instruction, True
+            if not isinstance(frame.f_trace, _FrameTracer):
+                _on_call(frame, "call", None)
         if sys.gettrace() is not _on_call:
             _tracing.previous = sys.gettrace()
             sys.settrace(_on_call)
 
 
-def _has_stopped() -> bool:
+def _stop_if_all_is_awaited() -> None:
     if race_listeners and emulator().tracker.has_unawaited_work:
-        return False
+        return
     _watched.clear()
     for frame in user_frames():
-        if frame.f_trace is _on_instruction:
+        if isinstance(frame.f_trace, _FrameTracer):
             frame.f_trace, frame.f_trace_opcodes = None, False
     if sys.gettrace() is _on_call:
         sys.settrace(_tracing.previous)
-    return True
 
 
-def _on_call(frame: FrameType, event: str, argument: object) -> Any:
+def _on_call(frame: FrameType, event: str, argument: object) -> "_FrameTracer | None":
     if not is_users(frame.f_code.co_filename) or "site-packages" in frame.f_code.co_filename:
         return None
-    frame.f_trace, frame.f_trace_opcodes = _on_instruction, True  # Python 3.13 needs this order
-    return _on_instruction
+    return _FrameTracer(frame)
 
 
-def _on_instruction(frame: FrameType, event: str, argument: object) -> Any:
-    if event == "opcode" and not _has_stopped():
-        for array, verb, operand in uses_at(frame):
-            if any(np.may_share_memory(array, each) for each in [*_watched.values()]):
-                with device_lock:
-                    emulator().tracker.host_uses(ast.unparse(operand), {verb: ranges_of(array)})
-    return None  # which leaves the frame's trace function as it is
+class _FrameTracer:
+    def __init__(self, frame: FrameType) -> None:
+        self._nodes = nodes_by_offset(frame.f_code, frame.f_code.co_filename)
+        frame.f_trace, frame.f_trace_opcodes = self, True  # Python 3.13 needs this order
+
+    def __call__(self, frame: FrameType, event: str, argument: object) -> Any:
+        """It returns None, which leaves the frame's trace function as it is."""
+        if event == "line":
+            _stop_if_all_is_awaited()
+        elif event == "opcode" and frame.f_lasti in self._nodes:
+            for use in uses_of(self._nodes[frame.f_lasti], frame):
+                if any(np.may_share_memory(use.array, each) for each in [*_watched.values()]):
+                    with device_lock:
+                        footprint = {use.verb: ranges_of(use.array)}
+                        emulator().tracker.host_uses(ast.unparse(use.operand), footprint)

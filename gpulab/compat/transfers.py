@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpulab.analysis.streams import Kind
+from gpulab.analysis.streams import Kind, Operation
 from gpulab.backends.lock import locked
 from gpulab.compat import host_accesses
 from gpulab.compat.devices import emulator
@@ -50,9 +50,9 @@ def copy(target: Side, source: Side, name: str, is_async: bool = False) -> None:
         tracker.hold(operation, functools.partial(np.copyto, target.data, source.data.copy()))
     else:  # A GPU too finishes a copy to pageable memory at once, though it does not promise to.
         target.data[...] = source.data
-    if host and not is_async:
+    if not is_async and (host or _blocks_the_host(operation, target, source)):
         tracker.host_waits(operation.clock)
-    elif is_async:
+    else:
         host_accesses.watch(*(x.data for x in (target, source) if x.address is None))
 
 
@@ -61,6 +61,14 @@ def fill(target: Side, value: np.ndarray | int) -> None:
     tracker = emulator().tracker
     if target.data.size:
         footprint = {"write": target.ranges()} if tracker.needs_footprint(None) else {}
-        tracker.add(None, "memset", "memset", footprint, target.data.size)
+        operation = tracker.add(None, "memset", "memset", footprint, target.data.size)
         target.data[...] = value
+        if _blocks_the_host(operation, target):
+            tracker.host_waits(operation.clock)
         host_accesses.watch()
+
+
+def _blocks_the_host(operation: Operation, *sides: Side) -> bool:
+    """A plain memset or copy on the device returns at once, unless the host shares its memory."""
+    is_plain = operation.stream is emulator().tracker.order.default
+    return is_plain and any(is_page_locked(each.data) for each in sides)

@@ -223,3 +223,13 @@ def test_progress_counts_the_rows(rng, capsys, monkeypatch):
 def test_a_bad_parameter_is_named(estimator, name, value):
     with pytest.raises(gl.DataError, match=f"{name} must be .*, not {value!r}"):
         clone(estimator).set_params(**{name: value}).fit([[0.0], [1.0]], [0, 1])
+
+
+@pytest.mark.usefixtures("every_race_is_found")
+def test_no_batch_is_uploaded_while_a_kernel_reads_the_one_before(emulator, rng):
+    x = rng.normal(size=(30, 3))
+    in_batches, whole = (
+        ELMRegressor(4, batch_size=size, random_state=0).fit(x, x[:, 0]).predict(x)
+        for size in (8, 30)
+    )
+    np.testing.assert_allclose(in_batches, whole, atol=1e-4)

@@ -149,6 +149,11 @@ def test_the_source_of_an_upload_may_be_read_and_if_pageable_written(check):
     assert check("x.set_async(h, s); h.sum(); x.set_async(a := np.ones(8, 'f'), s); a[0] = 2") == []
 
 
+def test_a_plain_memset_of_managed_memory_is_waited_for(check):
+    code = "m = drv.managed_zeros(8, 'i'); drv.memset_d32{}(m.base, 1, 8{})\nm.sum()"
+    assert check(code.format("", "")) == [] and check(code.format("_async", ", s"))
+
+
 def test_a_2d_copy_touches_only_its_rows(check):
     code = """
         c = drv.Memcpy2D(); c.set_src_device(x.gpudata); c.set_dst_host(h)

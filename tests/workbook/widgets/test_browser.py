@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import nbformat
 import numpy as np
@@ -14,6 +15,7 @@ from tests.workbook.browser import HEIGHT, expect, lab_in_a_browser
 
 pytestmark = pytest.mark.xdist_group("widgets")  # the tests share one notebook, in their order
 
+PIPELINE = Path(__file__).parents[2] / "programs" / "pipeline.cu"
 SETUP = f"""%load_ext gpulab
 import os, numpy as np, gpulab as gl
 from gpulab.workbook.widgets import explore_launch, tuner, view_accesses
@@ -38,6 +40,7 @@ display(pay.profile(one, grid=1, block=1, registers=32), pay.check(one, grid=1, 
 from IPython.display import HTML
 HTML("$1 and $2")""",
     "memory": "gl.memory()",
+    "timeline": f"gl.Program({str(PIPELINE)!r}).profile('pinned', 0, gpu='T4')",
     "progress": """import time
 from gpulab.progress import progress_bar
 with progress_bar("Counting", 4, "steps", show=True) as bar:
@@ -265,6 +268,20 @@ def test_memory_lists_an_array_under_its_own_name(lab):
     expect(cell(lab, "memory").locator("tr", has_text="(200,)").locator("td").first).to_have_text(
         "d"
     )
+
+
+def test_a_timeline_draws_a_download_under_the_next_upload(lab):
+    timeline = cell(lab, "timeline").get_by_role("img", name="Timeline")
+    cell(lab, "timeline").scroll_into_view_if_needed()
+    copies = timeline.get_by_title("cudaMemcpyAsync")
+    expect(copies).to_have_count(8)
+    first, download, upload, *_, last = (each.bounding_box() for each in copies.all())
+    assert (
+        first["x"] + first["width"] <= upload["x"] + 1 and first["y"] == download["y"] < upload["y"]
+    )
+    assert upload["x"] < download["x"] < upload["x"] + upload["width"]
+    whole = timeline.bounding_box()
+    assert last["x"] + last["width"] == pytest.approx(whole["x"] + whole["width"], abs=1)
 
 
 def test_a_progress_bar_is_not_on_red_and_leaves_nothing(lab):
