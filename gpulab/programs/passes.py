@@ -48,7 +48,7 @@ _GPU_PASS = [
 _MOST_REPAIRS = 5  # one may uncover the next
 _INCLUDES_CUBLAS = re.compile(r"#\s*include\s*[<\"]cublas_v2\.h")
 # Most of a compilation goes on these, so they are precompiled.
-_COMMON_HEADERS = ("iostream", "vector", "chrono", "algorithm", "random")
+_COMMON_HEADERS = ("iostream", "vector", "chrono", "algorithm", "random", r"bits/stdc\+\+\.h")
 
 
 @dataclass(frozen=True)
