@@ -150,9 +150,13 @@ class _Counter(Observer):
                     addresses = np.where(mask, offsets + int(region), addresses)
             if addresses.max() != warps.IDLE:
                 self._batch.charge(40)
-                rows = warps.by_warp(self._batch, addresses, warps.IDLE)
+                # Often few blocks take part. A single column stands for all of them.
+                is_busy = (addresses != warps.IDLE).any(axis=0)
+                weights = self._batch_weights[is_busy if len(is_busy) > 1 else slice(None)]
+                rows = warps.by_warp(self._batch, addresses[:, is_busy], warps.IDLE)
                 for name, amounts in _costs(rows.reshape(-1, WARP), space, site).items():
-                    self._lines[site.location][name] += self._total(amounts.reshape(len(rows), -1))
+                    by_block = amounts.reshape(len(rows), -1).sum(axis=1)
+                    self._lines[site.location][name] += (by_block * weights).sum().item()
                 if space == "global" and site.verb == "atomic update":
                     self.uses_atomic_results |= any(site.used) and "cas" not in site.modifiers
 
