@@ -43,7 +43,7 @@ class Variable:
     type: str  # of one element, such as b8 or f32
     size: int
     alignment: int
-    values: tuple[str, ...]
+    initializer: str  # its first elements, between commas
     is_extern: bool
 
 
@@ -135,9 +135,16 @@ def useful_registers(function: Function) -> set[str]:
     return set(useful)
 
 
+def has_only_integers(variable: Variable) -> bool:
+    """Whether its initial values are all decimal, as are the bytes of a large array."""
+    return not re.search(r"[^\d, ]", variable.initializer)
+
+
 def symbols_in(variable: Variable) -> set[str]:
     """The functions and variables whose addresses are among its initial values."""
-    matches = map(ADDRESS_VALUE.fullmatch, set(variable.values))
+    if has_only_integers(variable):
+        return set()
+    matches = (ADDRESS_VALUE.fullmatch(x.strip()) for x in set(variable.initializer.split(",")))
     return {match["symbol"] for match in matches if match}
 
 
@@ -172,7 +179,7 @@ def _variable(text: str) -> Variable | None:
         type=element[1],
         size=width * (1 if match["length"] is None else int(match["length"] or 0)),
         alignment=int(alignment[1]) if alignment else width,
-        values=tuple(re.findall(r"[^{},\s]+", match["values"] or "")),
+        initializer=(match["values"] or "").strip("{} \n"),
         is_extern="extern" in (match["linkage"] or ""),
     )
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.source import Location, SourceLines
 from gpulab.backends.emulator.arithmetic import DTYPES
@@ -81,12 +83,9 @@ class Executable:
             regions[each.name] = self._heap.allocate(size, each.space, each.name)
         regions |= existing
         for variable in new:
-            dtype = DTYPES[variable.type]
-            elements = regions[variable.name].bytes.view(dtype)
-            elements[:] = 0
-            texts = {text: _with_addresses(text, regions) for text in set(variable.values)}
-            numbers = {text: literal(each, dtype).item() for text, each in texts.items()}
-            elements[: len(variable.values)] = [numbers[text] for text in variable.values]
+            values = _initial_values(variable, regions).view(np.uint8)
+            regions[variable.name].bytes[:] = 0
+            regions[variable.name].bytes[: len(values)] = values
         return regions
 
     def _new_plan(self, symbol: str, name: str) -> Plan:
@@ -113,6 +112,15 @@ class Executable:
         return Plan(
             functions[0], [*shared.values()], local, 8 * at_deepest_call(registers), retries
         )
+
+
+def _initial_values(variable: ptx.Variable, regions: dict[str, Region]) -> np.ndarray:
+    dtype = DTYPES[variable.type]
+    if ptx.has_only_integers(variable):  # there may be millions
+        return np.fromstring(variable.initializer, f"u{dtype.itemsize}", sep=",")
+    texts = [text.strip() for text in variable.initializer.split(",")]
+    numbers = {text: literal(_with_addresses(text, regions), dtype).item() for text in set(texts)}
+    return np.array([numbers[text] for text in texts], dtype)
 
 
 def _with_addresses(text: str, regions: dict[str, Region]) -> str:
