@@ -8,6 +8,7 @@ from gpulab.analysis import race_reports, shuffles
 from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.races import RaceFinder
 from gpulab.analysis.report import Problem, Report, line_numbers, quote
+from gpulab.analysis.slices import SliceOverrunFinder
 from gpulab.analysis.uninitialized import UninitializedFinder
 from gpulab.analysis.uninitialized_variables import UndefinedAddress, UninitializedVariableFinder
 from gpulab.backends.compiler.source import Location
@@ -18,11 +19,11 @@ from gpulab.errors import KernelFault
 def check(context: LaunchContext, initialized: Collection[int], budget: float | None) -> Report:
     """`initialized` are the addresses of the arrays that the host has written in full."""
     has_fences = context.program.has_fences(context.kernel)
-    checker = _Checker(initialized, RaceFinder(set(), has_fences))
+    checker = _Checker(context, initialized, RaceFinder(set(), has_fences))
     fault = _run(context, checker, budget)
     if checker.races.has_missed_reads and not (fault and fault.kind == "hang"):
         # Most arrays are only read, so reads are tracked only now that we know the others.
-        checker = _Checker(initialized, RaceFinder(checker.races.written, has_fences))
+        checker = _Checker(context, initialized, RaceFinder(checker.races.written, has_fences))
         fault = _run(context, checker, budget)
 
     races = race_reports.problems(checker.races, context)
@@ -32,7 +33,7 @@ def check(context: LaunchContext, initialized: Collection[int], budget: float | 
         each for each in checker.uninitialized.problems() if racing_lines.isdisjoint(each.lines)
     ]
     problems = [*checker.variables.problems(), *checker.barrier_problems(), *races, *uninitialized]
-    problems += [fault] if fault else []
+    problems += [*checker.slices.problems(), *([fault] if fault else [])]
     problems = problems or shuffles.first_that_changes_the_result(context, checker.shuffles, budget)
     return Report(context.kernel.name, tuple(problems), stopped_early=not checker.has_finished)
 
@@ -52,10 +53,13 @@ def _run(context: LaunchContext, checker: "_Checker", budget: float | None) -> P
 class _Checker(Observer):
     needs_instrumentation = True
 
-    def __init__(self, initialized: Collection[int], races: RaceFinder) -> None:
+    def __init__(
+        self, context: LaunchContext, initialized: Collection[int], races: RaceFinder
+    ) -> None:
         self.races = races
         self.uninitialized = UninitializedFinder(initialized)
         self.variables = UninitializedVariableFinder()
+        self.slices = SliceOverrunFinder(context.arrays)
         self.has_finished = False
         self.shuffles: dict[Location | None, Problem] = {}
         self._partial_barrier: Problem | None = None
@@ -71,6 +75,8 @@ class _Checker(Observer):
             if target.region.space in ("global", "shared"):
                 self.races.access(access, target)
                 self.uninitialized.access(access.site, target)
+            if target.region.space == "global":
+                self.slices.access(self._batch, access.site, target)
 
     def undefined_use(self, use: UndefinedUse) -> None:
         self.variables.add(self._batch, use)

@@ -2,12 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gpulab.backends.compiler.source import SourceLines
 from gpulab.backends.emulator.backend import EmulatedProgram
 from gpulab.backends.emulator.events import Observer, WorkMeter
 from gpulab.backends.interface import Launch, Signature
 from gpulab.backends.lock import locked
+
+
+class ArrayArgument(NamedTuple):
+    """What a pointer was given. It may be only a slice of its allocation."""
+
+    name: str
+    address: int
+    nbytes: int
+    itemsize: int
+
+    @property
+    def end(self) -> int:
+        return self.address + self.nbytes
 
 
 @dataclass(frozen=True)
@@ -20,6 +34,7 @@ class LaunchContext:
     shape: Launch
     blocks: Sequence[int] | None = None  # if not all are to run: their numbers, in rising order
     work: WorkMeter = field(default_factory=WorkMeter)
+    arrays: Sequence[ArrayArgument] = ()  # those whose ends are known
 
     @locked
     def run(

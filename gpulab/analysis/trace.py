@@ -10,7 +10,7 @@ from gpulab.analysis.context import LaunchContext
 from gpulab.backends.compiler.debug_info import Variable
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.compiler.types import element_layout
-from gpulab.backends.emulator.events import Access, Batch, Observer, Region
+from gpulab.backends.emulator.events import Access, Batch, Observer, Region, lanes
 from gpulab.errors import LaunchError
 from gpulab.formatting import html_output, html_table, text_table
 
@@ -94,7 +94,8 @@ class Recorder(Observer):
     def access(self, access: Access) -> None:
         batch, site = self._batch, access.site
         for region, offsets, mask in access.targets:
-            variable = batch.variable(region)
+            first = lanes.at(offsets, lanes.first_of(mask))
+            variable = batch.variable(region, first)
             if region.space not in _SPACES or (region.symbol and variable is None):
                 continue  # a thread's own memory, or the compiler's
             blocks, threads = np.nonzero(batch.broadcast(mask).T)
@@ -108,7 +109,11 @@ class Recorder(Observer):
             step["line"] = site.location.line if site.location else 0
             step["block"], step["thread"] = batch.block_numbers[blocks], threads
             step["kind"], step["space"] = site.verb.split()[0], _SPACES[region.space]
-            step["array"] = batch.region_name(region)
+            step["array"] = batch.region_name(region, first)
             step["offset"], step["size"] = batch.broadcast(offsets)[threads, blocks], site.width
-            step["index"] = step["offset"] // (element_layout(variable.type)[0] if variable else 1)
+            step["index"] = step["offset"]
+            if variable:
+                step["index"] = (step["offset"] - variable.start) // element_layout(variable.type)[
+                    0
+                ]
             self.steps.append(Step(step, region, variable, site.location))

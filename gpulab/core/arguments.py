@@ -16,6 +16,7 @@ from gpulab.core.values import describe, holds, mismatch, write_value
 from gpulab.errors import ArgumentError
 
 _BYTE = np.dtype(np.uint8)
+_MAX_COPIED_WHOLE = 2**28  # bytes of an allocation on a GPU, of which a slice is to be analysed
 
 
 @dataclass
@@ -29,10 +30,13 @@ class _HostArray:
 
 
 @dataclass
-class _DeviceArray:
+class DeviceArray:
+    """An array that a pointer was given, which may be a slice of its allocation."""
+
+    name: str
     address: int
     nbytes: int
-    offset: int
+    offset: int  # of the pointer
     is_written: bool
     dtype: np.dtype
 
@@ -45,7 +49,7 @@ class Arguments:
     ) -> None:
         self._backend = backend
         self._host: dict[object, _HostArray] = {}
-        self._device: list[_DeviceArray] = []
+        self.arrays: list[DeviceArray] = []
         self.buffers: list[Buffer] = []
         self.packed = bytearray(size)
         for each, value in zip(fields, values, strict=True):
@@ -63,8 +67,9 @@ class Arguments:
             self.buffers.append(host.copy.buffer)
             for offset in host.offsets:
                 self._point(offset, host.copy.address)
-                self._device.append(
-                    _DeviceArray(
+                self.arrays.append(
+                    DeviceArray(
+                        host.name,
                         host.copy.address,
                         host.copy.nbytes,
                         offset,
@@ -90,11 +95,11 @@ class Arguments:
     def use_scratch_copies(self) -> Callable[[], None]:
         """Points the kernel at copies of what it may write. Returns a function that fills them."""
         copies: dict[tuple[int, int], Buffer] = {}
-        for each in self._device:
+        for each in self.arrays:
             if each.is_written and each.nbytes:
                 scratch = Buffer(self._backend, (each.nbytes,), _BYTE, "copy for timing")
                 copies.setdefault((each.address, each.nbytes), scratch)
-        for each in self._device:
+        for each in self.arrays:
             if copy := copies.get((each.address, each.nbytes)):
                 self._point(each.offset, copy.address)
         self.buffers += copies.values()
@@ -116,7 +121,7 @@ class Arguments:
 
     def read(self, parameter: Field) -> np.ndarray:
         """What a pointer points to now, as a flat array."""
-        array = next(each for each in self._device if each.offset == parameter.offset)
+        array = next(each for each in self.arrays if each.offset == parameter.offset)
         data = np.empty(array.nbytes, np.uint8)
         if array.nbytes:
             self._backend.download(data, self.address(parameter))
@@ -149,8 +154,8 @@ class Arguments:
                 )
         _check_elements(parameter, pointer, dtype, nbytes)
         self._point(parameter.offset, address)
-        self._device.append(
-            _DeviceArray(address, nbytes, parameter.offset, not pointer.const, dtype)
+        self.arrays.append(
+            DeviceArray(parameter.name, address, nbytes, parameter.offset, not pointer.const, dtype)
         )
 
     def _add_host_array(self, parameter: Field, pointer: Pointer, array: np.ndarray) -> None:
@@ -182,10 +187,13 @@ class CopiedArguments(Arguments):
         view = view_of(value)
         if view and view.buffer.backend is not self._backend:
             _check_view(parameter, pointer, view)
-            copy = self._copy((view.buffer, view.offset), view.shape, view.dtype)
+            # With its allocation, a slice keeps its alignment and its overlap with other slices.
+            is_small = view.nbytes <= view.buffer.nbytes <= _MAX_COPIED_WHOLE
+            source = View(view.buffer, (view.buffer.nbytes,), _BYTE) if is_small else view
+            copy = self._copy((view.buffer, source.offset), source.shape, source.dtype)
             if not view.buffer.is_untouched:
-                copy.write(view.read())
-            value = copy
+                copy.write(source.read())
+            value = View(copy.buffer, view.shape, view.dtype, view.offset - source.offset)
         elif view is None and not (value is None or isinstance(value, np.ndarray)):
             address, dtype, nbytes = _foreign_array(parameter, pointer, value)
             data = np.empty(nbytes, np.uint8)

@@ -214,13 +214,19 @@ class Kernel:
         self, values: Sequence[Any], grid: Dimensions, block: Dimensions, shared: int = 0
     ) -> tuple[Arguments, "LaunchContext"]:
         """Sets a launch up on the emulator, for an analysis. The arguments hold its memory."""
-        from gpulab.analysis.context import LaunchContext
+        from gpulab.analysis.context import ArrayArgument, LaunchContext
 
         emulator, source = backend_named("emulator"), self.source
         program: Any = self.compilation.program(emulator, self.instance, as_written=True)
         bound, shape = self._bind(CopiedArguments, emulator, program, values, grid, block, shared)
+        signature, packed = self._signature_in(program), bytes(bound.packed)
+        # The library passes a part of a matrix as its first row and a leading dimension.
+        arrays = [
+            ArrayArgument(each.name, each.address, each.nbytes, each.dtype.itemsize)
+            for each in ([] if source.trusted else bound.arrays)
+        ]
         return bound, LaunchContext(
-            source, self.instance, program, self._signature_in(program), bytes(bound.packed), shape
+            source, self.instance, program, signature, packed, shape, arrays=arrays
         )
 
     def _signature_in(self, program: Program) -> Signature:

@@ -35,6 +35,7 @@ Node = dict[str, str]
 class Variable:
     name: str
     type: CType
+    start: int = 0  # of a kernel's pointer: how many bytes into its allocation it points
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,10 @@ class DebugInfo:
         return found
 
     def variable(self, reference: str) -> Variable:
-        """A variable, or for a function its result."""
+        """A variable, for a function its result, or for a struct an unnamed one of its type."""
         node = self._node(reference)
+        if node["class"] == "DICompositeType":
+            return Variable(f"{node.get('name', '')}(...)", self._type(reference))
         name, type_ = self._qualified_name(node), node["type"]
         if node["class"] == "DISubprogram":
             name, type_ = f"{name}()", [*self._list(self._node(type_)["types"]), "null"][0]
@@ -85,6 +88,10 @@ class DebugInfo:
             (member,) = self._members(self._node(type_))
             name, type_ = name.removeprefix(STORAGE_PREFIX), member["baseType"]
         return Variable(name, self._type(type_))
+
+    def constructed_by(self, symbol: str) -> str | None:
+        """The struct of which a function is a constructor."""
+        return self._constructors.get(symbol)
 
     def is_reference(self, variable: str) -> bool:
         return "reference_type" in self._node(self._node(variable)["type"]).get("tag", "")
@@ -106,6 +113,17 @@ class DebugInfo:
         name = re.search(r'!"(_ZTS\w+)"', self.module.metadata[self._list(tag)[1]])
         struct = self._structs.get(name[1], "") if name else ""
         return int(self._node(struct).get("align", 8)) // 8
+
+    @cached_property
+    def _constructors(self) -> dict[str, str]:
+        found = {}
+        for function in self.module.functions:
+            node = self._node(function.subprogram)
+            struct = self._node(node.get("scope", ""))
+            name = struct.get("name", "").partition("<")[0]
+            if struct["class"] == "DICompositeType" and name == node.get("name"):
+                found[function.symbol] = node["scope"]
+        return found
 
     @cached_property
     def _structs(self) -> dict[str, str]:

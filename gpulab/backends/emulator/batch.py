@@ -37,7 +37,7 @@ class LaunchState:
     shape: Launch
     heap: Heap
     budget: float  # estimated microseconds of work that may pass without progress
-    describe: Callable[[Region], Variable | None]
+    describe: Callable[[Region, int], Variable | None]
     observer: Observer | None = None
     progress: Callable[[float], None] = lambda blocks: None  # with 0, it only redraws the bar
     work: WorkMeter = field(default_factory=WorkMeter)
@@ -111,18 +111,18 @@ class Batch:
         thread, block = self.position(lane)
         return f"thread {self.shape.thread_name(thread)} of block {self.shape.block_name(block)}"
 
-    def variable(self, region: Region) -> Variable | None:
-        return self.state.describe(region)
+    def variable(self, region: Region, offset: int = 0) -> Variable | None:
+        return self.state.describe(region, offset)
 
-    def region_name(self, region: Region) -> str:
-        variable = self.variable(region)
+    def region_name(self, region: Region, offset: int = 0) -> str:
+        variable = self.variable(region, offset)
         return variable.name if variable else ("a variable" if region.symbol else "an array")
 
     def element_name(self, region: Region, offset: int) -> str:
-        variable, space = self.variable(region), SPACE_LABELS.get(region.space, "")
+        variable, space = self.variable(region, offset), SPACE_LABELS.get(region.space, "")
         if variable is None:
             return f"byte {offset} of {self.region_name(region)}{space}"
-        element, inner = element_layout(variable.type)
+        (element, inner), offset = element_layout(variable.type), offset - variable.start
         is_single = not isinstance(variable.type, Pointer | FixedArray) and 0 <= offset < element
         return f"{variable.name}{'' if is_single else _subscripts(offset // element, inner)}{space}"
 

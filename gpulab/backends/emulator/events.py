@@ -46,10 +46,10 @@ class Batch(Protocol):
     def thread_name(self, lane: Lane) -> str:
         """Such as `thread (5, 2) of block 3`."""
 
-    def variable(self, region: Region) -> Variable | None:
-        """The name and type under which the kernel knows a region."""
+    def variable(self, region: Region, offset: int = 0) -> Variable | None:
+        """The name and type under which the kernel knows a region, or the slice at `offset`."""
 
-    def region_name(self, region: Region) -> str: ...
+    def region_name(self, region: Region, offset: int = 0) -> str: ...
 
     def element_name(self, region: Region, offset: int) -> str:
         """Such as `tile[3][7] (shared memory)`."""
@@ -90,6 +90,11 @@ class Site:
     @property
     def width(self) -> int:
         return self.dtype.itemsize * self.count
+
+    @property
+    def is_volatile(self) -> bool:
+        """Inline PTX has further ways to say that other threads use the address meanwhile."""
+        return not {"volatile", "relaxed", "acquire", "release"}.isdisjoint(self.modifiers)
 
     def element_offsets(self, offsets: np.ndarray) -> list[np.ndarray]:
         """Where each element of a vector lies, given where the vector does."""

@@ -50,22 +50,30 @@ def bad_access(
     width: int,
 ) -> KernelFault:
     """An access that is misaligned, or not wholly inside its region."""
-    variable = batch.variable(region)
-    name, space = batch.region_name(region), SPACE_LABELS.get(region.space, "")
+    variable = batch.variable(region, offset)
+    name, space = batch.region_name(region, offset), SPACE_LABELS.get(region.space, "")
+    start = variable.start if variable else 0
     if region.symbol.startswith(UNSET_PREFIX):
         what = f"Invalid {verb} through the uninitialized pointer {name}"
         hint = f"{name} is declared without a value. Set it on every path that leads here."
         return fault(batch, "uninitialized", faulting, location, what, hint)
     if 0 <= offset <= region.size - width:
-        what = f"Misaligned {verb} of {width} bytes at byte {offset} of {name}{space}"
-        hint = f"The address must be a multiple of {width}. Check the index before a pointer cast."
+        what = f"Misaligned {verb} of {width} bytes at byte {offset - start} of {name}{space}"
+        hint = f"The address must be a multiple of {width}. " + (
+            f"{name} itself starts at byte {start} of an array."
+            if start % width
+            else "Check the index before a pointer cast."
+        )
         return fault(batch, "misaligned", faulting, location, what, hint)
 
     if variable:
         element, inner = element_layout(variable.type)
-        rows = region.size // element // math.prod(inner)
+        rows = max(0, region.size - start) // element // math.prod(inner)
         count = " x ".join(map(str, [rows, *inner]))
-        extent = f"{name} has {count} element{'s' * (count != '1')}."
+        extent = f"{name} has {count} element{'s' * (count != '1')}"
+        extent += (
+            f" left, as it starts at element {start // element} of an array." if start else "."
+        )
     else:
         extent = f"It has {region.size} bytes."
     if 0 <= offset < region.size:
@@ -97,8 +105,8 @@ def bad_subscript(
 ) -> KernelFault:
     """An index past the end of a row or of a member, whether or not the variable goes on."""
     start, offset, index, length = subscript
-    variable, space = batch.variable(region), SPACE_LABELS.get(region.space, "")
-    whole = Field(variable.name, variable.type, 0) if variable else None
+    variable, space = batch.variable(region, start), SPACE_LABELS.get(region.space, "")
+    whole = Field(variable.name, variable.type, variable.start) if variable else None
     names = [
         each.name
         for each in (subobjects(whole, start) if whole else ())
@@ -112,7 +120,7 @@ def bad_subscript(
         if 0 <= offset < region.size:
             extent += f", so this lands on {[*subobjects(whole, offset)][-1].name}"
     else:  # it is seen through a cast
-        what = f"element {index} of an array inside {batch.region_name(region)}{space}"
+        what = f"element {index} of an array inside {batch.region_name(region, start)}{space}"
         extent = f"That array has {length} elements"
     hint = f"{extent}. Check the index, or guard the access."
     return fault(

@@ -194,16 +194,19 @@ class EmulatedProgram(Program):
         decoder = partial(InstrumentedDecoder, self._info, Tracker())
         return Executable(self._heap, self._source, assembly, decoder, self._plain.regions)
 
-    def _describe(self, kernel: Signature, arguments: bytes, region: Region) -> Variable | None:
-        """The name and type under which the kernel knows a region."""
+    def _describe(
+        self, kernel: Signature, arguments: bytes, region: Region, offset: int
+    ) -> Variable | None:
+        """Of several pointers into the region, this is the nearest that is not past `offset`."""
         if region.symbol:
             node = node_of(region.symbol)
             return self._info.variable(node) if node else self._known.get(region.symbol)
+        pointers = []
         for part in (part for parameter in kernel.parameters for part in parts(parameter)):
             address = int.from_bytes(arguments[part.offset : part.offset + 8], "little")
             if isinstance(part.type, Pointer) and self._heap.regions.get(key_of(address)) is region:
-                return Variable(part.name, part.type)
-        return None
+                pointers.append(Variable(part.name, part.type, address - int(region)))
+        return min(pointers, key=lambda x: (x.start > offset, abs(offset - x.start)), default=None)
 
 
 def _allocate_shared_memory(batch: Batch, variables: list[ptx.Variable]) -> None:
