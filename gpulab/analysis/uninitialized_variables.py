@@ -42,6 +42,8 @@ def _problem(batch: Batch, use: UndefinedUse) -> Problem:
         title = f"Use of the result of {name}, which returned none"
         hint = f"Give {name} a `return` on every path."
         remarks = {use.location: remarks[use.location]}
+    elif name.endswith("(...)"):
+        hint = f"The constructor of {use.variable.type.name} leaves it without a value."
     else:
         zero = {FixedArray: "{}", Struct: "{}", Pointer: "..."}.get(type(use.variable.type), "0")
         hint = (

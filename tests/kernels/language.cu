@@ -17,6 +17,10 @@ KERNEL(collatz_steps) {
     for (long long n = x[I] + 1; n != 1; steps++) n = n % 2 ? 3 * n + 1 : n / 2;
     y[I] = steps;
 }
+KERNEL(integers_of_128_bits) {
+    __int128 wide = __int128(-0x1p80f * x[I]);
+    y[I] = int(double(wide / (__int128(3) << 70)));
+}
 KERNEL(break_and_continue) {
     int sum = 0;
     for (int i = 0; i < 20; i++) {

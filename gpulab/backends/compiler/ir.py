@@ -109,6 +109,12 @@ class Instruction:
         is_same = kept == self._parts["metadata"]
         return self if is_same else Instruction(self.text[: self._parts.start("metadata")] + kept)
 
+    def with_arguments(self, *arguments: Operand) -> "Instruction":
+        """The same call, with other arguments."""
+        old = _last_parentheses(self._parts["rest"])
+        before, _, after = self.text.rpartition(f"({old})")
+        return Instruction(f"{before}({', '.join(map(str, arguments))}){after}")
+
     def replacing(self, old: str, new: str) -> "Instruction":
         """The same instruction, with another value in place of one."""
         return Instruction(re.sub(rf"{re.escape(old)}(?![\w.$-])", lambda _: new, self.text))

@@ -1,5 +1,6 @@
 """Turns PTX instructions into steps: Python closures that the scheduler calls with a `Frame`."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.source import Location
-from gpulab.backends.emulator import access, atomics, collectives, faults, integers, lanes
+from gpulab.backends.emulator import access, atomics, bulk, collectives, faults, integers, lanes
 from gpulab.backends.emulator.arithmetic import BOOL, DTYPES, U32, flops, semantics_of
 from gpulab.backends.emulator.batch import Frame, Step
 from gpulab.backends.emulator.events import Site
@@ -23,7 +24,7 @@ Linker = Callable[[str, list[str], Location | None], Step]
 
 _ADDRESS = re.compile(r"\[\s*(?P<base>[^+\]\s]+)\s*(?:\+\s*(?P<offset>-?\w+)\s*)?\]")
 _CARRY = Operand("carry", BOOL, 1)
-_U64 = DTYPES["u64"]
+_U64, _I64 = DTYPES["u64"], DTYPES["s64"]
 
 
 class Decoder:
@@ -40,7 +41,7 @@ class Decoder:
             "shfl": self._shuffle, "vote": self._vote, "match": self._match, "call": self._call,
             "activemask": self._active_mask, "trap": self._trap, "membar": self._fence_or_hint,
             "fence": self._fence_or_hint, "nanosleep": self._fence_or_hint,
-            "prefetch": self._fence_or_hint,
+            "prefetch": self._fence_or_hint, "bulk": self._bulk,
         }  # fmt: skip
 
     def decode(self, locate: Callable[[tuple[int, int]], Location | None]) -> list[Item]:
@@ -71,6 +72,9 @@ class Decoder:
             effect: Iterator[Item] = iter([Goto(label, "", self._location)])
         else:
             effect = self._handlers.get(instruction.opcode, self._arithmetic)(instruction)
+            if instruction.opcode != "fence" and {"release", "acq_rel"} & {*instruction.modifiers}:
+                fence = self._fence_or_hint(replace(instruction, opcode="fence"))
+                effect = itertools.chain(fence, effect)
         if not condition:
             yield from effect
         elif instruction.guard == condition:  # `@p x` becomes `if (p) { x }`
@@ -172,7 +176,7 @@ class Decoder:
         site = replace(site, used=tuple(each.name in self._read_later for each in results))
         operation = self._producing(lambda frame, _: access.load(frame, site), results, [base], 6)
         operation.site = site
-        operation.polls = not {"volatile", "relaxed", "acquire"}.isdisjoint(instruction.modifiers)
+        operation.polls = site.is_volatile
         yield operation
 
     def _store(self, instruction: ptx.Instruction) -> Iterator[Item]:
@@ -204,6 +208,32 @@ class Decoder:
         operation.flops = int(site.dtype.kind == "f")
         operation.expected = sources[0].name if name == "cas" else ""
         yield operation
+
+    def _bulk(self, instruction: ptx.Instruction) -> Iterator[Item]:
+        is_copy = instruction.modifiers == ("copy",)
+        types = (_I64, _I64, _I64 if is_copy else DTYPES["u8"], _I64)
+        left, *sources = map(self._operands.get, instruction.operands, types)
+
+        def bytes_left(frame: Frame, *values: np.ndarray) -> list[np.ndarray]:
+            addresses, content, sizes = values
+            target = bulk.span(frame, addresses, sizes)
+            source = bulk.span(frame, content, sizes) if is_copy else None
+            if not target or target.region.read_only or (is_copy and not source):
+                return [sizes]
+            if not self._start_bulk(frame, target, source):
+                return [sizes]
+            if source:
+                bulk.copy(frame, target, source)
+            else:
+                bulk.fill(frame, target, content)
+            frame.batch.clock += target.size * frame.batch.threads * frame.batch.blocks / 1000
+            return [lanes.uniform(0, _I64)]
+
+        yield self._producing(bytes_left, [left], sources, cost=30)
+
+    def _start_bulk(self, frame: Frame, target: bulk.Span, source: bulk.Span | None) -> bool:
+        """Whether it may go ahead. A subclass may have more to do, or prefer the loop."""
+        return True
 
     def _collective(
         self, contributed: Operand, members: Operand | None, collect: Operation

@@ -14,7 +14,7 @@ import numpy as np
 from gpulab.backends.compiler.debug_info import Variable
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.compiler.types import Field, Pointer, subobjects
-from gpulab.backends.emulator import collectives, faults, lanes
+from gpulab.backends.emulator import bulk, collectives, faults, lanes
 from gpulab.backends.emulator.batch import Frame, Step
 from gpulab.backends.emulator.events import Purpose, Target, UndefinedUse
 from gpulab.backends.emulator.flow import Operation
@@ -60,7 +60,7 @@ class Tracker:
         names = operation.reads | operation.writes
         if operation.opcode == "shfl":
             rule, names = self._shuffle, names | {_CONTRIBUTED}
-        elif operation.opcode in ("vote", "match", "bar", "barrier", "call"):
+        elif operation.opcode in ("vote", "match", "bar", "barrier", "call", "bulk"):
             rule = self._decide
         step = operation.step
 
@@ -75,6 +75,17 @@ class Tracker:
         """Tells the observer if the register is undefined in an active thread."""
         if shadow := _get(frame, name):
             self._report(frame, shadow, frame.mask, purpose, location)
+
+    def define(self, frame: Frame, target: bulk.Span, source: bulk.Span | None) -> bool:
+        """Makes all of `target` defined, unless its bytes must be followed one by one."""
+        written, read = self._memory.get(target.region), source and self._memory.get(source.region)
+        if any(memory and (memory.expired & frame.mask).any() for memory in (written, read)):
+            return False
+        if source and read and not bulk.is_zero(frame, source._replace(region=read.bits)):
+            return False
+        if written:
+            bulk.fill(frame, target._replace(region=written.bits), lanes.uniform(0, np.uint8))
+        return True
 
     def _compute(self, operation: Operation, step: Step, frame: Frame) -> None:
         undefined = {x: shadow for x in operation.sources if (shadow := _get(frame, x.name))}
@@ -103,7 +114,7 @@ class Tracker:
             write(frame, result.name, Shadow(each, origins))
 
     def _decide(self, operation: Operation, step: Step, frame: Frame) -> None:
-        """A vote, or a call through a pointer, counts as a branch on its operands."""
+        """A vote, a call through a pointer or a bulk copy counts as a branch on its operands."""
         for source in operation.sources:
             self.require(frame, source.name, "branch", operation.location)
         for result in operation.results:

@@ -9,7 +9,7 @@ from gpulab.backends.compiler import ptx
 from gpulab.backends.compiler.debug_info import DebugInfo
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.compiler.types import member_bytes
-from gpulab.backends.emulator import definedness, faults, lanes
+from gpulab.backends.emulator import bulk, definedness, faults, lanes
 from gpulab.backends.emulator.arithmetic import DTYPES
 from gpulab.backends.emulator.batch import Frame
 from gpulab.backends.emulator.decoder import Decoder, Linker
@@ -49,6 +49,9 @@ class InstrumentedDecoder(Decoder):
                 item.step = self._tracker.instrument(item)
             items.append(item)
         return items
+
+    def _start_bulk(self, frame: Frame, target: bulk.Span, source: bulk.Span | None) -> bool:
+        return self._tracker.define(frame, target, source)
 
     def _mark(self, instruction: ptx.Instruction) -> Iterator[Item]:
         yield self._marks[instruction.modifiers[0]](instruction)

@@ -8,13 +8,10 @@ import numpy as np
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator import faults, lanes
 from gpulab.backends.emulator.batch import Frame
+from gpulab.backends.emulator.format_strings import CONVERSION
 from gpulab.backends.emulator.output import MAX_CHARACTERS
 
 _MICROSECONDS = 9  # what a call, and each value in it, take of the launch's budget
-_CONVERSION = re.compile(
-    r"%(?P<flags>[-+ #0]*(?:\d{1,4}|\*)?(?:\.(?:\d{1,4}|\*)?)?)(?P<size>hh|h|ll|l|z|j|t|L)?"
-    r"(?P<kind>[diuxXocspeEfFgGaA%])"
-)
 
 
 class _Reader:
@@ -98,7 +95,7 @@ def _format(template: str, packed: bytes, string_at: Callable[[int], str]) -> st
         number = number.astype(f"{sign}{ {'h': 2, 'hh': 1}.get(size, 8) }")
         return _integer(int(number.item()), flags, kind)
 
-    return _CONVERSION.sub(convert, template)
+    return CONVERSION.sub(convert, template)
 
 
 def _integer(number: int, flags: str, kind: str) -> str:

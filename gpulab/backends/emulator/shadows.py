@@ -28,7 +28,7 @@ class ShadowMemory:
     """The shadow of a variable in shared or local memory. It starts out wholly defined."""
 
     def __init__(self, region: ReplicatedRegion) -> None:
-        self._bits = _zeros(region, region.size)
+        self.bits = _zeros(region, region.size)
         self._origins: ReplicatedRegion | None = None  # of undefined values that were stored here
         self._declaration = 0
         self._is_defined = True  # everywhere, which makes an access free
@@ -37,18 +37,18 @@ class ShadowMemory:
 
     def declare(self, is_member: np.ndarray, declaration: int, mask: np.ndarray) -> None:
         """All its bytes become undefined, but for padding, which nobody need ever write."""
-        self._bits.fill(is_member * np.uint8(0xFF), mask)
+        self.bits.fill(is_member * np.uint8(0xFF), mask)
         self._declaration, self._origins, self._is_defined = declaration, None, False
         self.expired = ~lanes.ALL if mask is lanes.ALL else self.expired & ~mask
 
     def load(self, offsets: np.ndarray, width: int, mask: np.ndarray) -> Shadow | None:
         if self._is_defined:
             return None
-        bits = self._bits.load(offsets, np.dtype(f"u{width}"))
+        bits = self.bits.load(offsets, np.dtype(f"u{width}"))
         if not (mask & (bits != 0)).any():
             self._accesses += 1
-            if self._accesses * _WORD * 4 >= self._bits.size:  # so that looking costs little
-                self._is_defined, self._accesses = not self._bits.bytes.any(), 0
+            if self._accesses * _WORD * 4 >= self.bits.size:  # so that looking costs little
+                self._is_defined, self._accesses = not self.bits.bytes.any(), 0
             return None
         bits = bits.astype(np.uint64)
         first = offsets + np.bitwise_count(~bits & bits - 1) % 64 // 8  # undefined byte
@@ -63,12 +63,12 @@ class ShadowMemory:
     ) -> None:
         if value:
             self._is_defined = False
-            self._origins = self._origins or _zeros(self._bits, 2 * self._bits.size + 8)
+            self._origins = self._origins or _zeros(self.bits, 2 * self.bits.size + 8)
             for word in range(0, width, _WORD):
                 place = (offsets + word) // _WORD * 8
                 self._origins.store(place, value.origins, mask & (value.bits != 0))
         if not self._is_defined:
-            self._bits.store(offsets, (value or DEFINED).bits.astype(f"u{width}"), mask)
+            self.bits.store(offsets, (value or DEFINED).bits.astype(f"u{width}"), mask)
 
 
 def _zeros(like: ReplicatedRegion, size: int) -> ReplicatedRegion:

@@ -30,6 +30,7 @@ def unions_and_bit_fields(x):
 
 REFERENCES = {
     "collatz_steps": collatz_steps,
+    "integers_of_128_bits": lambda x: -(1024 * x // 3),
     "break_and_continue": break_and_continue,
     "switch_falls_through": lambda x: [11, 10, -1, 7, 7, 50, 99, 99][x % 8],
     "jump_into_a_loop": lambda x: sum(range(x % 7 + 1)) + 100 * (x % 7 - x % 7 % 2),

@@ -6,9 +6,13 @@ from functools import partial
 
 from gpulab.backends.compiler import clang, ir
 from gpulab.backends.compiler.debug_info import DebugInfo
-from gpulab.backends.emulator.lowering import marks, stores, variables
+from gpulab.backends.emulator.lowering import bulk, marks, stores, strings, variables
 
-_BACK_END = ["--target=nvptx64-nvidia-cuda", f"-march={clang.ARCHITECTURE}", "-x", "ir", "-S"]
+_BACK_END = [
+    *["--target=nvptx64-nvidia-cuda", f"-march={clang.ARCHITECTURE}", "-x", "ir", "-S"],
+    # For __int128, LLVM would call a library that PTX lacks.
+    *["-mllvm", "-expand-fp-convert-bits=64", "-mllvm", "-expand-div-rem-bits=64"],
+]
 _AS_WRITTEN = [
     *["-O1", "-Xclang", "-disable-llvm-passes"],
     *["-mllvm", "-disable-machine-sink", "-mllvm", "-disable-nvptx-load-store-vectorizer"],
@@ -22,6 +26,7 @@ def to_ptx(text: str, optimise: bool) -> str:
         _prepare(function, info)
         if not optimise:
             stores.keep(function)
+            bulk.offer(function)
             variables.point_unset_pointers_nowhere(function, info)
             variables.separate(function, info.module, variables.arrays(function, info))
     return _generate(info.module, optimise)
@@ -32,8 +37,10 @@ def to_instrumented_ptx(text: str) -> str:
     for function in info.module.functions:
         marks.mark_subscripts(function, info)
         _prepare(function, info)
+        strings.read_printed(function, info.module)
         marks.keep_reads(function)
         marks.mark_variables(function, info)
+        bulk.offer(function)
     return _generate(info.module, optimise=False)
 
 
@@ -79,11 +86,14 @@ def _cast_as_nvrtc_does(
     function: ir.Function, cast: ir.Instruction
 ) -> Iterator[ir.Instruction | str]:
     """A float becomes an integer of at least 32 bits, which saturates. Only then is it cut down."""
-    match = re.fullmatch(r"llvm\.fpto([su])i\.sat\.i(8|16|32|64)\.f(32|64)", cast.callee)
+    match = re.fullmatch(r"llvm\.fpto([su])i\.sat\.i(8|16|32|64|128)\.f(32|64)", cast.callee)
     if not match:
         yield cast
         return
     sign, bits, source = match[1], int(match[2]), match[3]
+    if bits == 128:  # no instruction does that
+        yield f"{cast.result} = fpto{sign}i {cast.operands[0]} to i128{cast.location}"
+        return
     wide = max(bits, 32)
     result = cast.result if bits == wide else function.new_name()
     registers = f"={'r' if wide == 32 else 'l'},{'f' if source == '32' else 'd'}"

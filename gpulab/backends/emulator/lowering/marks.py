@@ -183,6 +183,11 @@ def mark_variables(function: ir.Function, info: DebugInfo) -> None:
         type_, number = info.variable(function.subprogram).type, function.subprogram[1:]
         after[result] = list(_undefine(function, result.result, type_, number, ""))
 
+    for call, struct in _constructions_of_temporaries(function, info):
+        address, type_ = call.operands[0].value, info.variable(struct).type
+        undefining = _undefine(function, address, type_, struct[1:], call.location)
+        before.setdefault(call, []).extend(undefining)
+
     printed = _printf_arguments(function)
 
     def with_marks(instruction: ir.Instruction) -> Lines:
@@ -266,6 +271,21 @@ def _unnamed_result(function: ir.Function, named: set[str]) -> ir.Instruction | 
         if is_result and load.result in last.uses and first.result not in named:
             return first
     return None
+
+
+def _constructions_of_temporaries(
+    function: ir.Function, info: DebugInfo
+) -> Iterator[tuple[ir.Instruction, str]]:
+    """Each call of a constructor on memory that nothing has declared or cleared, and the struct."""
+    untouched = set()
+    for each in function.body:
+        struct = info.constructed_by(each.callee)
+        if struct and each.operands[0].value in untouched:
+            yield each, struct
+        if each.opcode == "alloca":
+            untouched.add(each.result)
+        else:
+            untouched -= {each.operands[0].value} if each.opcode == "#dbg_declare" else each.uses
 
 
 def _printf_arguments(function: ir.Function) -> set[str]:
