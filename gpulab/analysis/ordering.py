@@ -73,7 +73,7 @@ class Ordering:
             return
         if site.verb == "atomic update":
             self._release_acquire.atomic(target, self.now, any(site.used))
-        elif site.verb == "write" and "volatile" in site.modifiers:
+        elif site.verb == "write" and site.is_volatile:
             self._release_acquire.write(target, self.now)
         elif is_poll(access):
             self._release_acquire.poll(target, self.now)
@@ -106,6 +106,9 @@ class Ordering:
 
 
 def is_poll(access: Access) -> bool:
-    """Whether it is the volatile read of a waiting loop, which is meant to race with a write."""
+    """Whether it is the volatile read of a waiting loop, which is meant to race with a write.
+
+    So is PTX's `ld.acquire`, wherever it stands.
+    """
     site = access.site
-    return site.verb == "read" and site in access.block.polls
+    return site.verb == "read" and (site in access.block.polls or "acquire" in site.modifiers)

@@ -106,6 +106,8 @@ class RaceFinder:
         self.ordering.now = len(self._sites)
         self._sites.append(site)
         self.ordering.access(access, target)
+        if site.verb == "read" and not (any(site.used) or site.is_volatile):
+            return  # such as a member of a copied struct, which a GPU would not even load
         if is_poll(access) or (region.space == "global" and not self._tracks(region, site)):
             return
         if region.space == "global" or not self._defer(site, target):

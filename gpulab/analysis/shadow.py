@@ -150,7 +150,7 @@ class Shadow:
         if other.verb == "read":  # the first guess of a compare-and-swap loop, which corrects it
             return "cas" in atomic.modifiers
         # A write that sets a flag or frees a lock, while the atomic waits for that.
-        return self._has_fences and "volatile" in other.modifiers and any(atomic.used)
+        return self._has_fences and other.is_volatile and any(atomic.used)
 
     def _record(
         self, access: FlatAccess, granules: np.ndarray

@@ -16,6 +16,7 @@ MISTAKES = {
     "relay_through_a_warp": 2,
     "a_lock_for_each_counter": 1,
     "ticket_lock": 1,
+    "release_and_acquire_in_ptx": 1,
     "last_block_sums": 3,
     "two_levels_of_counters": 1,
     "decoupled_look_back": 1,

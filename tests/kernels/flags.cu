@@ -231,6 +231,21 @@ KERNEL(writer_waits_for_all_readers) {
     data[0] = 9;
 }
 
+KERNEL(release_and_acquire_in_ptx) {
+    if (T) return;
+    if (B == 0) {
+        data[0] = 5;
+        if (mistake) asm volatile("st.relaxed.gpu.global.s32 [%0], 1;" ::"l"(flags) : "memory");
+        if (!mistake) asm volatile("st.release.gpu.global.s32 [%0], 1;" ::"l"(flags) : "memory");
+        return;
+    }
+    int ready;
+    do {
+        asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(ready) : "l"(flags) : "memory");
+    } while (!ready);
+    out[B] = data[0];
+}
+
 // Runs a program of `steps` rows, in which each thread has a place, or -1 to sit the step out.
 __global__ void scripted(const int* actions, const int* places, int steps, int* flags, int* data,
                          int* out) {

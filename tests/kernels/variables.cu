@@ -374,3 +374,69 @@ KERNEL(ok_guarded_subscript) {
 KERNEL(ok_local_array_in_each_call) {
     for (int i = 0; i < T % 3; i++) y[I] += with_scratch(x[i]);
 }
+
+struct Body { float position, mass, velocity; };
+KERNEL(ok_copy_of_a_struct_whose_unused_member_is_written) {
+    Body* bodies = reinterpret_cast<Body*>(y);
+    if (I >= 40) return;
+    Body other = bodies[(I + 1) % 40];
+    bodies[I].velocity += other.position + 1;
+}
+KERNEL(copy_of_a_struct_whose_used_member_is_written) {
+    Body* bodies = reinterpret_cast<Body*>(y);
+    if (I >= 40) return;
+    Body other = bodies[(I + 1) % 40];
+    bodies[I].velocity = other.velocity + 1;  // fault: race
+}
+
+KERNEL(string_starts_unset) {
+    char name[8];
+    name[0] = 'a';
+    if (I == 0) printf("%d: %s\n", n, name);  // fault: uninitialized
+}
+KERNEL(shared_string_starts_unset) {
+    __shared__ char name[8];
+    if (I == 0) printf("%s\n", name);  // fault: uninitialized
+}
+KERNEL(string_without_its_zero) {
+    char name[3] = {'a', 'b', 'c'};
+    if (I == 0) printf("%s\n", name);  // fault: out-of-bounds
+}
+KERNEL(ok_strings_end_at_a_zero_or_a_precision) {
+    char name[8], three[3] = {'a', 'b', 'c'};
+    name[0] = 'a';
+    name[1] = 0;
+    if (I == 0) printf("%s %% %.3s %*.*s %p %s\n", name, three, 5, 2, three, three, "text");
+}
+
+struct HalfSet {
+    float set, unset;
+    __device__ HalfSet(float value) : set(value) {}
+};
+struct Defaulted { float zero, one = 1; };
+KERNEL(member_of_a_temporary_starts_unset) {
+    y[I] = HalfSet(x[I]).unset;  // fault: uninitialized
+}
+KERNEL(ok_temporaries_that_are_set_or_cleared) { y[I] = HalfSet(x[I]).set + Defaulted().zero; }
+
+KERNEL(ok_large_arrays_are_cleared_and_copied) {
+    float a[600] = {1}, b[600];
+    memcpy(b, a, sizeof a);
+    y[I] = b[4 * I];
+}
+KERNEL(large_array_is_copied_unset) {
+    float a[300], b[300];
+    a[0] = 1;
+    memcpy(b, a, sizeof a);
+    y[I] = b[I];  // fault: uninitialized
+}
+KERNEL(memset_counts_bytes) {
+    float a[600];
+    memset(a, 0, 4 * n);
+    y[I] = a[I];  // fault: uninitialized
+}
+KERNEL(memset_past_a_large_array) {
+    float a[300];
+    memset(a, 0, 13 * n);  // fault: out-of-bounds
+    y[I] = a[I];
+}
