@@ -10,32 +10,23 @@ __device__ float fetch(double) { return 1; }
 __global__ void sum(int* y) { *y = fetch(0ull); }
 namespace tools {
 __global__ void through_a_macro(int* y) { *y = FETCH; }
-}
+}  // namespace tools
 
 struct Tile {
 #define ANSWER 42
     wmma::fragment<wmma::accumulator, 16, 16, 16, float> sums;
 };
 __global__ void through_a_type(int* y) { *y = sizeof(Tile); }
-template <int N>
-__global__ void tiles(int* y) {
-    Tile tile[N];
-}
+template <int N> __global__ void tiles(int* y) { Tile tile[N]; }
 template __global__ void tiles<2>(int*);
 
 __device__ __noinline__ void wait() { asm volatile("bar.sync 1, 64;"); }
 __global__ void first(int* y) { wait(); }
 __global__ void second(int* y) { wait(); }
-template <int N>
-__global__ void heap(int* y) {
-    *y = *new int[N];
-}
+template <int N> __global__ void heap(int* y) { *y = *new int[N]; }
 
 __global__ void plain(int* y) {
     int sum = 42, fetch = ANSWER;
     *y = (sum + fetch) / 2;
 }
-template <int N>
-__global__ void fill(int* y) {
-    *y = N;
-}
+template <int N> __global__ void fill(int* y) { *y = N; }
