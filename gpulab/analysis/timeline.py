@@ -12,8 +12,8 @@ from gpulab.analysis.streams import DEFAULT_NAME, Operation
 from gpulab.formatting import format_bytes, format_seconds, html_output
 
 _COLUMNS = 80  # of the text
-_MOST_BARS = 300  # in a row of the picture. More are drawn as so many columns.
-_MOST_STREAMS = 16
+_MAX_BARS = 300  # in a row of the picture. More are drawn as so many columns.
+_MAX_STREAMS = 16
 
 
 class Style(NamedTuple):
@@ -106,7 +106,7 @@ class Timeline:
         rows["host"] += [_Bar(start, end, _WAITS) for start, end in self._schedule.waits]
         for span in self.spans:
             operation, name = span.operation, span.operation.stream.name.removeprefix("the ")
-            name = name if name in rows or len(rows) <= _MOST_STREAMS else "other streams"
+            name = name if name in rows or len(rows) <= _MAX_STREAMS else "other streams"
             style = COPIES.get(operation.kind) or styles[operation.name]
             rows[name].append(_Bar(span.start, span.end, style, _details(span)))
         return rows
@@ -123,9 +123,9 @@ class Timeline:
         return [each.most_common(1)[0][0] if each else None for each in covered]
 
     def _thinned(self, bars: Sequence[_Bar]) -> Sequence[_Bar]:
-        if len(bars) <= _MOST_BARS:
+        if len(bars) <= _MAX_BARS:
             return bars
-        step, columns = self.seconds / _MOST_BARS, enumerate(self._columns(bars, _MOST_BARS))
+        step, columns = self.seconds / _MAX_BARS, enumerate(self._columns(bars, _MAX_BARS))
         return [_Bar(n * step, (n + 1) * step, style) for n, style in columns if style]
 
     def _html_bar(self, bar: _Bar) -> str:
