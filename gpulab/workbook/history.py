@@ -59,7 +59,8 @@ class History:
             return
         defined = cells.defined_names(run.source)
         for name, each in self.definitions.items():
-            if name in made or (name in defined and not error) or each.run.source == run.source:
+            is_kept = name in defined and not (error or _repeats_signature(run, name, each.run))
+            if name in made or is_kept or each.run.source == run.source:
                 continue
             if run.id and run.id == each.run.id:
                 self._retire(name, "failed" if error else "no longer defines it", error)
@@ -105,7 +106,7 @@ class History:
         """Without the ids of cells, an edited cell is told from another one by its declarations."""
         old, declared = self.definitions[name], cells.declared_names(run.source)
         is_mistyped = run.error and not declared and _similarity(run.source, old.run.source) > 0.8
-        if name in declared or is_mistyped:
+        if name in declared or is_mistyped or _repeats_signature(run, name, old.run):
             return True
         if cells.is_cuda(run.source) != cells.is_cuda(old.run.source) and not run.error:
             return False
@@ -178,6 +179,12 @@ def _global_names(value: object) -> Iterator[str]:
         parts = [each for each in methods if isinstance(each, FunctionType)]
     for part in parts:
         yield from _global_names(part)
+
+
+def _repeats_signature(run: Run, name: str, earlier: Run) -> bool:
+    """A cell may do so and make no kernel: `__global__` is missing, or an `#if` hides it."""
+    is_cuda = cells.is_cuda(run.source) and cells.is_cuda(earlier.source)
+    return is_cuda and _parameters(name, run.source) == _parameters(name, earlier.source)
 
 
 def _similarity(first: str, second: str) -> float:
