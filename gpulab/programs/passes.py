@@ -45,7 +45,7 @@ _GPU_PASS = [
     *["--cuda-device-only", "-O3", "-Xclang", "-disable-llvm-passes", "-ffp-contract=fast"],
     *["-fno-strict-aliasing", "-fno-strict-return", "-fno-finite-loops", "-w"],
 ]
-_MOST_REPAIRS = 5  # one may uncover the next
+_MAX_REPAIRS = 5  # one may uncover the next
 _INCLUDES_CUBLAS = re.compile(r"#\s*include\s*[<\"]cublas_v2\.h")
 # Most of a compilation goes on these, so they are precompiled.
 _COMMON_HEADERS = ("iostream", "vector", "chrono", "algorithm", "random", r"bits/stdc\+\+\.h")
@@ -76,7 +76,7 @@ def compile_unit(toolchain: Toolchain, unit: Unit, for_gpu: bool = False) -> Com
     edited = {str(unit.path): repairs.in_clangs_spelling(read_source(unit.path))}
     if unit.language == "c++" and _INCLUDES_CUBLAS.search(edited[str(unit.path)]):
         unit = replace(unit, language="cu")  # our cuBLAS is a kernel in that header
-    for _ in range(_MOST_REPAIRS):
+    for _ in range(_MAX_REPAIRS):
         codes, log, read = _run_passes(toolchain, unit, edited, for_gpu)
         ours = (clang.zig().parent, *OWN_HEADERS)
         texts = {x: files.read(x) for x in read if not any(map(Path(x).is_relative_to, ours))}
@@ -168,6 +168,9 @@ def _error(log: str, source: files.Files) -> CompileError:
     is_launch = (
         first.location and "<<<" in first.location.text and "__global__ function" not in first.text
     )
-    return (None if is_launch else explain_unsupported(errors)) or diagnostics.compile_error(
-        errors, set()
-    )
+    if not is_launch and (refusal := explain_unsupported(errors)):
+        # Its last line suggests a GPU. But a program is built from the same headers for one.
+        problem = str(refusal).rpartition("\n")[0]
+        advice = "gpulab cannot build this into a whole program for a GPU either. Use nvcc."
+        return CompileError(f"{problem}\n{advice}", refusal.line)
+    return diagnostics.compile_error(errors, set())

@@ -12,7 +12,7 @@ from gpulab.analysis.streams import Clock, Kind, Operation, Stream, StreamOrder
 from gpulab.backends.compiler.source import Location
 from gpulab.programs.emulated.errors import CudaError, require
 
-_MOST_PENDING = 1024  # a GPU's queue is no longer
+_MAX_PENDING = 1024  # a GPU's queue is no longer
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Queue:
         operation = self.order.enqueue(stream, work.kind, work.name, work.location, work.nbytes)
         self.pending.append((operation, work))
         self.unawaited.append(operation)
-        if len(self.pending) > _MOST_PENDING:
+        if len(self.pending) > _MAX_PENDING:
             self.run(self.pending[0][0].clock, most=1)
         return operation
 

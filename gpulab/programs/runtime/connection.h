@@ -53,9 +53,9 @@ struct Access {
     const HostLine* line;
     uint64_t is_write;
 };
-constexpr int MOST_WATCHED = 64, MOST_ACCESSES = 4096;
-inline uint64_t watched[MOST_WATCHED][2];
-inline Access accesses[MOST_ACCESSES];
+constexpr int MAX_WATCHED = 64, MAX_ACCESSES = 4096;
+inline uint64_t watched[MAX_WATCHED][2];
+inline Access accesses[MAX_ACCESSES];
 inline uint64_t access_count;
 
 struct Lock {
@@ -147,7 +147,7 @@ inline void note_access(uint64_t start, uint64_t size, uint64_t is_write) {
             return;
         }
     }
-    if (access_count == MOST_ACCESSES) exchange("gpulabFlush", nullptr, 0);
+    if (access_count == MAX_ACCESSES) exchange("gpulabFlush", nullptr, 0);
     accesses[access_count++] = {start, start + size, gpulab_line, is_write};
 }
 
