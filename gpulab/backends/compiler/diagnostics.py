@@ -48,6 +48,37 @@ _COMMON_MISTAKES = [
         "C has no ** for powers. Write x * x, or powf(x, y).",
     ),
     (
+        "undeclared identifier|is undefined",
+        r"\b(?!threadIdx|blockIdx|blockDim|gridDim)((?i:threadIdx|blockIdx|blockDim|gridDim))\.",
+        r"Upper and lower case differ in \1. CUDA has threadIdx, blockIdx, blockDim and gridDim.",
+    ),
+    (
+        "invalid digit 'f'|literal operator|extra text after",
+        r"(?<![\w.])(\d+)f\b",
+        r"A float needs its point: \1.0f.",
+    ),
+    (
+        "preprocessing directive|expected (an )?expression|not expected here",
+        r"(?:^|[;{}])\s*#(?! *(?:define|include|if|el|endif|pragma|undef))",
+        "A comment in C starts with //, not with #.",
+    ),
+    (
+        "expected",
+        r"\bfor \w+ in range\b",
+        "A loop in C is written for (int i = 0; i < n; i++) { ... }.",
+    ),
+    ("undeclared identifier|is undefined", r"\belif\b", "C has no elif. Write else if."),
+    (
+        "undeclared identifier|is undefined",
+        r"\b(?:np|numpy|math)\.\w+\(",
+        "A kernel cannot call Python. Use C's functions, such as sqrtf, expf and fmaxf.",
+    ),
+    (
+        "comma expression in array subscript|subscripted value is not|pointer-to-object",
+        r"\b(\w+)\[[^\[\]]+(?:,|\]\[)",
+        r"A pointer takes one index. For a row and a column, write \1[row * width + col].",
+    ),
+    (
         "no matching function|no instance of overloaded",
         r"\b(atomic\w+)\(\s*(\w+\[[^,]*\])\s*,",
         r"\1 takes the address of the element: &\2.",
@@ -152,6 +183,8 @@ def _as_warning(diagnostic: Diagnostic) -> str:
         advice = ["This is not standard C++, and gpulab cannot compile it for a GPU."]
     elif diagnostic.text.endswith("[-Wlenient]"):  # an error that clang.py has let pass
         advice = ["This runs on the emulator, but does not compile for a GPU.", *_hints(diagnostic)]
+    elif diagnostic.text.endswith("[-Wdeprecated-comma-subscript]"):
+        advice = _hints(diagnostic)
     return "\n".join([f"Warning: {diagnostic}", *advice])
 
 

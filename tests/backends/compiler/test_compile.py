@@ -390,6 +390,15 @@ def test_a_mistake_beside_refused_code_is_still_an_error(emulator):
     ("line", "hint"),
     [
         ("y[0] = y[1]**2;", "C has no ** for powers"),
+        ("y[threadidx.x] = 0;", "case differ in threadidx"),
+        ("y[blockIdx.x * blockdim.x] = 0;", "case differ in blockdim"),
+        ("y[0] = 2f;", "2.0f"),
+        ("y[0] = 1;  # one", "starts with //"),
+        ("# one\ny[0] = 1;", "starts with //"),
+        ("for i in range(n): y[i] = 0;", "for (int i = 0;"),
+        ("if (n) y[0] = 1; elif (n < 2) y[0] = 2;", "else if"),
+        ("y[0] = np.sqrt(y[1]);", "sqrtf"),
+        ("y[n][n] = 0;", "y[row * width + col]"),
         ("atomicAdd(y[n + 1], 1);", "the address of the element: &y[n + 1]."),
         ("for (int i = n // 2; i; i--) {\n}", "line 2: // starts a comment"),
         ("int half = n // 2;\ny[half] = 0;", "line 2: // starts a comment"),
@@ -494,3 +503,8 @@ def test_nvrtc_alone_tells_the_types():
     assert [(each.name, each.type.name) for each in binary.variables.values()] == [
         ("scale", "float[2]")
     ]
+
+
+def test_an_index_as_in_numpy_gets_a_hint(emulator):
+    module = gl.compile("__global__ void k(float* y, int n) { y[n, n + 1] = 0; }")
+    assert "write y[row * width + col]" in module.warnings
