@@ -11,11 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpulab.arrays.array import Array
+from gpulab.core.timing import StageTimer
 from gpulab.workbook import cells, history, stubs
 from gpulab.workbook.editions import STUB_MARKER
 from gpulab.workbook.history import Run
 
 _UNSET = object()
+_FILLED_IN_PLACE = np.ndarray | list | dict | set | StageTimer
 
 
 @dataclass
@@ -78,7 +80,7 @@ def put_aside(error: BaseException, exercise: str, run: Run) -> None:
         name
         for name in cells.used(rest)
         if _is_on_device(value := variables.get(name))
-        or (name in cells.assigned(done) and isinstance(value, np.ndarray | list | dict | set))
+        or (name in cells.assigned(done) and isinstance(value, _FILLED_IN_PLACE))
     }
     for name in unset | unfilled | (cells.changed(rest) & {*variables}):
         _missing[name] = _Missing(exercise, run, variables.pop(name, _UNSET))

@@ -92,6 +92,12 @@ def test_no_cell_shows_what_a_skipped_cell_should_have_made(student):
     assert student.run("print(total)").printed == "4.0\n"
 
 
+def test_a_timer_of_a_skipped_cell_is_not_shown(student):
+    student.run(stub(FIRST, "relu"), "relu")
+    student.run("import gpulab as gl\ntimer = gl.StageTimer()\nwith timer('relu'): relu()", "use")
+    assert "needs exercise 2 (relu)" in student.run("timer").words
+
+
 def test_a_skipped_cell_finds_its_input_again(student):
     student.run(source(FIRST, "relu"), "relu")
     student.run(stub(FIRST, "apply_relu"), "apply_relu")
