@@ -17,7 +17,7 @@ from gpulab.workbook.editions import STUB_MARKER
 from gpulab.workbook.history import Run
 
 _UNSET = object()
-_FILLED_IN_PLACE = np.ndarray | list | dict | set | StageTimer
+_FILLED_IN_PLACE = (np.ndarray, list, dict, set, StageTimer)
 
 
 @dataclass
