@@ -34,7 +34,7 @@ from gpulab.backends.interface import (
     signature,
 )
 from gpulab.errors import Error
-from gpulab.progress import progress_bar
+from gpulab.progress import progress_bar, waiting_for
 
 BATCH_THREADS = 2**16
 _BATCH_BYTES = 2**28
@@ -137,11 +137,11 @@ class EmulatedProgram(Program):
         blocks: Sequence[int] | None = None,
     ) -> None:
         shape = state.shape
-        executable = (
-            self._instrumented
-            if state.observer and state.observer.needs_instrumentation
-            else self._plain
-        )
+        executable = self._plain
+        if state.observer and state.observer.needs_instrumentation:
+            with waiting_for(f"Preparing to check {kernel.name}"):
+                executable = self._instrumented
+                executable.plan(kernel.symbol, kernel.name)
         plan = executable.plan(kernel.symbol, kernel.name)
         parameters = []
         for field, declared in zip(
