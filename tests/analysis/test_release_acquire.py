@@ -16,6 +16,8 @@ MISTAKES = {
     "relay_through_a_warp": 2,
     "a_lock_for_each_counter": 1,
     "ticket_lock": 1,
+    "a_fence_is_no_barrier": 1,
+    "waiting_and_releasing_in_one_loop": 1,
     "release_and_acquire_in_ptx": 1,
     "last_block_sums": 3,
     "two_levels_of_counters": 1,

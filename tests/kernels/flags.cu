@@ -231,6 +231,32 @@ KERNEL(writer_waits_for_all_readers) {
     data[0] = 9;
 }
 
+KERNEL(waiting_and_releasing_in_one_loop) {
+    volatile int* is_solved = flags;
+    if (T >= 4) return;
+    int row = 4 * B + T, column = 0, sum = 1;
+    for (bool is_done = false; !is_done;) {
+        if (column < row && is_solved[column]) sum += data[column++];
+        if (column == row) {
+            if (!mistake) data[row] = sum;
+            __threadfence();
+            if (mistake) data[row] = sum;
+            is_solved[row] = is_done = true;
+        }
+    }
+}
+
+KERNEL(a_fence_is_no_barrier) {
+    __shared__ volatile int largest[64];
+    largest[T] = T;
+    __syncthreads();
+    for (int half = 32; half > 0; half /= 2) {
+        __threadfence();
+        if (T < half && largest[T + half] > largest[T]) largest[T] = largest[T + half];
+        if (!mistake) __syncthreads();
+    }
+}
+
 KERNEL(release_and_acquire_in_ptx) {
     if (T) return;
     if (B == 0) {

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from gpulab.backends.emulator.flow import BasicBlock, Operation
+from gpulab.backends.emulator.flow import BasicBlock, Loop, Operation
 
 # Each is decoded as an operation that contributes a value, and a later one that gets the result.
 _COLLECTIVES = ("vote", "shfl", "match", "bar", "barrier")
@@ -11,7 +11,11 @@ _CONTRIBUTED = "contributed"  # a pseudo-register that links the two
 
 def mark_polls(blocks: list[BasicBlock]) -> None:
     """They are the volatile reads and atomics whose values decide whether a loop goes on."""
-    feeding = _backward_slice([block for block in blocks if _ends_a_wait(block)], blocks)
+    tests = [block for block in blocks if _ends_a_wait(block)]
+    for loop in {block.latch_of for block in blocks}:
+        if loop and _waits_and_releases(loop, blocks):
+            tests += [block for block in loop.body if block.condition]
+    feeding = _backward_slice(tests, blocks)
     for block in blocks:
         block.polls = frozenset(
             each.site for each in block.operations if each.site and each.polls and each in feeding
@@ -26,6 +30,30 @@ def _ends_a_wait(block: BasicBlock) -> bool:
     # The first part of `a && b`, or an inner loop that shares its start with the one around it.
     is_test = block.tests or any(each.latch_of for each in block.successors)
     return bool(is_test) and not any(map(_stores, block.loops[-1].body))
+
+
+def _waits_and_releases(loop: Loop, blocks: list[BasicBlock]) -> bool:
+    """As in a sparse triangular solve: so that no lane blocks its own warp, one loop tests other
+    threads' flags and sets its own. Any of its branches may be the wait."""
+    opcodes = {each.opcode for block in loop.body for each in block.operations}
+    if not opcodes & {"membar", "fence"} or opcodes & {"atom", "red"}:
+        return False
+    # Unlike a counter, what ends such a loop is not set in every iteration.
+    exits = [each for each in loop.body if each.condition and each.can_leave_its_loop]
+    deciding = _backward_slice(exits, blocks)
+    setting = (block for block in loop.body if not deciding.isdisjoint(block.operations))
+    return any(_may_skip(loop, block) for block in setting)
+
+
+def _may_skip(loop: Loop, skipped: BasicBlock) -> bool:
+    """Whether an iteration can reach the loop's latch without running that block."""
+    reached = [] if loop.header is skipped else [loop.header]
+    for block in reached:  # which grows meanwhile
+        if any(each.latch_of is loop for each in block.successors):
+            return True
+        inside = (each for each in block.successors if loop in each.loops)
+        reached += [each for each in inside if each is not skipped and each not in reached]
+    return False
 
 
 def _backward_slice(tests: list[BasicBlock], blocks: list[BasicBlock]) -> set[Operation]:
