@@ -12,7 +12,7 @@ from gpulab.core.buffer import ArrayInfo, MemoryStats, View, trackers, view_of
 from gpulab.core.device import current_backend
 from gpulab.formatting import format_bytes, html_output, html_table, text_table
 
-_MOST_ROWS = 12
+_MAX_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _named(info: ArrayInfo, views: Mapping[str, View]) -> ArrayInfo:
 
 
 def _rows(arrays: tuple[ArrayInfo, ...]) -> list[list[str]]:
-    shown, rest = arrays[:_MOST_ROWS], arrays[_MOST_ROWS:]
+    shown, rest = arrays[:_MAX_ROWS], arrays[_MAX_ROWS:]
     rows = [
         [a.name or "(unnamed)", str(a.shape), str(a.dtype), format_bytes(a.nbytes)] for a in shown
     ]

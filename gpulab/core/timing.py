@@ -18,7 +18,7 @@ from gpulab.core.streams import Event
 from gpulab.errors import ArgumentError
 from gpulab.formatting import format_seconds, html_output, html_table, text_table
 
-_FEWEST_RUNS, _MOST_RUNS = 3, 200
+_FEWEST_RUNS, _MAX_RUNS = 3, 200
 _ENOUGH_SECONDS = 0.2
 
 
@@ -115,7 +115,7 @@ def sample(
         run_once()
     samples: list[float] = []
     deadline = time.perf_counter() + _ENOUGH_SECONDS
-    while len(samples) < (repeat or _MOST_RUNS):
+    while len(samples) < (repeat or _MAX_RUNS):
         samples.append(run_once())
         if repeat is None and len(samples) >= _FEWEST_RUNS and time.perf_counter() > deadline:
             break

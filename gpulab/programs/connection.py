@@ -1,5 +1,6 @@
 """Python's end of the pipes to a running program. runtime/connection.h is the other end."""
 
+import contextlib
 import enum
 import mmap
 import os
@@ -7,7 +8,6 @@ import struct
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -15,12 +15,13 @@ import numpy as np
 # Windows maps a file in pieces of this size, which is a multiple of every system's page.
 GRANULE = 2**16
 ACCESS = np.dtype([(name, np.int64) for name in ("start", "end", "line", "is_write")])
+_ARENA = 2**26
 _CRASH = struct.Struct("<4Q4096s")
 _POINTER_PIECE = 64  # bytes of a string that are read at once, which never cross a page
 
 
 class Command(enum.IntEnum):
-    DONE, READ, WRITE, PRINT, CALL, MAP, UNMAP, WATCH = range(8)
+    DONE, READ, WRITE, PRINT, CALL, MAP, UNMAP, WATCH, EXTENT = range(9)
 
 
 class Disconnected(Exception):
@@ -48,17 +49,36 @@ class Crash(NamedTuple):
     line: HostLine
 
 
+class Shared(NamedTuple):
+    """A piece of the file that both processes map."""
+
+    arena: mmap.mmap
+    start: int  # within the arena
+    size: int
+    offset: int  # within the file
+
+    @property
+    def bytes(self) -> np.ndarray:
+        return np.frombuffer(self.arena, np.uint8, self.size, self.start)
+
+    def release(self) -> None:
+        if sys.platform == "linux":  # elsewhere the file keeps its size until the run ends
+            with contextlib.suppress(OSError):
+                self.arena.madvise(mmap.MADV_REMOVE, self.start, self.size)
+
+
 class Connection:
     def __init__(self) -> None:
-        self._open = ExitStack()
+        self._open = contextlib.ExitStack()
         self._calls, their_calls = self._pipe()
         their_commands, self._commands = self._pipe()
         their_lifeline, _ = self._pipe()
         self._theirs = [their_calls, their_commands, their_lifeline]
         # It has no name, so nothing is left behind. Its first piece is for word of a crash.
         self._shared = self._open.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-        self._shared_size = 0
-        self._crash, _ = self.share(_CRASH.size)
+        self._arena: mmap.mmap | None = None
+        self._arena_start = self._arena_used = 0
+        self._crash = self.share(_CRASH.size).bytes
         self._lines: dict[int, HostLine] = {0: HostLine("", 0)}
 
     def inheritance(self) -> tuple[str, dict[str, Any]]:
@@ -114,6 +134,12 @@ class Connection:
             self._lines[address] = HostLine(self.string(file), number, bool(ignores_result))
         return self._lines[address]
 
+    def array_around(self, address: int) -> tuple[int, int, HostLine] | None:
+        """The start and size of the host's array there, if known, and the line that made it."""
+        self._send(Command.EXTENT, address)
+        start, size, line, _ = struct.unpack("<4q", self._receive(32))
+        return (start, size, self.line(line)) if size else None
+
     def print(self, text: str) -> None:
         """Through the program's own stdout, so that it keeps its place among the host's output."""
         data = text.encode(errors="replace")
@@ -122,12 +148,19 @@ class Connection:
     def call(self, function: int, *arguments: int) -> None:
         self._ask(Command.CALL, function, *arguments)
 
-    def share(self, size: int) -> tuple[mmap.mmap, int]:
-        """New memory that the program can `map` too, and where it is in the shared file."""
-        offset, size = self._shared_size, size + -size % GRANULE
-        self._shared_size += size
-        self._shared.truncate(self._shared_size)
-        return mmap.mmap(self._shared.fileno(), size, offset=offset), offset
+    def share(self, size: int) -> Shared:
+        """New memory that the program can `map` too."""
+        size += -size % GRANULE
+        if self._arena is None or self._arena_used + size > len(self._arena):
+            # Each mapping holds a file descriptor, so one serves many allocations.
+            self._arena_start += len(self._arena or b"")
+            length = max(size, _ARENA)
+            if sys.platform != "win32":  # where mapping a file makes it long enough
+                self._shared.truncate(self._arena_start + length)
+            self._arena = mmap.mmap(self._shared.fileno(), length, offset=self._arena_start)
+            self._arena_used = 0
+        start, self._arena_used = self._arena_used, self._arena_used + size
+        return Shared(self._arena, start, size, self._arena_start + start)
 
     def map(self, address: int, size: int, offset: int) -> bool:
         return self._ask(Command.MAP, address, size, offset) == address
@@ -139,7 +172,7 @@ class Connection:
         self._send(Command.WATCH, len(ranges), data=np.array(ranges, np.int64).tobytes())
 
     def crash(self) -> Crash | None:
-        signal, address, is_write, number, file = _CRASH.unpack_from(self._crash)
+        signal, address, is_write, number, file = _CRASH.unpack_from(self._crash.data)
         line = HostLine(os.fsdecode(file.partition(b"\0")[0]), number)
         return Crash(signal, address, bool(is_write), line) if signal else None
 

@@ -20,6 +20,9 @@ _DECLARATIONS = """
 @gpulab_is_watching = external global i64
 declare ptr @gpulab_managed(ptr)
 declare void @gpulab_access(i64, i64, i64)
+declare void @gpulab_allocated(ptr, i64)
+declare void @gpulab_freed(ptr)
+declare void @gpulab_variable(i64, ptr, i64)
 define internal void @gpulab.access(ptr %pointer, i64 %size, i64 %is_write) alwaysinline {
   %address = ptrtoint ptr %pointer to i64
   %top = lshr i64 %address, 56
@@ -34,6 +37,17 @@ done:
   ret void
 }
 """
+# malloc, calloc and new are called through this. `count` is 1 but for calloc.
+_ALLOCATOR = """
+define internal ptr @gpulab.{name}({parameters}) {{
+  %block = call ptr @{name}({parameters})
+  %bytes = mul i64 {count}, %size
+  call void @gpulab_allocated(ptr %block, i64 %bytes)
+  ret ptr %block
+}}
+"""
+_ALLOCATES = re.compile(r"malloc|calloc|_Zn[wa][my]")
+_FREES = re.compile(r"free|realloc|_Zd[la]Pv[my]?")
 
 
 def managed_variables(module: ir.Module) -> list[str]:
@@ -48,6 +62,7 @@ def mark(text: str, users_files: Collection[str], device_code: bytes, sees_acces
     info = DebugInfo(text)
     module, managed = info.module, managed_variables(info.module)
     lines = _Lines(info, {files.key(each) for each in users_files})
+    allocators: set[str] = set()
     for function in module.functions:
         if function.symbol.startswith("__cuda_"):  # these register the device's code
             continue
@@ -55,12 +70,17 @@ def mark(text: str, users_files: Collection[str], device_code: bytes, sees_acces
             _redirect(function, symbol)
         if sees_accesses:
             _mark_accesses(function)
+            allocators |= _mark_arrays(function, module)
         if "__device_stub__" not in function.symbol:  # a launch is at its caller's line
             lines.mark(function)
     for symbol, variable in module.globals.items():
         if f'c"{PLACEHOLDER}' in variable.text:
             module.define(symbol, f"private constant {ir.string_constant(device_code)}, align 8")
     module.preamble.append(_DECLARATIONS)
+    for name in sorted(allocators):
+        count = "%count" if name == "calloc" else "1"
+        parameters = "i64 %count, " * (name == "calloc") + "i64 %size"
+        module.preamble.append(_ALLOCATOR.format(name=name, parameters=parameters, count=count))
     return str(module)
 
 
@@ -123,7 +143,7 @@ def _mark_accesses(function: ir.Function) -> None:
         accesses = []
         if instruction.opcode in ("load", "store") and " atomic " not in instruction.text:
             value, address = instruction.operands[:2]
-            size = f"ptrtoint (ptr getelementptr ({value.type}, ptr null, i32 1) to i64)"
+            size = _size_of(value.type)
             accesses = [(address, size, instruction.opcode == "store")]
         elif re.match(r"llvm\.mem(cpy|move|set)\.p0.*i64", instruction.callee):
             target, source, length, _ = instruction.operands
@@ -136,6 +156,41 @@ def _mark_accesses(function: ir.Function) -> None:
         yield instruction
 
     function.rewrite(with_call)
+
+
+def _mark_arrays(function: ir.Function, module: ir.Module) -> set[str]:
+    """Tells the runtime the bounds of what a copy may be given. Returns the allocators in use."""
+    definitions, allocators = {each.result: each for each in function.body}, set()
+
+    def variable(address: str) -> tuple[str, str] | None:
+        """The address and type of the variable that a pointer is derived from in plain sight."""
+        if whole := module.globals.get(address.removeprefix("@")):
+            return None if "external" in whole.qualifiers else (address, whole.type)
+        step = definitions.get(address) if address.startswith("%") else None
+        if step and step.opcode == "alloca" and len(step.operands) == 2:  # of a fixed size
+            return address, step.operands[0].type
+        return variable(step.operands[1].value) if step and step.opcode == "getelementptr" else None
+
+    def with_bounds(call: ir.Instruction) -> Lines:
+        if _ALLOCATES.fullmatch(call.callee) and call.operands and call.operands[-1].type == "i64":
+            allocators.add(call.callee)
+            call = call.replacing(f"@{call.callee}", f"@gpulab.{call.callee}")
+        elif _FREES.fullmatch(call.callee) and call.operands and call.operands[0].type == "ptr":
+            yield f"call void @gpulab_freed(ptr {call.operands[0].value}){call.location}"
+        elif "cudaMemcpy" in call.callee:
+            pointers = [each.value for each in call.operands if each.type == "ptr"][:2]
+            for position, found in enumerate(map(variable, pointers)):
+                if found:
+                    arguments = f"i64 {position}, ptr {found[0]}, i64 {_size_of(found[1])}"
+                    yield f"call void @gpulab_variable({arguments}){call.location}"
+        yield call
+
+    function.rewrite(with_bounds)
+    return allocators
+
+
+def _size_of(type_: str) -> str:
+    return f"ptrtoint (ptr getelementptr ({type_}, ptr null, i32 1) to i64)"
 
 
 def _redirect(function: ir.Function, symbol: str) -> None:

@@ -27,7 +27,7 @@ from gpulab.programs.toolchain import kill_with_children
 
 __all__ = ["Command", "Options", "run_on_emulator", "run_on_gpu"]
 
-MOST_SHOWN, MOST_KEPT = 2**20, 2**25  # characters of each output stream
+MAX_SHOWN, MAX_KEPT = 2**20, 2**25  # characters of each output stream
 _HOST_BUDGETS = 10  # of processor time that checked host code may spend between two calls
 
 
@@ -195,9 +195,9 @@ class _Reader:
         with pipe:
             while data := os.read(pipe.fileno(), 2**16):
                 text = decoder.decode(data)
-                if screen and count < MOST_SHOWN:
-                    is_last = count + len(text) >= MOST_SHOWN
+                if screen and count < MAX_SHOWN:
+                    is_last = count + len(text) >= MAX_SHOWN
                     screen.write(text + "\n[The rest of the output is left out.]\n" * is_last)
-                if count < MOST_KEPT:
+                if count < MAX_KEPT:
                     self._pieces.append(text)
                 count += len(text)

@@ -53,6 +53,20 @@ int main(int argc, char** argv) {
     CASE(copy_too_long) {
         cudaMemcpy(device + 1, host, bytes, cudaMemcpyHostToDevice);  // out-of-bounds
     }
+    CASE(copy_too_long_for_malloc) {
+        float* small = (float*)malloc(n);  // out-of-bounds
+        cudaMemcpy(small, device, bytes, cudaMemcpyDeviceToHost);  // out-of-bounds
+        free(small);
+    }
+    CASE(copy_too_long_for_the_stack) {
+        cudaMemcpy(device, host + 1, bytes, cudaMemcpyHostToDevice);  // out-of-bounds
+    }
+    CASE(error_unread_beside_a_destructor) {
+        struct Guard {
+            ~Guard() { puts("done"); }
+        } guard;
+        cudaSetDevice(3);  // unchecked
+    }
     CASE(upload_without_sizeof) {
         cudaMemcpy(device, host, n, cudaMemcpyHostToDevice);  // uninitialized
         twice<<<1, n>>>(device);  // uninitialized
@@ -142,6 +156,21 @@ int main(int argc, char** argv) {
     CASE(ok_errors_are_read) {
         fill<<<1, 2048>>>(device, 1);
         if (cudaGetLastError() == cudaSuccess || cudaSetDevice(3) == cudaSuccess) return 1;
+    }
+    CASE(ok_a_larger_array_in_a_freed_ones_place) {
+        for (int size = 4; size <= bytes; size += 4) {
+            float* array = (float*)calloc(size, 1);
+            cudaMemcpy(device, array, size, cudaMemcpyHostToDevice);
+            cudaMemcpy(device, array = (float*)realloc(array, size + 4), min(size + 4, bytes),
+                       cudaMemcpyHostToDevice);
+            free(array);
+        }
+    }
+    CASE(ok_many_managed_allocations) {
+        static float* many[3000];
+        for (float*& each : many) cudaMallocManaged(&each, 4), *each = 0;
+        count<<<1, 1>>>(many[2999]);
+        for (float* each : many) cudaFree(each);
     }
     CASE(ok_halves_in_two_streams) {
         fill<<<1, n / 2, 0, one>>>(managed, 1);

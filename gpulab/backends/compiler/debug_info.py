@@ -25,7 +25,7 @@ from gpulab.backends.compiler.unconstructed import STORAGE_PREFIX
 _KINDS = {"boolean": "b", "float": "f", "signed": "i", "signed_char": "i"}  # the rest is unsigned
 _TRANSPARENT = {"typedef", "const_type", "volatile_type", "restrict_type", "enumeration_type"}
 _IR_SIZES = {"i16": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
-_MOST_NESTED = 4  # structs, past which a pointer's target is not looked into
+_MAX_NESTED = 4  # structs, past which a pointer's target is not looked into
 _VOID = CType("void", 0)
 
 Node = dict[str, str]
@@ -191,7 +191,7 @@ class DebugInfo:
             inner = self._type(base, within)
             return inner if inner.name else replace(inner, name=name)  # typedef struct {...} name
         if tag in ("pointer_type", "reference_type"):
-            if len(within) > _MOST_NESTED:  # each pointer could double the work
+            if len(within) > _MAX_NESTED:  # each pointer could double the work
                 return pointer_to(_VOID, self._is_const(base))
             return pointer_to(self._type(base, within), self._is_const(base))
         if tag == "array_type":

@@ -16,8 +16,8 @@ NVCC_ONLY = (
     "gnu-label-as-value", "gnu-statement-expression", "reorder-init-list", "zero-length-array",
 )  # fmt: skip
 
-_MOST_SHOWN = 5
-_MOST_WARNINGS = 20
+_MAX_SHOWN = 5
+_MAX_WARNINGS = 20
 _WIDEST_LINE = 200
 _LONGEST_LOG = 2**20
 _MESSAGE = re.compile(
@@ -170,8 +170,8 @@ def _without_internal_names(message: str) -> str:
 def warnings_in(log: str, source: SourceLines) -> str:
     warnings = (each for each in parse(log, source) if each.severity == "warning" and each.location)
     texts = list(dict.fromkeys(map(_as_warning, warnings)))
-    if len(texts) > _MOST_WARNINGS:
-        texts[_MOST_WARNINGS:] = ["More warnings follow."]
+    if len(texts) > _MAX_WARNINGS:
+        texts[_MAX_WARNINGS:] = ["More warnings follow."]
     return "\n".join(texts)
 
 
@@ -211,17 +211,17 @@ def errors_in(log: str, source: Source, code: DeviceCode) -> list[Diagnostic]:
         errors[1:1] = [
             Diagnostic("note", remark, source.locate_in(text, division.end()))
             for text in code.headers.values()
-            for division in itertools.islice(_PYTHON_DIVISION.finditer(text), _MOST_SHOWN)
+            for division in itertools.islice(_PYTHON_DIVISION.finditer(text), _MAX_SHOWN)
         ]
     if errors and (absent := dict.fromkeys(LEFT_OUT.findall(log))):
         remark = f"Header files that this may need were not found: {', '.join(absent)}."
-        errors.insert(_MOST_SHOWN - 1, Diagnostic("note", remark, None))
+        errors.insert(_MAX_SHOWN - 1, Diagnostic("note", remark, None))
     return errors or [Diagnostic("error", log.strip(), None)]
 
 
 def compile_error(errors: list[Diagnostic], host_names: set[str]) -> CompileError:
     errors = [each for each in errors if "cudaConfigureCall" not in each.text] or errors
-    shown = errors[:_MOST_SHOWN]
+    shown = errors[:_MAX_SHOWN]
     paragraphs = [str(error) for error in shown]
     if len(errors) > len(shown):
         paragraphs.append("More errors follow, which these may have caused.")

@@ -44,7 +44,7 @@ class Operand(NamedTuple):
 
 
 class Instruction:
-    """One line of a function. Labels and debug records, such as `#dbg_declare`, count too."""
+    """One step of a function. Labels and debug records, such as `#dbg_declare`, count too."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -92,7 +92,7 @@ class Instruction:
     def operands(self) -> list[Operand]:
         """For a call or a debug record, its arguments."""
         rest = self._parts["rest"]
-        if self.opcode == "call" or self.opcode.startswith("#"):
+        if self.opcode in ("call", "invoke") or self.opcode.startswith("#"):
             rest = _last_parentheses(rest)
         elif flags := _FLAGS.match(rest):
             rest = rest[flags.end() :]
@@ -213,7 +213,7 @@ def parse(text: str) -> Module:
         if line.startswith("!"):
             name, _, module.metadata[name] = line.partition(" = ")
         elif line.startswith("define "):
-            body = [Instruction(each) for each in iter(lines.__next__, "}") if each]
+            body = _instructions(iter(lines.__next__, "}"))
             module.functions.append(Function(line, body))
         elif line.startswith("attributes "):
             module.attributes.append(line)
@@ -222,6 +222,17 @@ def parse(text: str) -> Module:
         elif line and not line.startswith(";"):
             module.preamble.append(line)
     return module
+
+
+def _instructions(lines: Iterable[str]) -> list[Instruction]:
+    """An `invoke`, a `switch` or a `landingpad` goes on in lines that are indented further."""
+    pieces: list[list[str]] = []
+    for line in filter(None, lines):
+        if line.startswith(("   ", "  ]")) and not line.startswith("    #"):
+            pieces[-1].append(line.strip())
+        else:
+            pieces.append([line])
+    return [Instruction(" ".join(each)) for each in pieces]
 
 
 def as_instruction(expression: str, result: str) -> Instruction:

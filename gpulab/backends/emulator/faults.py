@@ -155,9 +155,10 @@ def bad_pointer(
 
 
 def hang(batch: Batch, faulting: np.ndarray, location: Location | None, what: str) -> KernelFault:
+    seconds = batch.state.budget / 1e6
     hint = (
         "Check the condition that should end it, for instance `i >= 0` on an unsigned. If it only "
-        f"needs longer, raise its budget of {batch.state.budget / 1e6:g} seconds with "
+        f"needs longer, raise its budget of {seconds:g} second{'s' * (seconds != 1)} with "
         f"the environment variable {BUDGET_VARIABLE}, or in check with budget=."
     )
     return fault(batch, "hang", faulting, location, f"A {what} that does not seem to end", hint)

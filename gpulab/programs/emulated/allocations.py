@@ -2,8 +2,6 @@
 
 import bisect
 import contextlib
-import mmap
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +12,7 @@ from gpulab.backends.compiler.source import Location
 from gpulab.backends.emulator.backend import MAPPED_START, SLOT_SHIFT, Emulator
 from gpulab.backends.emulator.events import POISON, Region
 from gpulab.errors import OutOfMemory
-from gpulab.programs.connection import GRANULE, Connection
+from gpulab.programs.connection import Connection, Shared
 from gpulab.programs.emulated.errors import CudaError, Row
 
 Kind = Literal["device", "managed", "pinned", "symbol"]
@@ -29,7 +27,7 @@ class Allocation:
     kind: Kind
     location: Location | None
     region: Region | None  # None once it is freed
-    mapping: mmap.mmap | None = None
+    mapping: Shared | None = None
     name: str = ""  # of a variable
     freed_at: Location | None = None
     is_filled: bool = False  # by the host, in full
@@ -63,12 +61,13 @@ class Allocations:
         self._emulator = emulator
         self._host = host
         self._all: list[Allocation] = []  # by address. A freed one stays, to be named.
+        self._live: dict[Allocation, None] = {}
         self._next_slot = MAPPED_START >> SLOT_SHIFT
         self._mapped_bytes = 0
         self.registered: list[Registered] = []
 
     def live(self) -> list[Allocation]:
-        return [each for each in self._all if each.region]
+        return list(self._live)
 
     def near(self, address: int) -> Allocation | None:
         index = bisect.bisect(self._all, address + _MARGIN, key=lambda each: each.address) - 1
@@ -91,12 +90,12 @@ class Allocations:
 
         address = (self._next_slot << SLOT_SHIFT) + (1 << SLOT_SHIFT - 1)
         self._next_slot = (address + size + _MARGIN >> SLOT_SHIFT) + 1
-        mapping, offset = self._host.share(size)
-        if address + size > MAPPED[1] or not self._host.map(address, len(mapping), offset):
+        mapping = self._host.share(size)
+        if address + size > MAPPED[1] or not self._host.map(address, mapping.size, mapping.offset):
             raise CudaError(
                 "MemoryAllocation", "The program has no addresses left for such memory."
             )
-        memory = np.frombuffer(mapping, np.uint8, size + -size % 16)
+        memory = mapping.bytes[: size + -size % 16]
         if kind == "managed":
             memory.view(np.uint32)[:] = POISON
         self._mapped_bytes += size
@@ -106,16 +105,16 @@ class Allocations:
 
     def add(self, region: Region, kind: Kind, location: Location | None) -> Allocation:
         allocation = Allocation(int(region), region.size, kind, location, region)
+        self._live[allocation] = None
         bisect.insort(self._all, allocation, key=lambda each: each.address)
         return allocation
 
     def free(self, allocation: Allocation, location: Location | None) -> None:
         if allocation.mapping:
-            self._host.unmap(allocation.address, allocation.size + -allocation.size % GRANULE)
+            self._host.unmap(allocation.address, allocation.mapping.size)
             self._mapped_bytes -= allocation.size
-            if sys.platform == "linux":  # elsewhere the file keeps its size until the run ends
-                with contextlib.suppress(OSError):
-                    allocation.mapping.madvise(mmap.MADV_REMOVE)
+            allocation.mapping.release()
+        self._live.pop(allocation, None)
         allocation.region, allocation.mapping, allocation.freed_at = None, None, location
 
     def registration(self, address: int) -> Registered | None:

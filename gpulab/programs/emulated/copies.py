@@ -49,6 +49,7 @@ class _Side:
             self.allocation or 0 < self.address < 2**56, f"Its {role} points into no allocation."
         )
         if not (found := self.allocation):
+            self._check_host_array(role)
             return
         if not found.region:
             why = f"Its {role} was freed before."
@@ -60,6 +61,18 @@ class _Side:
                 f"{found.size:,}. A size counts bytes, but arithmetic on a pointer counts elements."
             )
             raise CudaError("InvalidValue", why, kind="out-of-bounds", rows=found.rows())
+
+    def _check_host_array(self, role: str) -> None:
+        """A GPU would overrun it in silence, and so does a run without `check`."""
+        if self.state.options.check and (array := self.state.host.array_around(self.address)):
+            start, size, line = array
+            if self.address + self.span > start + size:
+                why = (
+                    f"It covers {self.span:,} bytes from byte {self.address - start:,} of its "
+                    f"{role}, an array of the host's that has {size:,}. Sizes count bytes."
+                )
+                rows = [(self.state.locate(line), f"allocates its {size:,} bytes")]
+                raise CudaError("InvalidValue", why, kind="out-of-bounds", rows=rows)
 
     def ranges(self) -> np.ndarray:
         return streams.merged(streams.rows(self.address, self.width, self.height, self.pitch))

@@ -1,19 +1,20 @@
 """For `check`: finds work that nothing orders, and host code that reads past a short copy."""
 
-from collections import deque
+import itertools
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpulab.analysis import stream_reports, streams
-from gpulab.analysis.streams import Operation
+from gpulab.analysis.streams import Clock, Operation, Stream
 from gpulab.backends.compiler.source import Location
 from gpulab.programs.emulated.allocations import MAPPED, Allocation, Allocations
 from gpulab.programs.emulated.findings import Findings, problem
 from gpulab.programs.emulated.queue import Queue
 
-_MOST_WATCHED = 64
+_MAX_WATCHED = 64
 _WAIT_FOR_HOST = "Call cudaDeviceSynchronize() first, or wait for its stream or an event."
 _WAIT_FOR_STREAM = "record an event after the one, and cudaStreamWaitEvent before the other."
 
@@ -40,7 +41,10 @@ class OrderChecker:
         self._queue = queue
         self._allocations = allocations
         self._findings = findings
-        self._history: list[Operation] = []  # that have run, and may yet race with others
+        # What has run and may yet race, by stream and oldest first. Of the operations with one
+        # line and footprint, as in a loop, the latest stands for all.
+        self._history: dict[Stream, OrderedDict[object, Operation]] = {}
+        self._forgotten_at: Clock = {}
         self.targets: dict[Operation, np.ndarray] = {}  # in the host's own memory, of copies
         self.short_copies: list[ShortCopy] = []
         self._recently_written: deque[np.ndarray] = deque(maxlen=64)
@@ -49,13 +53,24 @@ class OrderChecker:
         """Whether a kernel's footprint is worth a further run. With one stream, it seldom is."""
         others = (*self._history, *self._queue.unawaited)
         is_awaited = operation.is_in(self._queue.order.host.clock)
-        return not is_awaited or any(each.stream is not operation.stream for each in others)
+        return not is_awaited or any(each is not operation.stream for each in others)
 
     def has_run(self, operation: Operation) -> None:
-        if operation.footprint:
-            for hazard in streams.hazards(operation, self._history):
+        if not operation.footprint:
+            return
+        for earlier in self._history.values():
+            unordered = itertools.takewhile(
+                lambda x: not x.is_in(operation.clock), reversed(earlier.values())
+            )
+            for hazard in streams.hazards(operation, unordered):
                 self._report(hazard)
-            self._history.append(operation)
+        key = (
+            operation.location,
+            *((verb, x.tobytes()) for verb, x in operation.footprint.items()),
+        )
+        own = self._history.setdefault(operation.stream, OrderedDict())
+        own.pop(key, None)
+        own[key] = operation
 
     def host_accessed(self, accesses: np.ndarray, locate: Callable[[int], Location | None]) -> None:
         order = self._queue.order
@@ -77,19 +92,26 @@ class OrderChecker:
 
     def watched(self) -> list[tuple[int, int]]:
         """Forgets what can race no more, and returns the host's memory that still can."""
-        unawaited = set(self._queue.unawaited)
-        self.targets = {each: rows for each, rows in self.targets.items() if each in unawaited}
-        first_pending = {each.stream: each for each, _ in reversed(self._queue.pending)}.values()
-        self._history = [
-            each
-            for each in self._history
-            if each in unawaited or not all(each.is_in(later.clock) for later in first_pending)
-        ]
+        known = self._queue.order.host.clock
+        if known is not self._forgotten_at:
+            self._forgotten_at = known
+            self._forget(known)
         ranges = [(each.start, each.intended_end) for each in self.short_copies]
         ranges += [(int(rows[0, 0]), int(rows[-1, 1])) for rows in self.targets.values()]
-        if len(ranges) >= _MOST_WATCHED:
+        if len(ranges) >= _MAX_WATCHED:
             ranges = [(min(start for start, _ in ranges), max(end for _, end in ranges))]
-        return ranges + [MAPPED] * bool(unawaited)
+        return ranges + [MAPPED] * bool(self._queue.unawaited)
+
+    def _forget(self, known: Clock) -> None:
+        """What the host knows to be done can race only with work that has not run yet."""
+        self.targets = {each: rows for each, rows in self.targets.items() if not each.is_in(known)}
+        first_pending = {each.stream: each.clock for each, _ in reversed(self._queue.pending)}
+        for stream, earlier in list(self._history.items()):
+            done = min(clock.get(stream, 0) for clock in (known, *first_pending.values()))
+            while earlier and next(iter(earlier.values())).clock[stream] <= done:
+                earlier.popitem(last=False)
+            if not earlier:
+                del self._history[stream]
 
     def _check_short_copies(self, operation: Operation) -> None:
         if "write" in operation.footprint:

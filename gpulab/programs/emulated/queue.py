@@ -40,7 +40,8 @@ class Queue:
         self.order = StreamOrder()
         self.captures: dict[Stream, Capture] = {}
         self.pending: deque[tuple[Operation, Work]] = deque()
-        self.unawaited: list[Operation] = []  # by the host, whether or not they have run
+        # The last operation of each stream that the host has not waited for, run or not.
+        self.unawaited: dict[Stream, Operation] = {}
         self._has_run = has_run
 
     def put(self, stream: Stream, work: Work) -> Operation | None:
@@ -53,7 +54,7 @@ class Queue:
         self.refuse_implicit_capture(stream)
         operation = self.order.enqueue(stream, work.kind, work.name, work.location, work.nbytes)
         self.pending.append((operation, work))
-        self.unawaited.append(operation)
+        self.unawaited[stream] = operation
         if len(self.pending) > _MAX_PENDING:
             self.run(self.pending[0][0].clock, most=1)
         return operation
@@ -87,4 +88,6 @@ class Queue:
         """The host waits."""
         self.order.host.wait(clock)
         self.run(clock)
-        self.unawaited = [each for each in self.unawaited if not each.is_in(clock)]
+        self.unawaited = {
+            each: last for each, last in self.unawaited.items() if not last.is_in(clock)
+        }

@@ -357,6 +357,14 @@ void* gpulab_managed(const void* shadow) {
     return locate(shadow, symbol) ? nullptr : symbol->on_device;
 }
 
+void gpulab_allocated(uint64_t start, uint64_t size) {
+    host_arrays::allocated(start, size, (uint64_t)gpulab_line);
+}
+void gpulab_freed(uint64_t start) { host_arrays::freed(start); }
+void gpulab_variable(uint64_t position, uint64_t start, uint64_t size) {
+    host_arrays::variables[position] = {start, size};
+}
+
 // The host is about to access memory that is watched, or an address that only a kernel can use.
 void gpulab_access(uint64_t address, uint64_t size, uint64_t is_write) {
     if (address >> 56 == 0) return connection::note_access(address, size, is_write);

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "host_arrays.h"
 #include "system.h"
 
 // A line of the user's code. host_marks.py has each line store one of these as it runs.
@@ -18,7 +19,7 @@ extern "C" uint64_t gpulab_is_watching;
 
 namespace connection {
 
-enum Command : uint64_t { DONE, READ, WRITE, PRINT, CALL, MAP, UNMAP, WATCH };
+enum Command : uint64_t { DONE, READ, WRITE, PRINT, CALL, MAP, UNMAP, WATCH, EXTENT };
 
 // The start of the shared file, where a program that crashes leaves word of it.
 struct Crash {
@@ -102,6 +103,11 @@ inline int exchange(const char* name, const uint64_t* arguments, uint64_t count)
             case WRITE: transfer(Command(command), (char*)a, b); continue;
             case PRINT: transfer(PRINT, nullptr, a), fflush(stdout); continue;
             case WATCH: receive(watched, a * sizeof watched[0]), gpulab_is_watching = a; continue;
+            case EXTENT: {
+                host_arrays::Extent found = host_arrays::around(a);
+                send(&found, sizeof found);
+                continue;
+            }
             case CALL: ((void (*)(uint64_t, uint64_t, uint64_t))a)(b, c, d); break;
             case MAP: answer = (uint64_t)map_file(shared_file, c, b, (void*)a); break;
             case UNMAP: unmap((void*)a, b); break;
@@ -130,7 +136,9 @@ inline int call(const char* name, const uint64_t* arguments, uint64_t count) {
         !strcmp(name, "cudaLaunchHostFunc") || !strcmp(name, "cudaStreamAddCallback");
     if (is_callback && !has_callbacks) has_callbacks = true, start_thread(report_silences);
     has_called_lately = true;
-    return exchange(name, arguments, count);
+    int code = exchange(name, arguments, count);
+    for (auto& each : host_arrays::variables) each = {};
+    return code;
 }
 
 inline void note_access(uint64_t start, uint64_t size, uint64_t is_write) {

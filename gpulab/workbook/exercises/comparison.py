@@ -7,7 +7,7 @@ import numpy as np
 from gpulab.arrays.array import Array
 from gpulab.formatting import text_table
 
-_MOST_ROWS = 5
+_MAX_ROWS = 5
 
 
 def poison(dtype: np.dtype) -> Any:
@@ -97,13 +97,13 @@ def _listing(
     places = [tuple(place) for place in np.argwhere(wrong).tolist()]
     rows = [
         [f"{name}{list(place) or ''}", number(got[place]), number(expected[place])]
-        for place in places[:_MOST_ROWS]
+        for place in places[:_MAX_ROWS]
     ]
     lines = [
         f"{name} is wrong" + f" in {len(places):,} of {got.size:,} places" * (got.size > 1) + ":",
         text_table([["", "yours", "expected"], *rows]),
     ]
-    if len(places) > _MOST_ROWS:
+    if len(places) > _MAX_ROWS:
         lines.append(f"  and so on, up to {name}{list(places[-1])}")
     if start is not None and np.array_equal(got[wrong], start[wrong], equal_nan=True):
         lines.append(

@@ -21,7 +21,7 @@ from gpulab.workbook.programs import HOST_BUDGETS
 _COUNTED = (*counters.NAMES, "launches", "copied_bytes")
 # A loop that goes on calling the runtime uses up no budget, so the whole run has a limit too.
 _BUDGETS_PER_RUN = 30
-_MOST_INPUT_LINES, _WIDTH = 8, 66  # that a failure shows
+_MAX_INPUT_LINES, _WIDTH = 8, 66  # that a failure shows
 
 
 class Run(Case):
@@ -111,8 +111,8 @@ class Run(Case):
 
     def _describe(self, answers: Sequence[Any]) -> list[str]:
         given = self.input.splitlines()
-        lines = [textwrap.shorten(each, _WIDTH) for each in given[:_MOST_INPUT_LINES]]
-        lines += ["[...]"] * (len(given) > _MOST_INPUT_LINES)
+        lines = [textwrap.shorten(each, _WIDTH) for each in given[:_MAX_INPUT_LINES]]
+        lines += ["[...]"] * (len(given) > _MAX_INPUT_LINES)
         return [
             f"  arguments: {shlex.join(self._words) or 'none'}",
             *(f"  {'input:' * (number == 0):<10} {line}" for number, line in enumerate(lines)),

@@ -20,7 +20,7 @@ from gpulab.workbook.widgets.requests import Request
 from gpulab.workbook.widgets.scene import Note, Scene
 
 _ALL = "all in this phase"
-_MOST_IN_MENU = 500
+_MAX_IN_MENU = 500
 
 
 def view_accesses(
@@ -145,7 +145,7 @@ class AccessViewer(Panel):
             seen[name] += 1
             steps[name + f" ({seen[name]})" * (seen[name] > 1)] = step
         menu = self._access
-        menu.options = [_ALL, *list(steps)[:_MOST_IN_MENU]]
+        menu.options = [_ALL, *list(steps)[:_MAX_IN_MENU]]
         if menu.value not in menu.options:
             menu.value = _ALL
         return [each for each in requests if menu.value == _ALL or each.step == steps[menu.value]]

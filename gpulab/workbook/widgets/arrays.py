@@ -10,7 +10,7 @@ import numpy as np
 from gpulab.backends.compiler.types import Field, Pointer
 from gpulab.backends.interface import Signature
 from gpulab.core.values import write_value
-from gpulab.workbook.widgets.scene import MOST_CELLS, row_length, wrapped
+from gpulab.workbook.widgets.scene import MAX_CELLS, row_length, wrapped
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,13 @@ class KernelArray:
         Of a large array, it is the part around the element `focus`.
         """
         title = f"{self.name}[{']['.join(map(str, self.shape))}], {self.space}"
-        title += " (a part)" * (self.size > MOST_CELLS)
+        title += " (a part)" * (self.size > MAX_CELLS)
         rows, columns = self.size // self.shape[-1], self.shape[-1]
-        if len(self.shape) == 1 or (max(rows, columns) > 128 and self.size <= MOST_CELLS):
+        if len(self.shape) == 1 or (max(rows, columns) > 128 and self.size <= MAX_CELLS):
             items = wrapped(self.size, min(row_length(self.size), self.size), focus)
             return title, items, [str(each) for each in items[:, 0]], []
         down, across = np.arange(rows), np.arange(columns)
-        if self.size > MOST_CELLS:
+        if self.size > MAX_CELLS:
             top, left = focus // columns // 32 * 32, focus % columns // 64 * 64
             down, across = down[top : top + 32], across[left : left + 64]
         return title, down[:, None] * columns + across, list(map(str, down)), list(map(str, across))

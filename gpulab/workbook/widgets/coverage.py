@@ -20,7 +20,7 @@ class Coverage:
         self._array = array
         self._per_block = math.prod(recording.shape.block)
         self._count = math.prod(recording.shape.grid) * self._per_block
-        self._threads_title = "Threads" + " (a part)" * (self._count > scene.MOST_CELLS)
+        self._threads_title = "Threads" + " (a part)" * (self._count > scene.MAX_CELLS)
         accesses = recording.accesses
         self._working = np.unique(self._numbers(accesses))
         self._verb, self._title = "read", ""

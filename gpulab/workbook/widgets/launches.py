@@ -16,7 +16,7 @@ from gpulab.workbook.widgets.panel import Panel
 from gpulab.workbook.widgets.recording import Recording
 from gpulab.workbook.widgets.scene import Note, Scene
 
-_MOST_THREADS = 2**20
+_MAX_THREADS = 2**20
 
 
 def explore_launch(
@@ -85,8 +85,8 @@ class LaunchExplorer(Panel):
         except LaunchError as error:
             return Scene([Note.of_problem(f"Illegal: {error}")])
         threads = math.prod(grid) * math.prod(block)
-        if threads > _MOST_THREADS:
-            text = f"This launch has {threads:,} threads. Up to {_MOST_THREADS:,} can be drawn."
+        if threads > _MAX_THREADS:
+            text = f"This launch has {threads:,} threads. Up to {_MAX_THREADS:,} can be drawn."
             return Scene([Note(text, "warning")])
         recording = Recording(context, self._arguments, None)
         if recording.is_truncated:

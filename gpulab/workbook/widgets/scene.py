@@ -8,7 +8,7 @@ import numpy as np
 
 WIDTH = 740  # of a whole scene, in pixels
 NO_CELL = -1
-MOST_CELLS = 128 * 128  # of a larger map, only a part is drawn
+MAX_CELLS = 128 * 128  # of a larger map, only a part is drawn
 # One palette serves light and dark themes: light colours under dark labels, or translucent ones.
 BLUE, ORANGE, GREEN, PURPLE, YELLOW = "#7db8f0", "#f5b061", "#6fd0b0", "#c9a3ee", "#e6dc6e"
 RED, GREY, FAINT = "#f2766b", "#88888870", "#88888826"
@@ -116,7 +116,7 @@ def row_length(count: int) -> int:
 def wrapped(count: int, columns: int, focus: int = 0) -> np.ndarray:
     """The numbers below `count`, in rows. Of too many, it is the 32 rows around `focus`."""
     rows = range(-(-count // columns))
-    if count > MOST_CELLS:
+    if count > MAX_CELLS:
         rows = rows[max(0, min(focus // columns - 16, len(rows) - 32)) :][:32]
     items = np.array(rows)[:, None] * columns + np.arange(columns)
     return np.where(items < count, items, NO_CELL)

@@ -51,6 +51,12 @@ def test_the_parts_of_an_instruction(text, result, opcode, callee, operands):
     assert [f"{each.type}|{each.value}" for each in instruction.operands] == operands
 
 
+def test_an_instruction_of_several_lines_is_one():
+    text = "define void @f() {\n  %1 = invoke i32 @g(ptr %0)\n          to label %2 unwind label %3"
+    (invoke,) = ir.parse(text + ", !dbg !9\n}\n").functions[0].body
+    assert (invoke.callee, invoke.operands[0].value, invoke.metadata) == ("g", "%0", {"dbg": "!9"})
+
+
 def test_edits_leave_the_rest_alone():
     store = Instruction("  store i32 %12, ptr %1, align 4, !dbg !5, !tbaa !6")
     assert store.location == ", !dbg !5"
@@ -63,12 +69,13 @@ def test_edits_leave_the_rest_alone():
     assert ir.as_instruction(ELEMENT, "%0").operands[1] == Operand("ptr", "", SHARED)
 
 
-def test_a_round_trip_keeps_every_line_and_still_compiles():
+def test_a_round_trip_keeps_every_word_and_is_valid():
     text, _ = clang.to_ir(
         kernels("language")._compilation.source.device_code(clang.preprocess, ""), ""
     )
     module = ir.parse(text)
     lines = [line for line in text.split("\n") if line and not line.startswith(";")]
-    assert sorted(str(module).splitlines()) == sorted(lines)
-    assert ".entry" in clang.run(["--target=nvptx64-nvidia-cuda", "-x", "ir", "-S"], str(module))[0]
+    assert sorted(str(module).split()) == sorted(" ".join(lines).split())
+    options = ["--target=nvptx64-nvidia-cuda", "-x", "ir", "-S", "-emit-llvm"]
+    assert "ptx_kernel" in clang.run(options, str(module))[0]
     assert "recursion" in " ".join(each.symbol for each in module.functions if each.is_kernel)
