@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpulab.backends.compiler import clang, diagnostics
+from gpulab.backends.compiler.debug_info import DebugInfo
 from gpulab.backends.compiler.snapshot import read_source
 from gpulab.backends.emulator.backend import explain_unsupported
 from gpulab.errors import CompileError
@@ -82,6 +83,7 @@ def compile_unit(toolchain: Toolchain, unit: Unit, for_gpu: bool = False) -> Com
         texts = {x: files.read(x) for x in read if not any(map(Path(x).is_relative_to, ours))}
         if all(codes):
             host_ir, device_ir, gpu_ir = [*codes, "", ""][:3]
+            _refuse_undefined(device_ir, files.Files(texts))
             warnings = diagnostics.warnings_in(log, files.Files(texts))
             return Compiled(host_ir, device_ir, gpu_ir, read, texts, warnings)
         tried = texts | edited
@@ -154,6 +156,21 @@ def _precompiled(toolchain: Toolchain, options: list[str], text: str) -> Path:
         clang.run_on_files([*options, *emit, "-o", str(path), str(header)])
 
     return toolchain.product([options, header.name], ".pch", make)
+
+
+def _refuse_undefined(device_ir: str, source: files.Files) -> None:
+    """Each file's device code stands alone, as with nvcc unless it is given -rdc."""
+    info = DebugInfo(device_ir)
+    declared = (re.match(r"declare [^@]*(@_Z(?!n[wa]|d[la])\w+)", x) for x in info.module.preamble)
+    undefined = {match[1] for match in declared if match}
+    for function in info.module.functions if undefined else ():
+        for instruction in function.body:
+            place = undefined & instruction.uses and instruction.metadata.get("dbg")
+            if location := place and source.locate(*info.position(place)):
+                text = "this uses a __device__ function that the file declares but does not define"
+                advice = "Device code is not linked across files. Define it in a header, as inline."
+                problem = diagnostics.Diagnostic("error", text, location)
+                raise CompileError(f"{problem}\n{advice}", location.line)
 
 
 def _error(log: str, source: files.Files) -> CompileError:

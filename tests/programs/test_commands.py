@@ -148,6 +148,12 @@ def test_an_error_of_the_host_has_its_line(emulator, body, message):
     assert error.value.line == 2
 
 
+def test_a_device_function_of_another_file_is_refused(emulator):
+    source = "__device__ int other();\n__global__ void k(int* x) { *x = other(); }\nint main() {}"
+    with pytest.raises(gl.CompileError, match=r"(?s)line 2: .* not linked across files"):
+        gl.Program(source=source).build()
+
+
 def test_a_kernel_that_cannot_run_does_not_block_the_others(emulator):
     program = gl.Program(
         source="""__global__ void allocates(int** p) { *p = (int*)malloc(4); }
