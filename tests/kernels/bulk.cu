@@ -1,11 +1,6 @@
 // Fills and copies that are large enough for the emulator to do each in one step.
 struct Table { int items[5000]; };
 
-__global__ void first_is_one(const int* index, float* y) {
-    float a[100000] = {1};
-    y[threadIdx.x] = a[index[threadIdx.x]];
-}
-
 __global__ void copy_tables(const Table* in, Table* out) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     Table own = in[i];

@@ -83,6 +83,17 @@ def test_a_crash_keeps_the_output_and_gives_a_status(emulator):
     assert problem.lines == (line_of("int deeper("),)
 
 
+def test_endless_recursion_ends_even_where_the_stack_has_no_limit(emulator):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (before[1], before[1]))
+    try:
+        run = program.run("stack_overflow", timeout=20, quiet=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_STACK, before)
+    assert [each.kind for each in run.problems] == ["crash"]
+
+
 def test_a_timeout_names_the_line(emulator):
     (problem,) = program.run("spins", timeout=1, quiet=True).problems
     assert (problem.kind, problem.lines) == ("hang", (line_of("// spins"),))

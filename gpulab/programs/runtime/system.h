@@ -85,6 +85,7 @@ inline void catch_crashes(CrashHandler handler) {
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 inline void* load_library(const char* path) { return dlopen(path, RTLD_NOW); }
@@ -136,6 +137,11 @@ inline void hand_over(const char* python, char** arguments) {
 
 inline void catch_crashes(CrashHandler handler) {
     crash_handler = handler;
+    // Where the stack has no limit, endless recursion would take all the machine's memory.
+    constexpr rlim_t MAX_STACK = 512 << 20;
+    rlimit limit;
+    if (getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur > MAX_STACK)
+        limit.rlim_cur = MAX_STACK, setrlimit(RLIMIT_STACK, &limit);
     static char spare_stack[1 << 17];  // the program's own may have overflowed
     stack_t stack = {};
     stack.ss_sp = spare_stack, stack.ss_size = sizeof spare_stack;

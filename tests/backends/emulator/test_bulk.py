@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 import gpulab as gl
-from tests.helpers import kernels
+from tests.helpers import KERNELS, kernels
 
 
 def test_a_large_array_is_cleared_without_a_loop(emulator):
     index, y = np.int32([0, 1, 99999]), np.empty(3, np.float32)
-    kernel = kernels("bulk").first_is_one
+    kernel = gl.load(KERNELS / "large_array.cu").first_is_one
     kernel(index, y, grid=1, block=3)
     assert y.tolist() == [1, 0, 0]
     assert kernel.profile(index, y, grid=1, block=3, registers=32).totals["branches"] < 5
