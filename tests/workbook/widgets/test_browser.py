@@ -76,6 +76,7 @@ def field(widget, label):
 
 
 def type_in(widget, label, text, key="Enter"):
+    settle(widget)  # the answer to the last move would replace the selected text
     field(widget, label).select_text()
     field(widget, label).press_sequentially(text)
     field(widget, label).press(key)
