@@ -9,11 +9,10 @@ from gpulab.analysis.barrier_placement import InsertionPoint, InsertionPoints
 from gpulab.analysis.context import LaunchContext
 from gpulab.analysis.epochs import THREAD_BITS
 from gpulab.analysis.races import Interval, Race, RaceFinder, Scope
-from gpulab.analysis.report import Problem, line_numbers, quote
+from gpulab.analysis.report import ACCESS_PHRASES, Problem, line_numbers, quote
 from gpulab.backends.compiler.source import Location
 from gpulab.backends.interface import Dim3
 
-_DOES = {"read": "reads it", "write": "writes it", "atomic update": "updates it atomically"}
 _ELEMENT_PER_THREAD = (
     "Give each thread an element of its own, or combine the values with an atomic."
 )
@@ -51,8 +50,8 @@ def _problem(
     hint = _hint_without_barrier(race, has_fences)
     gap = "" if hint else ", with no barrier in between"
     rows = [
-        (earlier.location, f"{names[0]} {_DOES[earlier.verb]}"),
-        (later.location, f"{names[1]} {_DOES[later.verb]}{gap}"),
+        (earlier.location, f"{names[0]} {ACCESS_PHRASES[earlier.verb]}"),
+        (later.location, f"{names[1]} {ACCESS_PHRASES[later.verb]}{gap}"),
     ]
     rest = _locations(races) - {earlier.location, later.location, None}
     rows += [

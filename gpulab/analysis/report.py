@@ -10,6 +10,11 @@ from gpulab.backends.compiler.source import Location
 from gpulab.backends.interface import Dim3
 from gpulab.formatting import html_output
 
+ACCESS_PHRASES = {
+    "read": "reads it",
+    "write": "writes it",
+    "atomic update": "updates it atomically",
+}
 _CODE_STYLE = "margin:6px 0;white-space:pre-wrap;font:12px monospace"
 
 

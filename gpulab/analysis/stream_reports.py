@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from gpulab.analysis.report import Problem, line_numbers, quote
+from gpulab.analysis.report import ACCESS_PHRASES, Problem, line_numbers, quote
 from gpulab.analysis.streams import Hazard, Operation
 from gpulab.backends.compiler.source import Location
-
-_DOES = {"read": "reads it", "write": "writes it", "atomic update": "updates it atomically"}
 
 
 def problem(
@@ -29,7 +27,7 @@ def problem(
     else:
         title = f"Race between {first.stream.name} and {second.stream.name} on {memory}"
         hint = f"Nothing orders the two. Put both into one stream, or {wait_for_stream}"
-    rows = [(each.location, f"{_who(each)} {_DOES[verb]}") for each, verb in sides]
+    rows = [(each.location, f"{_who(each)} {ACCESS_PHRASES[verb]}") for each, verb in sides]
     lines = line_numbers([first.location, second.location])
     return Problem("race", lines, None, None, "\n".join([title, *quote([*rows, *more_rows]), hint]))
 

@@ -8,7 +8,7 @@ from gpulab.core.device import device
 from gpulab.errors import ArgumentError
 from gpulab.programs import process
 from gpulab.programs.build import LANGUAGES
-from gpulab.programs.program import Program
+from gpulab.programs.program import Program, parse_defines
 from gpulab.programs.results import Run
 
 _EXECUTABLE_STARTS = (b"\x7fELF", b"MZ\x78\x00", b"MZ\x90\x00", b"\xcf\xfa\xed\xfe")
@@ -52,8 +52,7 @@ def command_for(options: argparse.Namespace, for_gpu: bool) -> process.Command:
         raise ArgumentError(
             f"{stray[0]} is no source file. The program's own arguments go after --."
         )
-    pairs = (text.partition("=") for text in options.defines)
-    defines = {name: value if equals else 1 for name, equals, value in pairs}
+    defines = parse_defines(options.defines)
     program = Program(*options.files, defines=defines, include_dirs=options.include_dirs)
     executable = program.build(for_gpu)
     if program.warnings:

@@ -20,6 +20,12 @@ if TYPE_CHECKING:  # these bring in the whole emulator, so they are imported whe
 PathLike = str | os.PathLike[str]
 
 
+def parse_defines(definitions: Sequence[str]) -> dict[str, object]:
+    """Reads what follows each -D. As in nvcc, a name without a value is 1."""
+    pairs = (text.partition("=") for text in definitions)
+    return {name: value if equals else 1 for name, equals, value in pairs}
+
+
 class Program:
     """Its host code runs in a process of its own, with the user's rights."""
 

@@ -13,6 +13,7 @@ from gpulab import tracebacks
 from gpulab.core.device import device
 from gpulab.core.module import Module, compile
 from gpulab.errors import CompileError, Error
+from gpulab.programs.program import parse_defines
 from gpulab.workbook import cells, outdated, programs, stubs
 
 _parser = MagicArgumentParser(prog="%%cuda")
@@ -70,8 +71,7 @@ class _Cell:
         self._source = f"\n{body}"
         self._options, self._variables = options, variables
         self._kernel_names = cells.kernel_names(body)
-        pairs = (text.partition("=") for text in options.defines)
-        self._defines = {name: value if equals else 1 for name, equals, value in pairs}
+        self._defines = parse_defines(options.defines)
 
     def define_kernels_alone(self) -> None:
         module = self._define_kernels()
