@@ -17,7 +17,7 @@ from gpulab.arrays.gemm_model import Product
 from gpulab.arrays.library import BLOCK, blocks, c_type, c_types, library
 from gpulab.arrays.operands import Operand, epilogue, matrix, padded, vector_width
 
-_MAX_PATCH_ELEMENTS = 2**26  # that im2col writes out at a time
+MAX_PATCH_ELEMENTS = 2**26  # that im2col writes out at a time
 
 
 def direct(x: Array, w: Array, bias: Array | None, y: Array, g: Geometry, activation: str) -> None:
@@ -28,7 +28,7 @@ def direct(x: Array, w: Array, bias: Array | None, y: Array, g: Geometry, activa
 
 def im2col(x: Array, w: Array, bias: Array | None, y: Array, g: Geometry, activation: str) -> None:
     filters, kernel = w.reshape(len(w), -1), library("conv/im2col")[f"im2col<{c_type(x.dtype)}>"]
-    for batch in g.batches(len(x), _MAX_PATCH_ELEMENTS // g.patch_size):
+    for batch in g.batches(len(x), MAX_PATCH_ELEMENTS // g.patch_size):
         images, pixels = asarray(x[batch], order="C"), y[batch].reshape(-1, len(w))
         patches = empty((len(pixels), g.patch_size), x.dtype)
         source, grid = patches_of(images, len(pixels), g), blocks(patches.size, BLOCK)

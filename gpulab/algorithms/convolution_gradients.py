@@ -5,15 +5,17 @@ import itertools
 import math
 from typing import NamedTuple
 
-from gpulab.algorithms.convolution import patches_of, planar_epilogue
+from gpulab.algorithms.convolution import MAX_PATCH_ELEMENTS, patches_of, planar_epilogue
 from gpulab.algorithms.geometry import Geometry, pixel_grid
 from gpulab.arrays.array import Array
 from gpulab.arrays.base import ArrayBase, first_element, misalignment
 from gpulab.arrays.creation import asarray, empty, zeros
-from gpulab.arrays.gemm import multiply
+from gpulab.arrays.gemm import gemm, multiply
 from gpulab.arrays.gemm_model import Product
 from gpulab.arrays.library import BLOCK, blocks, c_type, c_types, library
 from gpulab.arrays.operands import Operand, epilogue, matrix, padded, vector_width
+
+_FEW_CHANNELS = 16
 
 
 class Gradients:
@@ -48,7 +50,7 @@ class Gradients:
         return dw.reshape(*self.w.shape[:3], g.channels)[..., : self.g.channels]
 
     def of_images(self, is_planar: bool) -> Array:
-        """For each phase, a convolution of dy. The result lies as NCHW if it `is_planar`."""
+        """The result lies as NCHW if it `is_planar`."""
         g, count = self.g, len(self.x)
         has_gaps = g.stride_y > g.filter_height or g.stride_x > g.filter_width
         allocate = zeros if has_gaps else empty
@@ -56,6 +58,30 @@ class Gradients:
             dx = allocate((count, g.channels, *g[:2]), self.x.dtype).transpose(0, 2, 3, 1)
         else:
             dx = allocate(self.x.shape, self.x.dtype)
+        # Few channels would fill little of a tile. Halves must not be rounded before their sum.
+        is_narrow = g.channels <= min(_FEW_CHANNELS, len(self.w) // 2) and dx.itemsize > 2
+        if is_narrow and g.patch_size > g.channels:
+            self._through_patches(dx)
+        else:
+            self._by_phase(dx, is_planar)
+        return dx
+
+    def _through_patches(self, dx: Array) -> None:
+        """One product gives the gradient of the im2col matrix, which goes back to the pixels."""
+        g, filters = self.g, self.w.reshape(len(self.w), -1)
+        kernel = library("conv/col2im")[f"col2im<{c_type(dx.dtype)}>"]
+        for batch in g.batches(len(dx), MAX_PATCH_ELEMENTS // g.patch_size):
+            dy, out = _pixels(self.dy[batch])[:, : len(filters)], dx[batch]
+            patches = gemm(filters.T, dy.T, empty((g.patch_size, len(dy)), dx.dtype))
+            kernel(
+                patches, len(out), tuple(g), pixel_grid(*g[:2]),
+                first_element(out), _element_strides(out),
+                grid=(blocks(out.size // g.channels, BLOCK), g.channels), block=BLOCK,
+            )  # fmt: skip
+
+    def _by_phase(self, dx: Array, is_planar: bool) -> None:
+        """For each phase, a convolution of dy."""
+        g, count = self.g, len(dx)
         phases = itertools.product(
             _phases(g.height, g.filter_height, g.stride_y, g.pad_top),
             _phases(g.width, g.filter_width, g.stride_x, g.pad_left),
@@ -67,7 +93,6 @@ class Gradients:
             phase = Geometry._make((*dy.shape[1:], *out.shape[1:3], *taps, 1, 1, *padding))
             for batch in g.batches(count) if out.size else []:
                 _convolve(dy[batch], filters[: phase.patch_size], out[batch], phase, is_planar)
-        return dx
 
     def _flipped_filters(self) -> Array:
         """For each phase, a matrix of (tap, filter) x channel, which may have rows to spare."""

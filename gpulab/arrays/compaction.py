@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from gpulab.arrays.base import A, ArrayBase, may_overlap, new_array, wrap
-from gpulab.arrays.copying import WORDS, broadcast_values, convert, copy, download, pointer_as
+from gpulab.arrays.copying import WORDS, broadcast_values, convert, copy, pointer_as
 from gpulab.arrays.layout import Ints, Layout
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.arrays.planning import planned
 from gpulab.arrays.scan import cumsum
 from gpulab.core.buffer import View
+from gpulab.core.readback import Readback, new_readback
 from gpulab.errors import DataError
 
 _TILE = 512  # as in compact.cu
@@ -63,35 +64,42 @@ def _count(array: ArrayBase) -> tuple[ArrayBase, ArrayBase, int]:
     """A mask in C order, where the output of each of its tiles ends, and where all of it does."""
     if not array.size:
         return array, array, 0
-    mask, ends, last = _scan_counts(array)
-    return mask, ends, download(last).item()
+    mask, ends, kept = _scan_counts(array)
+    return mask, ends, kept.wait()
 
 
 @planned
-def _scan_counts(array: ArrayBase) -> tuple[ArrayBase, ArrayBase, ArrayBase]:
+def _scan_counts(array: ArrayBase) -> tuple[ArrayBase, ArrayBase, Readback]:
     mask = convert(ArrayBase, array, bool, order="C")
     counts = new_array(ArrayBase, blocks(mask.size, _TILE), _INDEX)
-    _launch("count_kept", mask, counts)
-    ends = cumsum(counts) if len(counts) > 1 else counts
-    return mask, ends, ends[-1:]
+    kept = new_readback(mask._descriptor.backend)
+    grid = min(_blocks_for(mask), 8 * mask.device.multiprocessors)  # each has its say in `kept`
+    count_kept = library("array/compact")["count_kept"]
+    count_kept(mask, mask.size, counts, kept.argument, grid=grid, block=BLOCK)
+    return mask, cumsum(counts) if len(counts) > 1 else counts, kept
 
 
 @planned
 def _write_coordinates(mask: ArrayBase, ends: ArrayBase, axis: int, out: ArrayBase) -> None:
     stride = math.prod(mask.shape[axis + 1 :])
-    _launch("compact<Coordinate>", mask, ends, (stride, mask.shape[axis], out))
+    _compact("Coordinate", mask, ends, (stride, mask.shape[axis], out))
 
 
 @planned
 def _move(how: str, mask: ArrayBase, ends: ArrayBase, source: ArrayBase, target: ArrayBase) -> None:
     word = WORDS[source.itemsize]
     pointers = pointer_as(source, word), pointer_as(target, word)
-    _launch(f"compact<{how}<{c_type(word)}>>", mask, ends, pointers)
+    _compact(f"{how}<{c_type(word)}>", mask, ends, pointers)
 
 
-def _launch(kernel: str, mask: ArrayBase, *arguments: Any) -> None:
-    grid = blocks(mask.size, _TILE * BLOCK // 32)
-    library("array/compact")[kernel](mask, mask.size, *arguments, grid=grid, block=BLOCK)
+def _compact(move: str, mask: ArrayBase, ends: ArrayBase, members: tuple[Any, ...]) -> None:
+    kernel = library("array/compact")[f"compact<{move}>"]
+    kernel(mask, mask.size, ends, members, grid=_blocks_for(mask), block=BLOCK)
+
+
+def _blocks_for(mask: ArrayBase) -> int:
+    """With a warp for each tile."""
+    return blocks(mask.size, _TILE * BLOCK // 32)
 
 
 def _new_beside(array: A, shape: Ints, dtype: np.dtype) -> A:

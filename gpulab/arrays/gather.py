@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,25 +29,50 @@ from gpulab.arrays.layout import Layout
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.arrays.planning import planned
 from gpulab.core.fast_path import Late
+from gpulab.core.readback import NOBODY_WAITS, Readback, new_readback
 from gpulab.errors import BadIndex
 
 _ITEMS = 4  # as in gather.cu
 
 
-def gather(selection: Selection) -> Any:
-    out, has_bad_index = _gather(selection)
-    if not selection.is_in_bounds:
-        _raise_if(has_bad_index, selection)
-    return out
+def gathering(select: Callable[..., Selection]) -> Callable[..., Any]:
+    """The function that reads what `select` chooses. Its plans spare each call that choice."""
+
+    @planned
+    def start(*arguments: Any) -> tuple[ArrayBase, Readback | None]:
+        return _gather(select(*arguments))
+
+    def gather(*arguments: Any) -> Any:
+        out, bad_blocks = start(*arguments)
+        if bad_blocks and bad_blocks.wait():
+            _name_bad_index(select(*arguments))
+        return out
+
+    return gather
 
 
-def scatter(selection: Selection, values: Any) -> None:
-    """Nothing is written if an index is out of bounds. Of repeated indices the last one wins."""
-    if not isinstance(values, ArrayBase | int | float):
-        values = as_values(selection.array, values)
-    has_bad_index = _scatter(selection, values)
-    if not selection.is_in_bounds:
-        _raise_if(has_bad_index, selection)
+def scattering(select: Callable[..., Selection]) -> Callable[..., None]:
+    """Likewise, the function that writes there. It takes the values before the other arguments.
+
+    Nothing is written if an index is out of bounds. Of repeated indices the last one wins.
+    """
+
+    @functools.partial(planned, variables={int, float})
+    def start(values: Any, arguments: tuple[Any, ...]) -> Readback | None:
+        return _scatter(select(*arguments), values)
+
+    def scatter(values: Any, *arguments: Any) -> None:
+        if not isinstance(values, (ArrayBase, int, float)):
+            values = as_values(select(*arguments).array, values)
+        bad_blocks = start(values, arguments)
+        if bad_blocks and bad_blocks.wait():
+            _name_bad_index(select(*arguments))
+
+    return scatter
+
+
+gather = gathering(lambda selection: selection)
+scatter = scattering(lambda selection: selection)
 
 
 def as_values(array: ArrayBase, values: Any) -> ArrayBase:
@@ -71,12 +97,11 @@ def check_bounds(indices: ArrayBase | np.ndarray, length: int) -> None:
             raise BadIndex(f"Index {index} is out of bounds for an axis of length {length}.")
 
 
-def _raise_if(has_bad_index: ArrayBase | None, selection: Selection) -> None:
-    """A kernel only says that some index is wrong. With None, no kernel has looked."""
-    if has_bad_index is None or download(has_bad_index):
+def _name_bad_index(selection: Selection) -> None:
+    """Raises for an index that is out of bounds. A kernel only says that there is one."""
+    if not selection.is_in_bounds and all(each.size for each in selection.indices):
         for axis, indices in zip(selection.axes, selection.indices, strict=True):
-            if all(each.size for each in selection.indices):
-                check_bounds(indices, selection.array.shape[axis])
+            check_bounds(indices, selection.array.shape[axis])
 
 
 @planned
@@ -86,24 +111,22 @@ def _least_and_greatest(indices: ArrayBase) -> ArrayBase:
     return both
 
 
-@planned
-def _gather(selection: Selection) -> tuple[ArrayBase, ArrayBase | None]:
+def _gather(selection: Selection) -> tuple[ArrayBase, Readback | None]:
     array, layout = selection.array, selection.layout()
     out = as_scalar(new_array(type(array), layout.shape, array.dtype))
     if not (out.size and array.size):
+        _name_bad_index(selection)
         return out, None
-    has_bad_index = None if selection.is_in_bounds else _zeros(1)
+    bad_blocks, report = _bounds_check(selection)
     word, struct, members, _ = struct_in_words(selection, layout, out)
     kernel = library("array/gather")[f"gather<{c_type(word)}, {struct}>"]
     source, target = pointer_as(array, word), pointer_as(out, word)
     grid = blocks(out.nbytes // word.itemsize, BLOCK * _ITEMS)
-    kernel(source, members, target, has_bad_index, grid=grid, block=BLOCK)
-    return out, has_bad_index
+    kernel(source, members, target, report, grid=grid, block=BLOCK)
+    return out, bad_blocks
 
 
-@functools.partial(planned, variables={int, float})
-def _scatter(selection: Selection, values: Any) -> ArrayBase | None:
-    """Returns whether an index was out of bounds, if a kernel has looked."""
+def _scatter(selection: Selection, values: Any) -> Readback | None:
     array, layout = selection.array, selection.layout()
     array._buffer.check_writable()
 
@@ -112,22 +135,32 @@ def _scatter(selection: Selection, values: Any) -> ArrayBase | None:
 
     values = broadcast_values(apart(as_values(array, values)), layout.shape)
     if not (values.size and array.size):
+        _name_bad_index(selection)
         return None
     indices = (apart(convert(ArrayBase, each, np.int64)) for each in selection.indices)
     selection = selection._replace(indices=tuple(indices))
-    is_overwritten, has_bad_index = _inspect(selection, layout, values)
+    bad_blocks, report = _bounds_check(selection)
+    is_overwritten = _inspect(selection, layout, values, report)
     word, struct, members, strides = struct_in_words(selection, layout, values, is_overwritten)
     kernel = library("array/gather")[f"scatter<{c_type(word)}, {struct}>"]
     operands = (pointer_as(values, word), [strides[0]]), (is_overwritten, [strides[1]])
     grid = blocks(values.nbytes // word.itemsize, BLOCK * _ITEMS)
-    kernel(pointer_as(array, word), members, *operands, has_bad_index, grid=grid, block=BLOCK)
-    return has_bad_index
+    kernel(pointer_as(array, word), members, *operands, report[0], grid=grid, block=BLOCK)
+    return bad_blocks
+
+
+def _bounds_check(selection: Selection) -> tuple[Readback | None, tuple[Any, ...]]:
+    """What the host waits for, if anything, and the kernel's argument for it."""
+    if selection.is_in_bounds:
+        return None, NOBODY_WAITS
+    bad_blocks = new_readback(selection.array._descriptor.backend)
+    return bad_blocks, bad_blocks.argument
 
 
 def _inspect(
-    selection: Selection, layout: Layout, values: ArrayBase
-) -> tuple[ArrayBase | None, ArrayBase | None]:
-    """Which writes a later one overwrites, and whether an index is out of bounds, if need be."""
+    selection: Selection, layout: Layout, values: ArrayBase, report: tuple[Any, ...]
+) -> ArrayBase | None:
+    """Checks the bounds, and finds the writes that a later one overwrites, as far as need be."""
     # Along an axis on which no index changes, all writes fare alike.
     spread = selection.spread(layout.shape)
     shape = tuple(
@@ -137,23 +170,16 @@ def _inspect(
     can_differ = any(n > 1 and stride for n, stride in zip(shape, values.strides, strict=True))
     can_conflict = can_differ and not selection.is_unique
     if selection.is_in_bounds and not can_conflict:
-        return None, None
+        return None
 
     # One block of zeros holds the table, which stays under half full, and then the flags.
-    count = math.prod(shape)
+    count, table, is_overwritten = math.prod(shape), None, None
     bits, entry = count.bit_length() + 1, np.dtype(np.uint32 if count < 2**32 else np.uint64)
-    table_bytes = entry.itemsize << bits
-    zeros = _zeros(1 + can_conflict * (table_bytes + count))
-    table = pointer_as(zeros[:table_bytes], entry) if can_conflict else None
-    is_overwritten = reshape(zeros[table_bytes:-1], shape) if can_conflict else None
+    if can_conflict:
+        zeros = new_array(ArrayBase, (entry.itemsize << bits) + count, bool)
+        zeros._gpulab_view.clear()
+        table, is_overwritten = pointer_as(zeros[:-count], entry), reshape(zeros[-count:], shape)
     struct, members, _ = struct_of(selection, spread, Layout(shape, layout.strides), [], 1)
     kernel = library("array/gather")[f"inspect_indices<{c_type(entry)}, {struct}>"]
-    outputs = table, bits, is_overwritten, zeros[-1:]
-    kernel(members, *outputs, grid=blocks(count, BLOCK), block=BLOCK)
-    return is_overwritten, zeros[-1:]
-
-
-def _zeros(count: int) -> ArrayBase:
-    array = new_array(ArrayBase, count, bool)
-    array._gpulab_view.clear()
-    return array
+    kernel(members, table, bits, is_overwritten, report, grid=blocks(count, BLOCK), block=BLOCK)
+    return is_overwritten

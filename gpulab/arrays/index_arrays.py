@@ -93,7 +93,9 @@ def struct_of(
         ((first_element(each), [its]), array.shape[axis], array.strides[axis] // width)
         for each, its, axis in zip(spread, strides[1:], selection.axes, strict=False)
     ]
-    members = elementwise.shape_struct(lengths), [strides[0]], arrays
+    changes = [any(along) for along in zip(*strides[1 : 1 + len(arrays)], strict=True)]
+    index_lengths = [n if does else 1 for n, does in zip(lengths, changes, strict=True)]
+    members = *map(elementwise.shape_struct, (lengths, index_lengths)), [strides[0]], arrays
     return f"Selection<{index}, {len(lengths)}, {len(arrays)}>", members, strides[1 + len(arrays) :]
 
 

@@ -11,9 +11,18 @@ from gpulab.arrays import arithmetic, elementwise
 from gpulab.arrays.base import A, ArrayBase, Descriptor, as_scalar, new_array, on_device_of, wrap
 from gpulab.arrays.compaction import compress, expand, nonzero
 from gpulab.arrays.copying import assign, convert, copy, host_array, is_on_device, reshape
-from gpulab.arrays.gather import as_values, gather, scatter
+from gpulab.arrays.gather import as_values, gather, gathering, scatter, scattering
 from gpulab.arrays.index_arrays import Selection
-from gpulab.arrays.keys import along_axis, beside, integers_in, is_basic, items_of, selection_for
+from gpulab.arrays.keys import (
+    along_axis,
+    beside,
+    indices_by_axis,
+    integers_in,
+    is_basic,
+    items_of,
+    selection_by_axis,
+    selection_for,
+)
 from gpulab.arrays.layout import axis_in
 from gpulab.arrays.planning import planned
 from gpulab.arrays.scan import cumsum
@@ -21,13 +30,18 @@ from gpulab.core.buffer import View
 from gpulab.core.plan import derived
 from gpulab.errors import ArgumentError, DataError
 
+_gather_by_axis, _scatter_by_axis = gathering(selection_by_axis), scattering(selection_by_axis)
+_take = gathering(along_axis)
+
 
 def get_item(array: A, key: Any) -> A:
-    if isinstance(key, ArrayBase | np.ndarray):
+    if isinstance(key, (ArrayBase, np.ndarray)):
         if _is_whole_mask(key, array) and array.c_contiguous:
             return compress(array, beside(array, key))
     elif found := _view_for(array._descriptor, key):
         return wrap(type(array), array._buffer, array._offset + found[1], found[0])
+    if indices := indices_by_axis(array, key):
+        return _gather_by_axis(array, *indices)
     items = items_of(key)
     if not all(map(is_basic, items)):
         return gather(selection_for(array, items))
@@ -36,7 +50,7 @@ def get_item(array: A, key: Any) -> A:
 
 
 def set_item(array: ArrayBase, key: Any, values: Any) -> None:
-    if not isinstance(key, ArrayBase | np.ndarray):
+    if not isinstance(key, (ArrayBase, np.ndarray)):
         if found := _view_for(array._descriptor, key):
             assign(wrap(ArrayBase, array._buffer, array._offset + found[1], found[0]), values)
             return
@@ -47,11 +61,12 @@ def set_item(array: ArrayBase, key: Any, values: Any) -> None:
         if array.c_contiguous:
             expand(array, beside(array, key), as_values(array, values))
             return
-    items = items_of(key)
-    if all(map(is_basic, items)):
+    if indices := indices_by_axis(array, key):
+        _scatter_by_axis(values, array, *indices)
+    elif all(map(is_basic, items := items_of(key))):
         assign(array._view(array._layout.indexed(items)), values)
     else:
-        scatter(selection_for(array, items), values)
+        scatter(values, selection_for(array, items))
 
 
 @functools.partial(planned, variables={int, float})
@@ -72,7 +87,7 @@ def take(array: A, indices: ArrayLike, axis: int | None = None, *, mode: str = "
     """
     source, axis = _along(array, axis)
     if mode == "raise" or not source.shape[axis]:
-        return gather(along_axis(source, indices, axis))
+        return _take(source, indices, axis)
     return _take_within_bounds(source, indices, axis, mode)
 
 
@@ -128,7 +143,7 @@ def _run_length_decode(counts: Any) -> ArrayBase:
         steps[...], steps[:1] = 0, runs[:1]
         starts = ends[runs[:-1]]
         where = Selection(steps, (0,), (starts,), is_in_bounds=True, is_unique=True)
-        scatter(where, runs[1:] - runs[:-1])
+        scatter(runs[1:] - runs[:-1], where)
     return cumsum(steps)
 
 

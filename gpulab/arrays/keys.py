@@ -14,6 +14,8 @@ from gpulab.arrays.layout import Ints
 from gpulab.core.buffer import View
 from gpulab.errors import BadIndex
 
+_ARRAYS = (ArrayBase, np.ndarray)
+
 
 def items_of(key: Any) -> tuple[Any, ...]:
     """The parts of a key: basic ones, and arrays. One integer, such as an `argmax`, is basic."""
@@ -26,8 +28,6 @@ def is_basic(item: Any) -> bool:
 
 def selection_for(array: ArrayBase, items: tuple[Any, ...]) -> Selection:
     """The basic items make a view, in which each array or mask is left whole axes to choose in."""
-    if len(items) <= array.ndim and all(not is_basic(x) and x.dtype.kind == "i" for x in items):
-        return _selection(array, [(x, range(n, n + 1)) for n, x in enumerate(items)], 0)  # quicker
     left_out = array.ndim - sum(map(_axes_taken, items))
     if left_out < 0 or sum(item is Ellipsis for item in items) > 1:
         raise BadIndex(f"These are too many indices for an array of the shape {array.shape}.")
@@ -51,6 +51,28 @@ def selection_for(array: ArrayBase, items: tuple[Any, ...]) -> Selection:
     # The indices' axes stay in their place if they stand together, and otherwise come first.
     are_together = places[-1] - places[0] == len(places) - 1
     return _selection(array, chosen, firsts[0] if are_together else 0)
+
+
+def indices_by_axis(array: ArrayBase, key: Any) -> list[ArrayBase | None] | None:
+    """For the usual keys, such as `rows` or `:, cols`, an index array or None for each item.
+
+    They hold no number, so one plan serves a loop. Any other key gives None.
+    """
+    indices: list[Any] = []
+    for item in key if type(key) is tuple else (key,):
+        if type(item) is slice and item.start is item.stop is item.step is None:
+            indices.append(None)
+        elif not (isinstance(item, _ARRAYS) and item.dtype.kind == "i" and item.shape):
+            return None
+        elif isinstance(item, np.ndarray):
+            indices.append(beside(array, item.astype(np.int64, copy=False)))
+        else:
+            indices.append(item)
+    return indices
+
+
+def selection_by_axis(array: ArrayBase, *indices: ArrayBase | None) -> Selection:
+    return selection_for(array, tuple(slice(None) if each is None else each for each in indices))
 
 
 def along_axis(array: ArrayBase, indices: Any, axis: int) -> Selection:

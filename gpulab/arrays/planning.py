@@ -11,7 +11,7 @@ from gpulab.arrays.base import ArrayBase, Descriptor, on_device_of, wrap
 from gpulab.backends.lock import device_lock
 from gpulab.core.device import current_backend
 from gpulab.core.kernel import launch_listeners
-from gpulab.core.plan import Placeholder, Planner, Step
+from gpulab.core.plan import Placeholder, PlannedReadback, Planner, Step
 from gpulab.core.recording import Unplannable, planning, recording
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -193,6 +193,9 @@ def _result_like(sample: Any, stand_ins: list[Any]) -> _Result:
     if type(sample) is tuple:
         parts = [_result_like(each, stand_ins) for each in sample]
         return lambda slots, buffers: tuple([part(slots, buffers) for part in parts])
+    if isinstance(sample, PlannedReadback):
+        place = sample.slot
+        return lambda slots, buffers: buffers[place]
     if not (isinstance(sample, ArrayBase) and isinstance(sample._buffer, Placeholder)):
         raise Unplannable(f"a result of the type {type(sample).__name__}")
     cls, slot, offset = type(sample), sample._buffer.slot, sample._offset

@@ -50,7 +50,7 @@ def scatter_reduce(ufunc: np.ufunc, array: Any, key: Any, values: Any) -> None:
         xp.where(is_same, combined, updates[stride:], out=updates[stride:])
         stride *= 2
     # The last of each run has its whole update, and the last write wins.
-    scatter(Selection(memory, (0,), (targets,), is_in_bounds=True), ufunc(old, updates, out=old))
+    scatter(ufunc(old, updates, out=old), Selection(memory, (0,), (targets,), is_in_bounds=True))
 
 
 def _targets(xp: Any, selection: Selection) -> tuple[Any, Any]:

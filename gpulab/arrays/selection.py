@@ -11,7 +11,7 @@ from gpulab.arrays.array import Array
 from gpulab.arrays.base import on_device_of
 from gpulab.arrays.compaction import coordinates
 from gpulab.arrays.creation import as_operand, ones
-from gpulab.arrays.gather import gather, scatter
+from gpulab.arrays.gather import gathering, scatter
 from gpulab.arrays.index_arrays import Selection
 from gpulab.arrays.joining import concatenate, part_of
 from gpulab.arrays.keys import along_axis
@@ -35,7 +35,7 @@ def take(
 def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> Array:
     """From each row or column, its own entries, such as those that `argsort` names."""
     array = _beside(indices, arr)
-    return gather(_along(array.ravel() if axis is None else array, indices, axis or 0))
+    return _gather_along(array.ravel() if axis is None else array, indices, axis or 0)
 
 
 def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
@@ -43,7 +43,7 @@ def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int 
     if not isinstance(arr, Array):
         raise ArgumentError(f"put_along_axis writes into a gl.Array, not a {type(arr).__name__}.")
     target = arr.ravel() if axis is None else arr
-    scatter(_along(target, indices, axis or 0), values)
+    scatter(values, _along(target, indices, axis or 0))
     if axis is None:  # which does nothing if that was a view
         arr[...] = target.reshape(arr.shape)
 
@@ -53,6 +53,9 @@ def _along(array: Array, indices: ArrayLike, axis: int) -> Selection:
     if (shape := selection.indices[0].shape) and len(shape) == array.ndim:
         return selection._replace(is_along=True)
     raise DataError(f"Indices of the shape {shape} need as many axes as {array.shape}.")
+
+
+_gather_along = gathering(_along)
 
 
 def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Array:

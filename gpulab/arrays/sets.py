@@ -18,6 +18,7 @@ from gpulab.arrays.layout import axis_in
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.arrays.manipulation import as_operands, moveaxis
 from gpulab.arrays.planning import planned
+from gpulab.core.readback import Readback, new_readback
 from gpulab.errors import DataError
 
 __all__ = [
@@ -29,7 +30,7 @@ _WORTH_A_WAIT = {4: 2**19, 8: 2**11}  # from so many integers of each size on: s
 _MOST_SPARE_BYTES = 2**20  # that a result may keep alive, to save a copy
 
 _Wanted = tuple[bool, bool, bool]  # the first places, the inverse and the counts
-_Runs = tuple[Any, ...]  # the values, each of those three or None, and the number of runs
+_Runs = tuple[Any, ...]  # the values, each of those three or None, and the count of runs, if any
 
 
 class UniqueAllResult(NamedTuple):
@@ -162,21 +163,21 @@ def _encode(
     shapes = zip(((size,), array.shape, (size,)), wanted, strict=True)
     others = [empty(shape, np.int64) if is_wanted else None for shape, is_wanted in shapes]
     if not size:
-        return empty(0, array.dtype), *others, zeros((), np.uint32)
-    results = empty(size, array.dtype), *others, empty((), np.uint32)
+        return empty(0, array.dtype), *others, None
+    results, runs = (empty(size, array.dtype), *others), new_readback(array._descriptor.backend)
     grid = min(blocks(size, BLOCK * _ITEMS), 4 * array.device.multiprocessors)
     chunk = blocks(size, grid * BLOCK * _ITEMS) * 32 * _ITEMS
     arguments = (ordered, size, chunk, equal_nan), empty((grid * BLOCK // 32, 2), np.uint32)
-    module[f"count_runs<{element}>"](*arguments, grid=grid, block=BLOCK)
+    module[f"count_runs<{element}>"](*arguments, runs.argument, grid=grid, block=BLOCK)
     kernel = module[f"encode_runs<{element}, {c_type(array.dtype)}>"]
     kernel(*arguments, order, *results, grid=grid, block=BLOCK)
-    return results
+    return *results, runs
 
 
 def _trimmed(
-    values: Array, firsts: Any, inverse: Any, counts: Any, total: Array
+    values: Array, firsts: Any, inverse: Any, counts: Any, total: Readback | None
 ) -> tuple[Any, ...]:
-    runs = total.item()
+    runs = total.wait() if total else 0
 
     def trim(array: Any) -> Any:
         if array is None:

@@ -190,6 +190,13 @@ class Allocation(Protocol):
     def __int__(self) -> int: ...
 
 
+class MappedWord(Allocation, Protocol):
+    """An int64 that a kernel writes, and the host reads."""
+
+    def wait(self) -> int:
+        """The count that a kernel in the default stream stores next. It need not have ended."""
+
+
 class Program(ABC):
     """A source compiled for one back end."""
 
@@ -238,6 +245,9 @@ class Backend(ABC):
 
     @abstractmethod
     def allocate(self, size: int) -> Allocation: ...
+
+    @abstractmethod
+    def mapped_word(self) -> MappedWord: ...
 
     @abstractmethod
     def texture(self, texels: Texels, sampling: Sampling) -> DeviceTexture: ...

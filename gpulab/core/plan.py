@@ -18,6 +18,7 @@ import numpy as np
 from gpulab.backends.interface import Backend
 from gpulab.core.buffer import ArrayInfo, Buffer
 from gpulab.core.fast_path import FastPath, Late
+from gpulab.core.readback import Readback, members, new_readback
 from gpulab.core.recording import Unplannable, planning
 
 # A step is given each slot's buffer, and each slot's address or number.
@@ -99,6 +100,16 @@ class _Temporary(Placeholder):
     __del__ = free
 
 
+class PlannedReadback(Readback):
+    """Stands for the readback that a run will have in a slot."""
+
+    def __init__(self, tally: Placeholder, word: Placeholder) -> None:
+        self.slot, self.argument = tally.slot, members(tally, word)
+
+    def wait(self) -> int:
+        raise Unplannable("a count that a kernel reports")
+
+
 class Planner:
     def __init__(self) -> None:
         self.steps: list[Step] = []
@@ -131,8 +142,17 @@ class Planner:
             buffer.is_untouched = False
 
         self.steps.append(allocate)
-        unused_address = 2**63 + slot * 2**44  # which overlaps nothing
-        return _Temporary(self, backend, Address(unused_address, slot))
+        return _Temporary(self, backend, _unused_address(slot))
+
+    def readback(self, backend: Backend) -> Readback:
+        def take(buffers: list[Any], values: list[Any]) -> None:
+            readback = new_readback(backend)
+            buffers += readback, None
+            values += readback.addresses
+
+        self.steps.append(take)
+        slots = self._new_slot(), self._new_slot()
+        return PlannedReadback(*(Placeholder(self, backend, _unused_address(x)) for x in slots))
 
     def derive(self, function: Callable[[Any], Any], source: Late | Address) -> Late:
         slot, source_slot = self._new_slot(), source.slot
@@ -185,6 +205,10 @@ class Planner:
     def _new_slot(self) -> int:
         self.slots += 1
         return self.slots - 1
+
+
+def _unused_address(slot: int) -> Address:
+    return Address(2**63 + slot * 2**44, slot)  # which overlaps nothing
 
 
 def derived(function: Callable[[Any], Any], source: Any) -> Any:

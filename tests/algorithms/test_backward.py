@@ -11,6 +11,7 @@ import gpulab as gl
 from gpulab.algorithms import (
     activation_backward,
     conv2d_backward,
+    convolution_gradients,
     cross_entropy,
     cross_entropy_backward,
     dense_backward,
@@ -63,6 +64,10 @@ def one_tiling(device, monkeypatch):
 @example(2, (4, 8), (7, 6), (1, 1), (2, 2), (0, 0))  # most pixels meet no tap
 @example(1, (3, 2), (1, 2), (5, 5), (3, 3), (4, 3))  # some taps meet no pixel
 @example(1, (1, 1), (5, 5), (2, 2), (99, 99), (0, 0))
+# Few channels, which go through col2im:
+@example(2, (3, 7), (11, 9), (7, 5), (2, 2), (3, 2))
+@example(2, (1, 4), (8, 9), (2, 3), (3, 1), (0, 4))
+@example(1, (2, 5), (1, 2), (5, 5), (3, 3), (4, 3))
 def test_convolution(count, depths, image, window, stride, padding):
     arrays, expected = convolution(count, depths, image, window, stride, padding)
     assert_all_close(conv2d_backward(*arrays, stride=stride, padding=padding), expected)
@@ -73,9 +78,11 @@ def test_convolution(count, depths, image, window, stride, padding):
 
 
 @pytest.mark.usefixtures("one_tiling")
-def test_convolution_of_views_in_batches(monkeypatch):
+@pytest.mark.parametrize("filters", [2, 6])
+def test_convolution_of_views_in_batches(monkeypatch, filters):
+    monkeypatch.setattr(convolution_gradients, "MAX_PATCH_ELEMENTS", 2700)
     monkeypatch.setattr(geometry, "MAX_PIXELS", 100)
-    arrays, expected = convolution(5, (3, 2), (5, 5), (3, 3), 2, 1)
+    arrays, expected = convolution(5, (3, filters), (5, 5), (3, 3), 2, 1)
     views = [gl.asarray(each[::-1, :, ::-1].copy())[::-1, :, ::-1] for each in arrays]
     assert_all_close(conv2d_backward(*views, stride=2, padding=1), expected)
 

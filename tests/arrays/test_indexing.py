@@ -131,6 +131,23 @@ def test_a_bad_index_is_named_and_nothing_is_written(device, bad):
     assert not x.get().any()
 
 
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_bad_index_is_found_in_any_block(device, width):
+    count = 2100  # more than two blocks check
+    x = gl.zeros((5, width), np.int16)
+    for place in 0, 1023, 1024, count - 1:
+        rows = gl.zeros(count, np.int64)
+        rows[place] = 5
+        for array, key in (x, rows), (x.T, (slice(None), rows)):
+            with pytest.raises(BadIndex, match="Index 5 "):
+                array[key]
+            with pytest.raises(BadIndex, match="Index 5 "):
+                array[key] = 1
+            assert not x.any()
+        rows[place] = -5  # and the plans remember no verdict
+        assert x[rows].shape == (count, width)
+
+
 def test_other_mistakes_are_explained(device):
     x = gl.zeros((2, 5), np.float32)
     for key, message in [

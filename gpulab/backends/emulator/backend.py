@@ -53,6 +53,21 @@ def _device(chosen: Hardware | None) -> Device:
     )
 
 
+class _Word:
+    """The emulator's memory is the host's, and a kernel has ended when its launch returns."""
+
+    def __init__(self, emulator: Backend) -> None:
+        self._emulator, self._memory = emulator, emulator.allocate(8)
+
+    def __int__(self) -> int:
+        return int(self._memory)
+
+    def wait(self) -> int:
+        word = np.empty(8, np.uint8)
+        self._emulator.download(word, int(self))
+        return word.view(np.int64).item()
+
+
 class Emulator(Backend):
     """One memory, and the architecture and limits of whichever GPU is chosen at the time."""
 
@@ -86,6 +101,9 @@ class Emulator(Backend):
         if size > self.free_memory():
             raise OutOfMemory
         return self._heap.allocate(size)
+
+    def mapped_word(self) -> _Word:
+        return _Word(self)
 
     def encode_tensor_map(self, address: int, layout: tensor_maps.TensorLayout) -> bytes:
         return tensor_maps.encode_for_emulator(address, layout)

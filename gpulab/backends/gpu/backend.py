@@ -9,6 +9,7 @@ import pycuda.driver as cuda
 from gpulab.backends.compiler.source import Source
 from gpulab.backends.gpu import binary, cublas, driver, nvrtc
 from gpulab.backends.gpu.context import Context, Owned
+from gpulab.backends.gpu.mapped import PinnedWord
 from gpulab.backends.gpu.pool import Pool
 from gpulab.backends.gpu.program import LoadedProgram
 from gpulab.backends.gpu.texture import Texture
@@ -68,6 +69,9 @@ class GPU(Backend):
 
     def allocate(self, size: int) -> Allocation:
         return self._pool.allocate(size)
+
+    def mapped_word(self) -> PinnedWord:
+        return PinnedWord(self._context)
 
     def texture(self, texels: Texels, sampling: Sampling) -> Texture:
         return Texture(self._context, texels, sampling)

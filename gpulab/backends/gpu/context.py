@@ -38,6 +38,7 @@ class Context:
         self._fault: str | None = None
         self.last_kernel = ""
         self.discarded: list[object] = []
+        self.pinned: list[object] = []  # never freed, since a kernel may still write to it
         self.is_closed = False
         atexit.register(self._close)
 

@@ -1,6 +1,7 @@
 """Calls of the driver that PyCUDA lacks, through NVIDIA's own bindings."""
 
 import ctypes
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from gpulab.backends import tensor_maps
 from gpulab.backends.gpu.context import Context, Owned
 
 _NON_BLOCKING = 1
+_CUDA_12 = 12000
 
 
 def side_stream(context: Context) -> Owned:
@@ -77,6 +79,13 @@ class _Runnable:
         # At exit the context has taken the graph with it, and this call would never return.
         if not self._context.is_closed:
             driver.cuGraphExecDestroy(self.handle)
+
+
+@functools.cache
+def entry_point(name: str) -> Callable[..., int]:
+    """The driver's function itself, which converts no arguments and returns its status."""
+    address, _ = call(driver.cuGetProcAddress, name.encode(), _CUDA_12, 0)
+    return ctypes.CFUNCTYPE(ctypes.c_int)(int(address))
 
 
 def call(function: Any, *arguments: Any) -> list[Any]:

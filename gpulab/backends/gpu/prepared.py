@@ -12,10 +12,8 @@ from typing import Any
 from cuda.bindings import driver
 
 from gpulab.backends.gpu.context import Context
-from gpulab.backends.gpu.driver import call
+from gpulab.backends.gpu.driver import call, entry_point
 from gpulab.backends.interface import Launch, Signature
-
-_CUDA_12 = 12000
 
 
 class _Config(ctypes.Structure):
@@ -45,7 +43,8 @@ def launcher(
     config = ctypes.byref(_Config(shape.grid, shape.block, shape.shared))
     memory = (ctypes.c_char * len(arguments)).from_buffer(arguments)
     addresses = [ctypes.addressof(memory) + each.offset for each in kernel.parameters]
-    parameters, start = (ctypes.c_void_p * len(addresses))(*addresses), _launch_kernel()
+    parameters = (ctypes.c_void_p * len(addresses))(*addresses)
+    start = entry_point("cuLaunchKernelEx")
 
     def launch() -> None:
         # The driver refuses if the context is not current in this thread, or has had a fault. The
@@ -78,9 +77,3 @@ def _function(cubin: bytes, symbol: str, shared: int) -> int:
 def _module(cubin: bytes) -> Any:
     """PyCUDA does not give out its own handles."""
     return call(driver.cuModuleLoadData, cubin)[0]
-
-
-@functools.cache
-def _launch_kernel() -> Callable[..., int]:
-    address, _ = call(driver.cuGetProcAddress, b"cuLaunchKernelEx", _CUDA_12, 0)
-    return ctypes.CFUNCTYPE(ctypes.c_int)(int(address))

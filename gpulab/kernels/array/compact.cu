@@ -1,16 +1,17 @@
 // Stream compaction: each true element of a mask gets a place, in order and without gaps.
 // `count_kept` counts the true elements of each tile, a scan of the counts says where each tile's
-// places end, and `compact` fills them. A tile belongs to one warp, so no barrier is needed.
-// Launch: blocks of whole warps, one warp per tile.
+// places end, and `compact` fills them. A tile belongs to one warp, which needs no barrier for it.
+#include "block_sum.cuh"
 #include "numbers.cuh"
+#include "readback.cuh"
 
 constexpr int ITEMS = 16, TILE = 32 * ITEMS;
 
 __device__ long long my_tile() { return ((long long)blockIdx.x * blockDim.x + threadIdx.x) / 32; }
 
 // Bit `lane` of votes[i] says whether element 32 * i + lane of the tile is true.
-__device__ void vote(const bool* mask, long long size, unsigned (&votes)[ITEMS]) {
-    long long first = my_tile() * TILE + threadIdx.x % 32;
+__device__ void vote(const bool* mask, long long size, long long tile, unsigned (&votes)[ITEMS]) {
+    long long first = tile * TILE + threadIdx.x % 32;
     int left = min(size - first, (long long)TILE);
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) votes[i] = 32 * i < left ? mask[first + 32 * i] : false;
@@ -18,14 +19,20 @@ __device__ void vote(const bool* mask, long long size, unsigned (&votes)[ITEMS])
     for (int i = 0; i < ITEMS; i++) votes[i] = __ballot_sync(~0u, votes[i]);
 }
 
-__global__ void count_kept(const bool* mask, long long size, long long* counts) {
-    if (my_tile() * TILE >= size) return;
-    unsigned votes[ITEMS];
-    vote(mask, size, votes);
-    int count = 0;
+// The host needs the sum of all counts, to allocate the result. It gets that during the scan.
+// Launch: any grid; blocks of whole warps.
+__global__ void count_kept(const bool* mask, long long size, long long* counts, Readback kept) {
+    long long sum = 0;
+    for (long long tile = my_tile(); tile * TILE < size; tile += gridDim.x * blockDim.x / 32) {
+        unsigned votes[ITEMS];
+        vote(mask, size, tile, votes);
+        int count = 0;
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) count += __popc(votes[i]);
-    if (threadIdx.x % 32 == 0) counts[my_tile()] = count;
+        for (int i = 0; i < ITEMS; i++) count += __popc(votes[i]);
+        if (threadIdx.x % 32 == 0) counts[tile] = count, sum += count;
+    }
+    sum = block_sum(sum);
+    if (threadIdx.x == 0) kept.add(sum, gridDim.x);
 }
 
 // What is moved when element i of the mask is true, with j true ones before it.
@@ -53,13 +60,14 @@ struct Coordinate {  // out = nonzero(mask)[axis]
     __device__ void store(long long, long long j, long long value) const { out[j] = value; }
 };
 
+// Launch: blocks of whole warps, one warp per tile.
 template <class Move>
 __global__ void compact(const bool* mask, long long size, const long long* ends, Move move) {
     long long tile = my_tile();
     if (tile * TILE >= size) return;
     unsigned votes[ITEMS], lane = threadIdx.x % 32, lower_lanes = (1u << lane) - 1;
     long long first = tile * TILE + lane, start = tile > 0 ? ends[tile - 1] : 0;
-    vote(mask, size, votes);
+    vote(mask, size, tile, votes);
 
     auto for_each_true = [&](auto act) {
         int earlier = 0;

@@ -2,6 +2,7 @@
 // among axes of any strides. They only move data, so a Word is any type of the right size.
 #include "numbers.cuh"
 #include "operands.cuh"
+#include "readback.cuh"
 
 constexpr int ITEMS = 4;  // per thread, a block apart, so that several loads are in flight
 
@@ -18,6 +19,7 @@ template <class I, int DIMS, int ARRAYS> struct Selection {
     using Place = Axes<Index, DIMS>;
     template <class T> using Operand = Strided<T, Index, DIMS>;
     Shape<Index, DIMS> shape;
+    Shape<Index, DIMS> index_shape;  // with a length of 1 where no index changes
     Place strides;
     IndexArray<Index, DIMS> arrays[ARRAYS];
 
@@ -38,10 +40,17 @@ template <class I, int DIMS, int ARRAYS> struct Selection {
     }
 };
 
-// `has_bad_index` starts false. It may be null if the indices are known to be right.
+// For all threads of each of `blocks` blocks. The host hears how many of them met a bad index.
+__device__ void report(Readback bad_blocks, bool is_outside, unsigned blocks) {
+    bool is_bad = __syncthreads_or(is_outside);
+    if (threadIdx.x == 0) bad_blocks.add(is_bad, blocks);
+}
+
+// The first blocks also check the bounds, so the host can go on long before the kernel ends.
+// `bad_blocks` holds null pointers if the indices are known to be right.
 // Launch: any block; one block per blockDim.x * ITEMS elements of the selection.
 template <class Word, class S>
-__global__ void gather(const Word* x, S selection, Word* out, bool* has_bad_index) {
+__global__ void gather(const Word* x, S selection, Word* out, Readback bad_blocks) {
     using Index = typename S::Index;
     Index first = Index(blockIdx.x) * blockDim.x * ITEMS + threadIdx.x, size = selection.shape.size;
     bool is_outside = false;
@@ -52,33 +61,44 @@ __global__ void gather(const Word* x, S selection, Word* out, bool* has_bad_inde
         auto place = selection.shape.coordinates(i < size ? i : 0);  // no branch: the loads overlap
         words[n] = x[selection.offset_of(place, is_outside)];
     }
+
+    Index indices = selection.index_shape.size;
+    if (bad_blocks.tally && first - Index(threadIdx.x) < indices) {
+        if (indices < size) {  // or else the loads above have met each index once
+#pragma unroll
+            for (int n = 0; n < ITEMS; n++) {
+                Index i = min(first + n * Index(blockDim.x), indices - 1);
+                selection.offset_of(selection.index_shape.coordinates(i), is_outside);
+            }
+        }
+        report(bad_blocks, is_outside, (indices - 1) / Index(blockDim.x * ITEMS) + 1);
+    }
 #pragma unroll
     for (int n = 0; n < ITEMS; n++) {
         Index i = first + n * blockDim.x;
         if (i < size) out[i] = words[n];
     }
-    if (is_outside) *has_bad_index = true;
 }
 
 // Looks at the indices before a scatter. Of several writes to one place, NumPy keeps the last,
 // while a GPU would keep any. So the writes meet in a hash table with open addressing, in which
 // each place has an entry: the number, from 1, of its latest write so far. Of two writes that meet,
 // the earlier is marked as overwritten, which in any order leaves only the last unmarked.
-// The table has 2^bits entries, or is null to check only the bounds. All outputs start at zero.
+// The table has 2^bits entries, or is null to check only the bounds. It and the flags start at
+// zero.
 // Launch: one thread per element of the selection.
 template <class Entry, class S>
 __global__ void inspect_indices(S selection, Entry* table, int bits, bool* is_overwritten,
-                                bool* has_bad_index) {
+                                Readback bad_blocks) {
     using Index = typename S::Index;
     Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (i >= selection.shape.size) return;
-    bool is_outside = false;
+    bool has_write = i < selection.shape.size, is_outside = false;
     auto target_of = [&](Index write) {
         return selection.offset_of(selection.shape.coordinates(write), is_outside);
     };
-    Index target = target_of(i);
-    if (is_outside) *has_bad_index = true;
-    if (!table) return;
+    Index target = has_write ? target_of(i) : 0;
+    if (bad_blocks.tally) report(bad_blocks, is_outside, gridDim.x);
+    if (!table || !has_write) return;
 
     Entry mine = i + 1;
     size_t slot = target * 0x9e3779b97f4a7c15ull >> (64 - bits);  // Fibonacci hashing
@@ -96,8 +116,8 @@ __global__ void inspect_indices(S selection, Entry* table, int bits, bool* is_ov
 template <class Word, class S>
 __global__ void scatter(Word* x, S selection, typename S::template Operand<const Word> values,
                         typename S::template Operand<const bool> is_overwritten,
-                        const bool* has_bad_index) {
-    if (has_bad_index && *has_bad_index) return;
+                        const Tally* bad_blocks) {
+    if (bad_blocks && bad_blocks->total) return;
     using Index = typename S::Index;
     Index first = Index(blockIdx.x) * blockDim.x * ITEMS + threadIdx.x, size = selection.shape.size;
     bool is_outside = false, is_wanted[ITEMS];

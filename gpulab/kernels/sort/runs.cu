@@ -2,7 +2,9 @@
 // chunk, twice: `count_runs` sums it up, and `encode_runs` learns from the summaries of the earlier
 // chunks where its own output goes. There are few chunks, so that takes no scan of its own.
 // Launch: blocks of whole warps, one warp per chunk.
+#include "../array/block_sum.cuh"
 #include "../array/numbers.cuh"
+#include "../array/readback.cuh"
 
 constexpr int ITEMS = 8;  // loads that a thread has in flight
 
@@ -50,18 +52,21 @@ template <class T> struct Sorted {
     }
 };
 
-template <class T> __global__ void count_runs(Sorted<T> sorted, Summary* summaries) {
+template <class T> __global__ void count_runs(Sorted<T> sorted, Summary* summaries, Readback runs) {
     Summary summary = sorted.walk({0, 0}, [](unsigned, bool, Summary) {});
-    if (threadIdx.x % 32 == 0) summaries[my_chunk()] = summary;
+    bool is_first_lane = threadIdx.x % 32 == 0;
+    if (is_first_lane) summaries[my_chunk()] = summary;
+    unsigned in_block = block_sum(is_first_lane ? summary.runs : 0);
+    if (threadIdx.x == 0) runs.add(in_block, gridDim.x);
 }
 
 // `order` says where each element was before the sort. For each run, `firsts` gets that place of
 // its first element, and `counts` its length. `inverse` gets each element's run, at that place.
-// Any of these three may be null. `total` gets the number of runs.
+// Any of these three may be null.
 template <class T, class Value>
 __global__ void encode_runs(Sorted<T> sorted, const Summary* summaries, const long long* order,
-                            Value* values, long long* firsts, long long* inverse, long long* counts,
-                            unsigned* total) {
+                            Value* values, long long* firsts, long long* inverse,
+                            long long* counts) {
     Summary earlier = {0, 0};
     auto add = [&](unsigned runs, unsigned last_start) {
         earlier = {earlier.runs + runs, max(earlier.last_start, last_start)};
@@ -80,9 +85,7 @@ __global__ void encode_runs(Sorted<T> sorted, const Summary* summaries, const lo
             if (firsts) firsts[run] = order[i];
             if (counts && run > 0) counts[run - 1] = i - before.last_start;
         }
-        if (i == sorted.size - 1) {
-            *total = run + 1;
-            if (counts) counts[run] = sorted.size - (starts_run ? i : before.last_start);
-        }
+        if (counts && i == sorted.size - 1)
+            counts[run] = sorted.size - (starts_run ? i : before.last_start);
     });
 }

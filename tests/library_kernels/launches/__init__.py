@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import gpulab as gl
+from gpulab.core.readback import TALLY
 
 
 @dataclass
@@ -36,3 +37,8 @@ def floats(*shape):
 
 def out(*shape, dtype=np.float32):
     return gl.empty(shape, dtype)
+
+
+def readback():
+    """The members of readback.cuh's struct."""
+    return np.zeros(1, TALLY), out(1, dtype=np.int64)

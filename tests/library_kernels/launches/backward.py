@@ -7,7 +7,7 @@ from tests.library_kernels.launches.learning import last_batch
 
 GUARDS = (
     r"(?:window|pixel) >= count|filter >= rows|filter < filters|channel \+ n < g\.channels"
-    r"|\brow < rows(?=;)|segment < segments\.count"
+    r"|\brow < rows(?=;)|segment < segments\.count|i >= images \* g\.height \* g\.width"
 )
 POOLING = Geometry.of((2, 5, 8, 12), window=(3, 3), stride=(2, 2), padding=(0, 0))
 ROWS, CLASSES = 7, 137
@@ -26,6 +26,11 @@ def winnings():
 def flipped():
     g = Geometry.of((1, 9, 9, 5), window=(3, 3), stride=(2, 2), padding=(0, 0))
     return floats(3, 3, 3, 5), (45, 15, 5, 1), 3, g, out(4, 4, 4, 8), 4
+
+
+def patch_gradients():
+    g = Geometry.of((2, 5, 6, 2), window=(3, 3), stride=(2, 2), padding=(1, 1))
+    return floats(18, 18), 2, g, pixel_grid(5, 6), out(2, 5, 6, 2), (60, 12, 2, 1)
 
 
 def in_place():
@@ -47,6 +52,7 @@ def probabilities():
 POOL, LOSS = "layers/max_pool_backward", "layers/cross_entropy"
 LAUNCHES = [
     Launch("conv/flip_filters", "flip_filters<float, 4>", flipped, grid=2, block=64),
+    Launch("conv/col2im", "col2im<float>", patch_gradients, grid=(2, 2), block=32),
     Launch(POOL, "find_winners<float, float, 4>", winners, grid=1, block=(2, 32)),
     Launch(POOL, "gather_winnings<float, float, 4>", winnings, grid=3, block=(2, 32)),
     Launch(LOSS, "cross_entropy<float, float, BatchTargets>", in_place, **TWO_ROWS_A_BLOCK),

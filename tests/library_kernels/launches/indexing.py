@@ -1,11 +1,11 @@
 import numpy as np
 
 from gpulab.arrays.elementwise import shape_struct
-from tests.library_kernels.launches import Launch, floats, out
+from tests.library_kernels.launches import Launch, floats, out, readback
 
 GUARDS = (
-    r"32 \* i < left|(?:tile|my_tile\(\)) \* TILE >= size"
-    r"|i >= selection\.shape\.size"
+    r"32 \* i < left|tile \* TILE >= size"
+    r"|i < selection\.shape\.size"
     r"|(?<=if \()i < size|index < arrays\[a\]\.length"
 )
 
@@ -16,12 +16,14 @@ SELECTION = "Selection<int, 2, 1>"
 
 def rows(indices):
     """Of a matrix of 5 x 3."""
-    return shape_struct([len(indices), 3]), ([0, 1],), [((np.array(indices), ([1, 0],)), 5, 3)]
+    shapes = shape_struct([len(indices), 3]), shape_struct([len(indices), 1])
+    return *shapes, ([0, 1],), [((np.array(indices), ([1, 0],)), 5, 3)]
 
 
 def inspect():
-    selection = shape_struct([1, 5]), ([0, 0],), [((np.array([4, 0, -1, 2, 4]), ([0, 1],)), 5, 3)]
-    return selection, np.zeros(16, np.uint32), 4, np.zeros(5, bool), np.zeros(1, bool)
+    shape = shape_struct([1, 5])
+    selection = shape, shape, ([0, 0],), [((np.array([4, 0, -1, 2, 4]), ([0, 1],)), 5, 3)]
+    return selection, np.zeros(16, np.uint32), 4, np.zeros(5, bool), readback()
 
 
 def scatter():
@@ -30,7 +32,13 @@ def scatter():
 
 
 LAUNCHES = [
-    Launch("array/compact", "count_kept", lambda: (MASK, 700, out(2, dtype=np.int64)), 1, 128),
+    Launch(
+        "array/compact",
+        "count_kept",
+        lambda: (MASK, 700, out(2, dtype=np.int64), readback()),
+        2,
+        32,
+    ),
     Launch(
         "array/compact",
         "compact<Compress<float>>",
@@ -41,7 +49,7 @@ LAUNCHES = [
     Launch(
         "array/gather",
         f"gather<float, {SELECTION}>",
-        lambda: (floats(5, 3), rows([-1, 7]), out(2, 3), np.zeros(1, bool)),
+        lambda: (floats(5, 3), rows([-1, 7]), out(2, 3), readback()),
         grid=1,
         block=32,
     ),

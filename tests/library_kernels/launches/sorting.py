@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.library_kernels.launches import Launch, floats, out
+from tests.library_kernels.launches import Launch, floats, out, readback
 
 GUARDS = (
     r"\b(?:row < rows(?= && index)|index < length|row >= rows|entry\.index >= length"
@@ -38,7 +38,6 @@ def encoding():
         np.arange(LENGTH),
         out(100),
         *places,
-        out(1, dtype=np.uint32),
     )
 
 
@@ -69,7 +68,9 @@ LAUNCHES = [
         block=(32, 4),
     ),
     Launch("sort/radix", "scatter<unsigned char, long long>", scattering, grid=2, block=256),
-    Launch("sort/runs", "count_runs<float>", lambda: encoding()[:2], grid=2, block=64),
+    Launch(
+        "sort/runs", "count_runs<float>", lambda: (*encoding()[:2], readback()), grid=2, block=64
+    ),
     Launch("sort/runs", "encode_runs<float, float>", encoding, grid=2, block=64),
     Launch(
         "sort/search",
