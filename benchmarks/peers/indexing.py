@@ -92,6 +92,8 @@ def contest(text: str, peers_text: str, shape: tuple[int, ...], dtype: torch.dty
     if "cumsum(0)" in text:  # the reference goes down each column in a loop, and so rounds too
         tolerance += torch.finfo(torch.float64).eps * rows**0.5
     peers = {"PyTorch": function(peers_text, theirs)}
+    if text.startswith("x[") and text != peers_text:  # which is quicker for some small arrays
+        peers["PyTorch, by the same text"] = function(text, theirs)
     return Contest(f"`{text}`, {described(theirs['x'])}", ours, peers, error, tolerance)
 
 

@@ -21,6 +21,7 @@ from gpulab.arrays.copying import (
     convert,
     copy,
     download,
+    host_array,
     pointer_as,
     reshape,
 )
@@ -29,6 +30,7 @@ from gpulab.arrays.layout import Layout
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.arrays.planning import planned
 from gpulab.core.fast_path import Late
+from gpulab.core.plan import derived
 from gpulab.core.readback import NOBODY_WAITS, Readback, new_readback
 from gpulab.errors import BadIndex
 
@@ -133,20 +135,37 @@ def _scatter(selection: Selection, values: Any) -> Readback | None:
     def apart(operand: ArrayBase) -> ArrayBase:
         return copy(operand) if may_overlap(operand, array) else operand
 
-    values = broadcast_values(apart(as_values(array, values)), layout.shape)
-    if not (values.size and array.size):
+    source = None  # a number travels as an argument, which saves a launch
+    if isinstance(values, Late | int | float) and array.dtype.kind in "biuf":
+        values = derived(functools.partial(_repeated, array.dtype), values)
+    else:
+        source = broadcast_values(apart(as_values(array, values)), layout.shape)
+    if not (math.prod(layout.shape) and array.size):
         _name_bad_index(selection)
         return None
     indices = (apart(convert(ArrayBase, each, np.int64)) for each in selection.indices)
     selection = selection._replace(indices=tuple(indices))
     bad_blocks, report = _bounds_check(selection)
-    is_overwritten = _inspect(selection, layout, values, report)
-    word, struct, members, strides = struct_in_words(selection, layout, values, is_overwritten)
-    kernel = library("array/gather")[f"scatter<{c_type(word)}, {struct}>"]
-    operands = (pointer_as(values, word), [strides[0]]), (is_overwritten, [strides[1]])
-    grid = blocks(values.nbytes // word.itemsize, BLOCK * _ITEMS)
-    kernel(pointer_as(array, word), members, *operands, report[0], grid=grid, block=BLOCK)
+    is_overwritten = _inspect(selection, layout, source, report)
+
+    word, struct, members, strides = struct_in_words(selection, layout, source, is_overwritten)
+    operand: tuple[Any, ...]
+    if source is None:
+        kind, operand = "Number<unsigned long long>", (values,)
+    else:
+        kind = f"{struct}::Operand<const {c_type(word)}>"
+        operand = (pointer_as(source, word), [strides[0]])
+    grid = blocks(math.prod(layout.shape) * array.itemsize // word.itemsize, BLOCK * _ITEMS)
+    library("array/gather")[f"scatter<{c_type(word)}, {struct}, {kind}>"](
+        pointer_as(array, word), members, operand, (is_overwritten, [strides[1]]), report,
+        grid=grid, block=BLOCK,
+    )  # fmt: skip
     return bad_blocks
+
+
+def _repeated(dtype: np.dtype, number: float) -> int:
+    """Eight bytes that are filled with the number. A narrower word takes the first of them."""
+    return int.from_bytes(host_array(number, dtype).tobytes() * (8 // dtype.itemsize), "little")
 
 
 def _bounds_check(selection: Selection) -> tuple[Readback | None, tuple[Any, ...]]:
@@ -158,7 +177,7 @@ def _bounds_check(selection: Selection) -> tuple[Readback | None, tuple[Any, ...
 
 
 def _inspect(
-    selection: Selection, layout: Layout, values: ArrayBase, report: tuple[Any, ...]
+    selection: Selection, layout: Layout, values: ArrayBase | None, report: tuple[Any, ...]
 ) -> ArrayBase | None:
     """Checks the bounds, and finds the writes that a later one overwrites, as far as need be."""
     # Along an axis on which no index changes, all writes fare alike.
@@ -167,7 +186,9 @@ def _inspect(
         1 if layout.strides[axis] and not any(each.strides[axis] for each in spread) else length
         for axis, length in enumerate(layout.shape)
     )
-    can_differ = any(n > 1 and stride for n, stride in zip(shape, values.strides, strict=True))
+    can_differ = values is not None and any(
+        n > 1 and stride for n, stride in zip(shape, values.strides, strict=True)
+    )
     can_conflict = can_differ and not selection.is_unique
     if selection.is_in_bounds and not can_conflict:
         return None

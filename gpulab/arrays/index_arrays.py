@@ -52,20 +52,24 @@ class Selection(NamedTuple):
 
 
 def struct_in_words(
-    selection: Selection, layout: Layout, other: ArrayBase, flags: ArrayBase | None = None
+    selection: Selection, layout: Layout, other: ArrayBase | None, flags: ArrayBase | None = None
 ) -> tuple[np.dtype, str, Any, list[list[int]]]:
-    """The widest word in which to move data to or from `other`, and `struct_of` for that word."""
+    """The widest word in which to move data to or from `other`, and `struct_of` for that word.
+
+    With None, the data is one number again and again, and the word an integer that holds it.
+    """
+    widest = 8 if other is None else math.gcd(16, misalignment(other))
     array, spread, flat = selection.array, selection.spread(layout.shape), (0,) * len(layout.shape)
     flag_strides = flat if flags is None else flags._layout.broadcast(layout.shape).strides
     # With an element's bytes as a last axis, that merges with a row which lies together in both.
     shape = (*layout.shape, array.itemsize)
-    moved = [(*layout.strides, 1), (*other.strides, 1)]
+    moved = [(*layout.strides, 1), (*(layout if other is None else other).strides, 1)]
     fixed = [(*strides, 0) for strides in (flag_strides, *(each.strides for each in spread))]
     lengths, (ours, theirs, *rest) = merge_axes(shape, moved + fixed)
     width = 1
     if ours[-1] == theirs[-1] == 1 and not any(each[-1] for each in rest):
         steps = [*ours[:-1], *theirs[:-1], *(array.strides[axis] for axis in selection.axes)]
-        width = math.gcd(16, lengths[-1], misalignment(array), misalignment(other), *steps)
+        width = math.gcd(widest, lengths[-1], misalignment(array), *steps)
         lengths[-1], ours[-1], theirs[-1] = lengths[-1] // width, width, width
     arrays = [
         each._view(Layout(tuple(lengths), tuple(strides), each._offset))

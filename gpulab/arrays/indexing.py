@@ -160,9 +160,11 @@ def _view_for(old: Descriptor, key: Any) -> tuple[Descriptor, int] | None:
             return _cached_view(old, key)
         parts: list[Any] = []
         for item in key:
+            if isinstance(item, ArrayBase):
+                return None
             parts += (slice, item.start, item.stop, item.step) if type(item) is slice else (item,)
         return _cached_view(old, *parts)
-    except TypeError:  # nor can it hash an array
+    except TypeError:  # nor can it hash a list, or NumPy's arrays
         return None
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from gpulab.backends.interface import Backend
 from gpulab.core.buffer import ArrayInfo, Buffer
 from gpulab.core.fast_path import FastPath, Late
-from gpulab.core.readback import Readback, members, new_readback
+from gpulab.core.readback import Readback, idle_readback, members
 from gpulab.core.recording import Unplannable, planning
 
 # A step is given each slot's buffer, and each slot's address or number.
@@ -146,7 +146,7 @@ class Planner:
 
     def readback(self, backend: Backend) -> Readback:
         def take(buffers: list[Any], values: list[Any]) -> None:
-            readback = new_readback(backend)
+            readback = idle_readback(backend)
             buffers += readback, None
             values += readback.addresses
 

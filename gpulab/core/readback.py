@@ -9,8 +9,7 @@ from gpulab.backends.interface import Allocation, Backend
 from gpulab.core.buffer import Buffer, View
 from gpulab.core.recording import planning, refuse_in_a_graph
 
-TALLY = np.dtype([("sum", "u8"), ("total", "u8"), ("arrived", "u4")], align=True)
-_WORD = np.dtype(np.int64)
+_TALLY_BYTES, _WORD_BYTES = 16, 8
 
 
 class Readback:
@@ -18,9 +17,9 @@ class Readback:
 
     def __init__(self, backend: Backend) -> None:
         self._word, self._idle = backend.mapped_word(), _idle[backend]
-        tally = _Unlisted(backend, backend.allocate(TALLY.itemsize), TALLY.itemsize)
+        tally = _Unlisted(backend, backend.allocate(_TALLY_BYTES), _TALLY_BYTES)
         backend.clear(tally.address, tally.nbytes)
-        self.argument = members(tally, _Unlisted(backend, self._word, _WORD.itemsize))
+        self.argument = members(tally, _Unlisted(backend, self._word, _WORD_BYTES))
         self.addresses = tally.address, int(self._word)
 
     def wait(self) -> int:
@@ -51,6 +50,10 @@ def new_readback(backend: Backend) -> Readback:
     if planner := planning.get():
         return planner.readback(backend)
     refuse_in_a_graph("a copy to the host")
+    return idle_readback(backend)
+
+
+def idle_readback(backend: Backend) -> Readback:
     try:
         return _idle[backend].pop()
     except IndexError:
@@ -59,4 +62,4 @@ def new_readback(backend: Backend) -> Readback:
 
 def members(tally: Buffer, word: Buffer) -> tuple[Any, ...]:
     """Those of the struct that a kernel takes."""
-    return View(tally, (), TALLY), View(word, (), _WORD)
+    return View(tally, (2,), np.dtype(np.uint64)), View(word, (), np.dtype(np.int64))

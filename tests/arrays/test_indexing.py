@@ -148,6 +148,24 @@ def test_a_bad_index_is_found_in_any_block(device, width):
         assert x[rows].shape == (count, width)
 
 
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "f2", "f4", "i8", "f8", "c8"])
+def test_a_number_fills_rows_of_any_alignment(device, dtype):
+    x = np.arange(4 * 24).reshape(4, 24).astype(dtype)
+    array, rows = gl.array(x), np.array([3, 0, 3])
+    for part, number in (np.s_[:, :], 7), (np.s_[:, 1:-1], 2.5), (np.s_[:, 2:6], True):
+        x[part][rows], array[part][gl.array(rows)] = number, number
+        x[part][:, rows], array[part][:, gl.array(rows)] = number + 1, number + 1
+        same(array, x)
+
+
+def test_a_number_that_does_not_fit_is_not_scattered(device):
+    x, rows = gl.zeros(3, np.uint8), gl.arange(2)
+    x[rows] = 1
+    with pytest.raises(DataError, match="256"):
+        x[rows] = 256
+    assert x.tolist() == [1, 1, 0]
+
+
 def test_other_mistakes_are_explained(device):
     x = gl.zeros((2, 5), np.float32)
     for key, message in [

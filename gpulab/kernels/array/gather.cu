@@ -112,12 +112,13 @@ __global__ void inspect_indices(S selection, Entry* table, int bits, bool* is_ov
 }
 
 // Writes nothing if `inspect_indices` found a bad index. Both of its outputs may be null.
+// `values` is an operand of operands.cuh: Strided, or a Number.
 // Launch: as for gather.
-template <class Word, class S>
-__global__ void scatter(Word* x, S selection, typename S::template Operand<const Word> values,
+template <class Word, class S, class Values>
+__global__ void scatter(Word* x, S selection, Values values,
                         typename S::template Operand<const bool> is_overwritten,
-                        const Tally* bad_blocks) {
-    if (bad_blocks && bad_blocks->total) return;
+                        Readback bad_blocks) {
+    if (bad_blocks.tally && bad_blocks.total()) return;
     using Index = typename S::Index;
     Index first = Index(blockIdx.x) * blockDim.x * ITEMS + threadIdx.x, size = selection.shape.size;
     bool is_outside = false, is_wanted[ITEMS];

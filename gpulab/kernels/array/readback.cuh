@@ -3,23 +3,23 @@
 // kernel's end. core/readback.py is the other side.
 #pragma once
 
-struct Tally {
-    unsigned long long sum, total;  // `total` stays, for later kernels to read
-    unsigned arrived;  // this and `sum` start at 0, and are left so
-};
-
 struct Readback {
-    Tally* tally;
+    unsigned long long* tally;  // the sum so far, which starts at 0 and is left so; and the total
     volatile long long* host;
 
-    // For one thread of each of `blocks` blocks.
+    // For one thread of each of `blocks` blocks. The sum's low bits count the blocks that have
+    // added, so that one atomic does both, and no fence is needed between two.
     __device__ void add(unsigned long long count, unsigned blocks) const {
-        if (count) {
-            atomicAdd(&tally->sum, count);
-            __threadfence();  // whoever sees this block's arrival must see its count too
+        if (blocks > 1) {
+            int bits = 32 - __clz(blocks);
+            unsigned long long mine = (count << bits) + 1, sum = atomicAdd(tally, mine) + mine;
+            count = sum >> bits;
+            if (sum - (count << bits) < blocks) return;
+            atomicExch(tally, 0ull);
         }
-        if (atomicInc(&tally->arrived, blocks - 1) < blocks - 1) return;  // the last wraps it to 0
-        __threadfence();
-        *host = tally->total = atomicExch(&tally->sum, 0ull);
+        *host = tally[1] = count;
     }
+
+    // For a later kernel.
+    __device__ unsigned long long total() const { return tally[1]; }
 };

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import gpulab as gl
-from gpulab.core.readback import TALLY
 
 
 @dataclass
@@ -41,4 +40,4 @@ def out(*shape, dtype=np.float32):
 
 def readback():
     """The members of readback.cuh's struct."""
-    return np.zeros(1, TALLY), out(1, dtype=np.int64)
+    return np.zeros(2, np.uint64), out(1, dtype=np.int64)

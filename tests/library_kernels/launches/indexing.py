@@ -28,7 +28,7 @@ def inspect():
 
 def scatter():
     is_overwritten = np.array([True, False, False]), ([1, 0],)
-    return out(5, 3), rows([4, 0, -1]), (floats(3, 3), ([3, 1],)), is_overwritten, None
+    return out(5, 3), rows([4, 0, -1]), (floats(3, 3), ([3, 1],)), is_overwritten, readback()
 
 
 LAUNCHES = [
@@ -54,5 +54,7 @@ LAUNCHES = [
         block=32,
     ),
     Launch("array/gather", f"inspect_indices<unsigned, {SELECTION}>", inspect, 1, 32),
-    Launch("array/gather", f"scatter<float, {SELECTION}>", scatter, 1, 32),
+    Launch(
+        "array/gather", f"scatter<float, {SELECTION}, Strided<const float, int, 2>>", scatter, 1, 32
+    ),
 ]
