@@ -1,4 +1,4 @@
-"""The elements that index arrays select, and how the kernels of gather.cu are told of them."""
+"""The elements that index arrays select, and how kernels are told of them: see selection.cuh."""
 
 import math
 from typing import Any, NamedTuple
@@ -17,6 +17,8 @@ from gpulab.arrays.copying import (
 )
 from gpulab.arrays.layout import Ints, Layout, merge_axes
 from gpulab.errors import BadIndex
+
+ITEMS = 4  # as in selection.cuh
 
 
 class Selection(NamedTuple):
@@ -52,7 +54,7 @@ class Selection(NamedTuple):
 
 
 def struct_in_words(
-    selection: Selection, layout: Layout, other: ArrayBase | None, flags: ArrayBase | None = None
+    selection: Selection, layout: Layout, other: ArrayBase | None, flags: Layout | None = None
 ) -> tuple[np.dtype, str, Any, list[list[int]]]:
     """The widest word in which to move data to or from `other`, and `struct_of` for that word.
 
@@ -60,7 +62,7 @@ def struct_in_words(
     """
     widest = 8 if other is None else math.gcd(16, misalignment(other))
     array, spread, flat = selection.array, selection.spread(layout.shape), (0,) * len(layout.shape)
-    flag_strides = flat if flags is None else flags._layout.broadcast(layout.shape).strides
+    flag_strides = flat if flags is None else flags.broadcast(layout.shape).strides
     # With an element's bytes as a last axis, that merges with a row which lies together in both.
     shape = (*layout.shape, array.itemsize)
     moved = [(*layout.strides, 1), (*(layout if other is None else other).strides, 1)]
@@ -83,7 +85,7 @@ def struct_in_words(
 def struct_of(
     selection: Selection, spread: list[ArrayBase], layout: Layout, operands: list[Ints], width: int
 ) -> tuple[str, Any, list[list[int]]]:
-    """The type and members of gather.cu's `Selection`, and the operands' strides to go with it."""
+    """The type and members of a kernel's `Selection`, and the operands' strides to go with it."""
     array = selection.array
     own = tuple(stride // width for stride in layout.strides)
     index_strides = [tuple(stride // each.itemsize for stride in each.strides) for each in spread]

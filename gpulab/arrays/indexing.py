@@ -11,7 +11,7 @@ from gpulab.arrays import arithmetic, elementwise
 from gpulab.arrays.base import A, ArrayBase, Descriptor, as_scalar, new_array, on_device_of, wrap
 from gpulab.arrays.compaction import compress, expand, nonzero
 from gpulab.arrays.copying import assign, convert, copy, host_array, is_on_device, reshape
-from gpulab.arrays.gather import as_values, gather, gathering, scatter, scattering
+from gpulab.arrays.gather import gather, gathering
 from gpulab.arrays.index_arrays import Selection
 from gpulab.arrays.keys import (
     along_axis,
@@ -26,6 +26,7 @@ from gpulab.arrays.keys import (
 from gpulab.arrays.layout import axis_in
 from gpulab.arrays.planning import planned
 from gpulab.arrays.scan import cumsum
+from gpulab.arrays.scatter import as_values, scatter, scattering
 from gpulab.core.buffer import View
 from gpulab.core.plan import derived
 from gpulab.errors import ArgumentError, DataError

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from gpulab.arrays.base import ArrayBase
+from gpulab.arrays.bounds import check_bounds
 from gpulab.arrays.compaction import nonzero
 from gpulab.arrays.copying import convert, host_array, is_on_device
-from gpulab.arrays.gather import check_bounds
 from gpulab.arrays.index_arrays import Selection
 from gpulab.arrays.layout import Ints
 from gpulab.core.buffer import View

@@ -10,10 +10,11 @@ import numpy as np
 
 from gpulab.arrays.base import ArrayBase, on_device_of
 from gpulab.arrays.copying import broadcast_values
-from gpulab.arrays.gather import gather, scatter
+from gpulab.arrays.gather import gather
 from gpulab.arrays.index_arrays import Selection
 from gpulab.arrays.keys import is_basic, items_of, selection_for
 from gpulab.arrays.layout import Layout
+from gpulab.arrays.scatter import scatter
 from gpulab.errors import ArgumentError
 
 # For each ufunc, the one that makes a single update of two.

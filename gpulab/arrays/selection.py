@@ -11,12 +11,13 @@ from gpulab.arrays.array import Array
 from gpulab.arrays.base import on_device_of
 from gpulab.arrays.compaction import coordinates
 from gpulab.arrays.creation import as_operand, ones
-from gpulab.arrays.gather import gathering, scatter
+from gpulab.arrays.gather import gathering
 from gpulab.arrays.index_arrays import Selection
 from gpulab.arrays.joining import concatenate, part_of
 from gpulab.arrays.keys import along_axis
 from gpulab.arrays.layout import Shape, axis_in, is_fortran, sizes_in
 from gpulab.arrays.manipulation import as_operands, broadcast_to
+from gpulab.arrays.scatter import scatter
 from gpulab.errors import ArgumentError, DataError
 
 __all__ = [

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpulab as gl
-from gpulab.arrays import elementwise, planning
+from gpulab.arrays import elementwise, planning, scatter
 from gpulab.errors import ArgumentError, BadIndex, DataError
 
 
@@ -72,7 +72,7 @@ def compare_random_keys(rng, count, dtype, most_axes):
 
 
 @pytest.mark.filterwarnings("error::DeprecationWarning")
-def test_random_keys(device, rng):
+def test_random_keys(device, inspection, rng):
     compare_random_keys(rng, 150, "u1", most_axes=3)
 
 
@@ -83,9 +83,18 @@ def test_many_random_keys(gpu, rng, dtype):
     compare_random_keys(rng, 400, dtype, most_axes=4)
 
 
+@pytest.fixture(params=["in each block", "in a launch of its own"])
+def inspection(request, monkeypatch):
+    """Where a scatter inspects few writes."""
+    if request.param != "in each block":
+        monkeypatch.setattr(scatter, "_MOST_IN_A_BLOCK", 0)
+        monkeypatch.setattr(planning, "plans", {})
+
+
 @pytest.mark.parametrize("places", [1, 7, 5000])
-def test_of_repeated_indices_the_last_wins(device, rng, places):
-    count = 3000 if device.emulated else 3_000_000
+@pytest.mark.parametrize("count", [4095, 4096])  # the most that one block inspects, and one more
+def test_of_repeated_indices_the_last_wins(device, rng, places, count):
+    count = count if device.emulated or count % 2 else 3_000_000
     indices, x = rng.integers(-places, places, count), np.zeros((places, 3), np.float32)
     values = rng.random((count, 3), np.float32)
     array = gl.array(x)
@@ -117,7 +126,7 @@ def test_the_values_or_the_indices_may_be_the_target(device, rng):
 
 
 @pytest.mark.parametrize("bad", [np.int32(5), np.int64(-6), np.int64(2**40), np.uint64(2**64 - 1)])
-def test_a_bad_index_is_named_and_nothing_is_written(device, bad):
+def test_a_bad_index_is_named_and_nothing_is_written(device, inspection, bad):
     x, indices = gl.zeros((2, 5), np.float32), np.array([1, bad, 0], bad.dtype)
     for key in indices, gl.array(indices):
         for use in (
@@ -132,7 +141,7 @@ def test_a_bad_index_is_named_and_nothing_is_written(device, bad):
 
 
 @pytest.mark.parametrize("width", [1, 3])
-def test_a_bad_index_is_found_in_any_block(device, width):
+def test_a_bad_index_is_found_in_any_block(device, inspection, width):
     count = 2100  # more than two blocks check
     x = gl.zeros((5, width), np.int16)
     for place in 0, 1023, 1024, count - 1:
@@ -209,7 +218,7 @@ def test_records_and_rows_of_any_alignment_move_whole(device, rng):
         same(array[np.arange(len(x)) != 1], np.delete(x, 1, 0))
 
 
-def test_indices_of_64_bits(device, monkeypatch):
+def test_indices_of_64_bits(device, inspection, monkeypatch):
     """As for arrays of more than 2**31 elements."""
     monkeypatch.setattr(elementwise, "_MOST_FOR_INT", 0)
     monkeypatch.setattr(planning, "plans", {})

@@ -5,13 +5,15 @@ from tests.library_kernels.launches import Launch, floats, out, readback
 
 GUARDS = (
     r"32 \* i < left|tile \* TILE >= size"
-    r"|i < selection\.shape\.size"
+    r"|i < writes\.shape\.size(?= &&)"
     r"|(?<=if \()i < size|index < arrays\[a\]\.length"
 )
 
 MASK = floats(700) > 0
 ENDS = np.array([MASK[:512].sum(), MASK.sum()])
 SELECTION = "Selection<int, 2, 1>"
+ASSIGNMENT = f"Assignment<float, {SELECTION}, Strided<const float, int, 2>>"
+REPEATING = np.arange(71) % 7 % 5 - 1  # more than a warp of rows
 
 
 def rows(indices):
@@ -20,15 +22,21 @@ def rows(indices):
     return *shapes, ([0, 1],), [((np.array(indices), ([1, 0],)), 5, 3)]
 
 
-def inspect():
-    shape = shape_struct([1, 5])
-    selection = shape, shape, ([0, 0],), [((np.array([4, 0, -1, 2, 4]), ([0, 1],)), 5, 3)]
-    return selection, np.zeros(16, np.uint32), 4, np.zeros(5, bool), readback()
+def writes():
+    shape = shape_struct([1, len(REPEATING)])
+    return shape, shape, ([0, 0],), [((REPEATING, ([0, 1],)), 5, 3)]
 
 
-def scatter():
-    is_overwritten = np.array([True, False, False]), ([1, 0],)
-    return out(5, 3), rows([4, 0, -1]), (floats(3, 3), ([3, 1],)), is_overwritten, readback()
+def assignment():
+    return out(5, 3), rows(REPEATING), (floats(len(REPEATING), 3), ([3, 1],)), ([1, 0],)
+
+
+def inspecting():
+    return writes(), (np.zeros(256, np.uint32), 8, np.zeros(len(REPEATING), bool)), readback()
+
+
+def scattering():
+    return assignment(), np.arange(len(REPEATING)) >= 5, readback()
 
 
 LAUNCHES = [
@@ -53,8 +61,14 @@ LAUNCHES = [
         grid=1,
         block=32,
     ),
-    Launch("array/gather", f"inspect_indices<unsigned, {SELECTION}>", inspect, 1, 32),
+    Launch("array/scatter", f"inspect_writes<unsigned, {SELECTION}>", inspecting, 3, 32),
+    Launch("array/scatter", f"scatter<{ASSIGNMENT}>", scattering, 2, 32),
     Launch(
-        "array/gather", f"scatter<float, {SELECTION}, Strided<const float, int, 2>>", scatter, 1, 32
+        "array/scatter",
+        f"inspect_and_scatter<{ASSIGNMENT}, {SELECTION}>",
+        lambda: (assignment(), writes(), 8, readback()),
+        grid=1,
+        block=64,
+        shared=4 * (256 + 18),
     ),
 ]
