@@ -68,8 +68,11 @@ def _with_options(name: str, values: tuple[Any, ...], out: Any, dtype: DType, wh
         return run(out, *values)
     with on_device_of(out, where, *values):
         mask = asarray(where, bool)
-        if name == "power" and np.ndim(values[1]):  # the mask may hide negative exponents
-            values = values[0], apply(Array, "where", (mask, values[1], False), None)
+        if name == "power" and np.ndim(values[1]):
+            base, exponents = values[0], asarray(values[1])
+            if exponents.dtype.kind == "i":  # the mask may hide negative ones, which are refused
+                exponents = apply(Array, "where", (mask, exponents, False), None)
+            values = base, exponents
         result = run(None, *values)
         check_out(out, result.shape, result.dtype, may_be_larger=True)
         return apply(Array, "where", (mask, asarray(result, out.dtype), out), out)

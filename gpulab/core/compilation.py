@@ -44,7 +44,9 @@ class Compilation:
                     f"This module cannot be pickled, since {name} points to an array on the "
                     "device. Call set_symbol in the process that launches."
                 )
-        return {**vars(Compilation(self.source, self.gpu)), "_initial_values": self.set_values()}
+        copy = Compilation(self.source, self.gpu)
+        copy._initial_values, copy.pointed_to = self.set_values(), dict(self.pointed_to)
+        return vars(copy)
 
     def program(self, backend: Backend, instance: str = "", as_written: bool = False) -> Program:
         key = (backend, backend.device.name, instance, self.source.trusted and not as_written)

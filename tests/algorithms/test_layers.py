@@ -47,7 +47,7 @@ def test_convolution_keeps_the_type(method, dtype, tolerance):
 @pytest.mark.parametrize("method", ["im2col", "implicit"])
 def test_convolution_in_batches(method, monkeypatch):
     monkeypatch.setattr(geometry, "MAX_PIXELS", 100)
-    monkeypatch.setattr(convolution, "_MAX_PATCH_ELEMENTS", 2700)
+    monkeypatch.setattr(convolution, "MAX_PATCH_ELEMENTS", 2700)
     x, w, bias = normal((5, 3, 5, 5), (3, 3, 3, 3), 3)
     y = conv2d(x, w, bias, padding=1, method=method)
     np.testing.assert_allclose(y, reference.convolve(x, w, bias), atol=1e-4)

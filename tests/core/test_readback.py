@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpulab as gl
+from gpulab.core.kernel import launch_listeners, listening
 from gpulab.core.readback import Readback
 from tests.helpers import name_of, python
 
@@ -35,9 +36,22 @@ def test_each_thread_gets_its_own_count(device):
         assert list(pool.map(count, limits)) == [(each, each) for each in limits]
 
 
-def test_memory_reports_leave_it_out(device):
-    script = "import gpulab as gl; x = gl.ones(9); x[x > 0]; del x; print(gl.memory().arrays)"
-    assert python(script, GPULAB_DEVICE=name_of(device)).stdout == "()\n"
+def test_memory_reports_leave_it_out_and_the_exit_is_silent(device):
+    script = "x = gl.ones(9); x[x > 0]; del x; print(gl.memory().arrays)"
+    finished = python(script, GPULAB_DEVICE=name_of(device))
+    assert (finished.stdout, finished.stderr, finished.returncode) == ("()\n", "", 0)
+
+
+def test_checking_a_launch_first_leaves_its_count_alone(device):
+    def check(kernel, *arguments, **shape):
+        assert kernel.check(*arguments, **shape).ok
+
+    x = gl.arange(5000)
+    few = x < 3
+    with listening(launch_listeners, check):
+        x[x[few] + 1] = x[x[:3]]
+        assert len(x[x < 4500]) == 4500
+    assert x[:5].tolist() == [0, 0, 1, 2, 4]
 
 
 def test_every_block_of_a_large_grid_is_counted(gpu, rng):

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import matplotlib
@@ -64,13 +65,15 @@ def test_variants_keep_the_symbols(device):
     )
 
 
-def test_variants_keep_an_array_whose_length_is_a_define(device):
+@pytest.mark.parametrize("is_pickled", [False, True])  # as for a GPU's worker
+def test_variants_keep_an_array_whose_length_is_a_define(device, no_saved_trials, is_pickled):
     source = """__constant__ int taps[CAPACITY];
         __global__ void read(int* y) { y[threadIdx.x] = taps[threadIdx.x]; }"""
     module = gl.compile(source, {"CAPACITY": 8})
     module.set_symbol("taps", [5, 6, 7])
     space = {"CAPACITY": [4, 8, 16], "grid": [1], "block": [4]}
-    sweep = gl.tune(module.read, [np.full(4, -1, np.int32)], space, None, [5, 6, 7, 0])
+    read = pickle.loads(pickle.dumps(module.read)) if is_pickled else module.read
+    sweep = gl.tune(read, [np.full(4, -1, np.int32)], space, None, [5, 6, 7, 0])
     assert len(sweep.ranked) == 3
 
 

@@ -11,25 +11,21 @@ template <class Entry> struct Conflicts {
     int bits;  // the table has 2^bits entries. They and the flags start at zero
     bool* is_overwritten;
 
-    // Returns whether write number i is out of bounds.
-    template <class S> __device__ bool inspect(const S& writes, typename S::Index i) const {
-        bool is_outside = false;
+    template <class S> __device__ void enter(const S& writes, typename S::Index i) const {
         auto target_of = [&](typename S::Index write) {
+            bool is_outside = false;
             return writes.offset_of(writes.shape.coordinates(write), is_outside);
         };
         auto target = target_of(i);
-        if (!table) return is_outside;
-
         Entry mine = i + 1;
         size_t slot = target * 0x9e3779b97f4a7c15ull >> (64 - bits);  // Fibonacci hashing
         while (Entry other = atomicCAS(&table[slot], Entry(0), mine)) {
             if (target_of(other - 1) == target) {
                 is_overwritten[min(mine, atomicMax(&table[slot], mine)) - 1] = true;
-                break;
+                return;
             }
             slot = (slot + 1) & ((size_t(1) << bits) - 1);
         }
-        return is_outside;
     }
 };
 
@@ -66,8 +62,10 @@ template <class Word, class S, class Values> struct Assignment {
 template <class Entry, class S>
 __global__ void inspect_writes(S writes, Conflicts<Entry> conflicts, Readback bad_blocks) {
     auto i = typename S::Index(blockIdx.x) * blockDim.x + threadIdx.x;
-    bool is_outside = i < writes.shape.size && conflicts.inspect(writes, i);
+    bool has_write = i < writes.shape.size, is_outside = false;
+    if (has_write) writes.offset_of(writes.shape.coordinates(i), is_outside);
     if (bad_blocks.tally) report(bad_blocks, is_outside, gridDim.x);
+    if (has_write && conflicts.table) conflicts.enter(writes, i);
 }
 
 // Launch: any block; blocks that cover the selection.
@@ -82,18 +80,21 @@ template <class A, class S>
 __global__ void __launch_bounds__(1024)
     inspect_and_scatter(A assignment, S writes, int bits, Readback bad_blocks) {
     extern __shared__ unsigned table[];
+    int count = writes.shape.size, words = bits ? (1 << bits) + (count + 3) / 4 : 0;
+    for (int word = threadIdx.x; word < words; word += blockDim.x) table[word] = 0;
+    bool is_outside = false;
+#pragma unroll 4
+    for (int i = threadIdx.x; i < count; i += blockDim.x)
+        writes.offset_of(writes.shape.coordinates(i), is_outside);
+    bool is_bad = __syncthreads_or(is_outside);  // by which the table is clear, too
+    if (bad_blocks.tally && blockIdx.x == 0 && threadIdx.x == 0) bad_blocks.add(is_bad, 1);
+    if (is_bad) return;
+
     Conflicts<unsigned> conflicts = {};
     if (bits) {
         conflicts = {table, bits, reinterpret_cast<bool*>(table + (1 << bits))};
-        int words = (1 << bits) + (writes.shape.size + 3) / 4;
-        for (int word = threadIdx.x; word < words; word += blockDim.x) table[word] = 0;
-        __syncthreads();  // any thread may use any entry
+        for (int i = threadIdx.x; i < count; i += blockDim.x) conflicts.enter(writes, i);
+        __syncthreads();  // any thread may have set any flag
     }
-    bool is_outside = false;
-#pragma unroll 4
-    for (int i = threadIdx.x; i < writes.shape.size; i += blockDim.x)
-        is_outside |= conflicts.inspect(writes, i);
-    bool is_bad = __syncthreads_or(is_outside);  // which also waits for the flags
-    if (bad_blocks.tally && blockIdx.x == 0 && threadIdx.x == 0) bad_blocks.add(is_bad, 1);
-    if (!is_bad) assignment.store(conflicts.is_overwritten);
+    assignment.store(conflicts.is_overwritten);
 }

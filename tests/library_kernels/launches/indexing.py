@@ -5,7 +5,7 @@ from tests.library_kernels.launches import Launch, floats, out, readback
 
 GUARDS = (
     r"32 \* i < left|tile \* TILE >= size"
-    r"|i < writes\.shape\.size(?= &&)"
+    r"|i < writes\.shape\.size"
     r"|(?<=if \()i < size|index < arrays\[a\]\.length"
 )
 
