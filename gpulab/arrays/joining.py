@@ -1,6 +1,7 @@
-"""Functions that join, split and repeat arrays. They are all copies between views."""
+"""Functions that join, split and repeat arrays. Most are copies between views."""
 
 import itertools
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -10,15 +11,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from gpulab.arrays import elementwise
 from gpulab.arrays.array import Array
-from gpulab.arrays.base import check_out, on_device_of
-from gpulab.arrays.copying import as_words, host_array
+from gpulab.arrays.base import check_out, misalignment, on_device_of
+from gpulab.arrays.copying import WORDS, host_array, pointer_as
 from gpulab.arrays.creation import as_operand, empty
-from gpulab.arrays.layout import Axis, Ints, Shape, axis_in, sizes_in
+from gpulab.arrays.layout import Axis, Ints, Shape, axes_in, axis_in, sizes_in
+from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.arrays.manipulation import (
     as_operands,
     atleast_1d,
     atleast_2d,
-    expand_dims,
 )
 from gpulab.arrays.planning import planned
 from gpulab.errors import ArgumentError, DataError
@@ -29,6 +30,7 @@ __all__ = [
 ]  # fmt: skip
 
 _SHORT_COPY = 2**24  # bytes, which take a GPU about as long as it takes the host to ask for them
+_GROUP = 32  # arrays in one launch
 
 
 def concatenate(
@@ -88,29 +90,64 @@ def _concatenate(arrays: tuple[Array, ...], axis: int | None, dtype: DTypeLike |
     for shape in (each.shape for each in arrays):
         if len(shape) != len(first) or (shape[:axis], shape[axis + 1 :]) != (before, after):
             raise DataError(f"The shapes {first} and {shape} cannot be joined along axis {axis}.")
-    ends = list(itertools.accumulate(each.shape[axis] for each in arrays))
-    result = empty((*before, ends[-1], *after), _common_type(arrays, dtype))
-    for each, end in zip(arrays, ends, strict=True):
-        _write(part_of(result, axis, end - each.shape[axis], end), each)
-    return result
-
-
-def _write(part: Array, values: Array) -> None:
-    """A GPU's driver takes twice as long to start a plain copy as to launch a kernel."""
-    is_plain = part.c_contiguous and values.c_contiguous and part.dtype == values.dtype
-    if is_plain and not part.device.emulated and part.nbytes <= _SHORT_COPY:
-        words = as_words(values)
-        elementwise.launch("identity", words.dtype, [words], as_words(part))
-    else:
-        part[...] = values
+    length = sum(each.shape[axis] for each in arrays)
+    return _join(arrays, (*before, length, *after), axis, dtype)
 
 
 @planned
 def _stack(arrays: tuple[Array, ...], axis: int, dtype: DTypeLike | None) -> Array:
+    if not arrays:
+        raise DataError("There are no arrays to join.")
+    shape = arrays[0].shape
     for each in arrays:
-        if each.shape != arrays[0].shape:
-            raise DataError(f"The shapes {arrays[0].shape} and {each.shape} cannot be stacked.")
-    return _concatenate(tuple(expand_dims(each, axis) for each in arrays), axis, dtype)
+        if each.shape != shape:
+            raise DataError(f"The shapes {shape} and {each.shape} cannot be stacked.")
+    (axis,) = axes_in(operator.index(axis), shape, len(shape) + 1)
+    return _join(arrays, (*shape[:axis], len(arrays), *shape[axis:]), axis, dtype)
+
+
+def _join(arrays: tuple[Array, ...], shape: Ints, axis: int, dtype: DTypeLike | None) -> Array:
+    """With the axes before `axis` as rows, and the rest as columns, the arrays lie side by side."""
+    result = empty(shape, _common_type(arrays, dtype))
+    if result.size:
+        matrix, end = result.reshape(math.prod(shape[:axis]), -1), 0
+        for first in range(0, len(arrays), _GROUP):  # in a long list, the groups share their plans
+            group = arrays[first : first + _GROUP]
+            start, end = end, end + sum(each.size for each in group) // len(matrix)
+            _side_by_side(matrix[:, start:end], group)
+    return result
+
+
+@planned
+def _side_by_side(matrix: Array, arrays: tuple[Array, ...]) -> None:
+    short, end = [], 0
+    for each in (each for each in arrays if each.size):
+        start, end = end, end + each.size // len(matrix)
+        part = matrix[:, start:end]
+        is_short = each.c_contiguous and each.dtype == part.dtype and each.nbytes <= _SHORT_COPY
+        if is_short and not (part.c_contiguous and part.device.emulated):  # whose copies are quick
+            short.append((each, start * each.itemsize))
+        else:
+            part.reshape(each.shape)[...] = each
+    if short:
+        _copy_all(matrix, short)
+
+
+def _copy_all(matrix: Array, parts: list[tuple[Array, int]]) -> None:
+    """Each part is an array, and the byte of the matrix's first row at which it starts."""
+    rows, stride = len(matrix), matrix.strides[0]
+    lengths = (n for each, start in parts for n in (misalignment(each), each.nbytes // rows, start))
+    width = math.gcd(16, misalignment(matrix), stride, *lengths)
+    members = []
+    for each, start in parts:
+        size, (_, cols) = elementwise.shape_struct([rows, each.nbytes // rows // width])
+        members.append((pointer_as(each, WORDS[width]), start // width, size, cols))
+    most = 4 if len(parts) <= 4 else _GROUP
+    across = min(blocks(max(each[2] for each in members), BLOCK), 8 * matrix.device.multiprocessors)
+    library("array/concatenate")[f"concatenate<{c_type(WORDS[width])}, {most}>"](
+        (members + members[:1] * (most - len(parts)),), pointer_as(matrix, WORDS[width]),
+        stride // width, grid=(across, len(parts)), block=BLOCK,
+    )  # fmt: skip
 
 
 def _common_type(arrays: tuple[Array, ...], dtype: DTypeLike | None) -> np.dtype:

@@ -79,7 +79,7 @@ def planned(function: F, variables: Container[type] = ()) -> F:
         given = (*arguments, *options.values()) if options else arguments
         is_watched = launch_listeners or planning.get() or recording.get()
         if is_watched or not _scan(given, variables, key, slots, buffers, values):
-            with on_device_of(*given):
+            with on_device_of(*_unpacked(given)):
                 return function(*arguments, **options)
         if not any(buffers):
             key.append(current_backend().device.name)
@@ -100,6 +100,14 @@ def planned(function: F, variables: Container[type] = ()) -> F:
         return plan.result(slots, buffers)
 
     return cast(F, call)
+
+
+def _unpacked(arguments: tuple[Any, ...]) -> Iterator[Any]:
+    for each in arguments:
+        if isinstance(each, tuple):
+            yield from _unpacked(each)
+        else:
+            yield each
 
 
 def _scan(

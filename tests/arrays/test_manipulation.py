@@ -1,11 +1,13 @@
 """The functions that reshape, join, split and pad, beside NumPy's of the same names."""
 
+import math
 import pickle
 
 import numpy as np
 import pytest
 
 import gpulab as gl
+from gpulab.core.kernel import launch_listeners, listening
 from gpulab.errors import ArgumentError, BadAxis, DataError
 from tests.arrays.test_indexing import same
 
@@ -101,6 +103,30 @@ def test_reshape_copies_as_it_is_told(device):
     assert x.get().tolist() == [[2, 0, 0], [0, 0, 0]]
     with pytest.raises(DataError, match="without a copy"):
         gl.reshape(x.T, (6,), copy=False)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "c16", "i2,u1"])
+def test_many_arrays_of_any_width_and_alignment_are_joined(device, rng, dtype):
+    memory = rng.integers(100, size=4000).astype(dtype)
+    on_device = gl.array(memory)
+    for count, axis in (3, 0), (5, 1), (40, 2), (70, 1):
+        hosts, arrays = [], []
+        for start, length in rng.integers((999, 5), size=(count, 2)).tolist():
+            shape, step = [2, 3, 4], -1 if length == 3 else 1
+            shape[axis] = length
+            for source, parts in (memory, hosts), (on_device, arrays):
+                parts.append(source[start : start + math.prod(shape)].reshape(shape)[::step])
+        same(gl.concatenate(arrays, axis), np.concatenate(hosts, axis))
+        blocks = memory[: 12 * count].reshape(count, 3, 4)
+        same(gl.stack(gl.array(blocks), axis), np.stack(blocks, axis))
+
+
+def test_a_few_launches_join_many_short_arrays(device):
+    columns, launches = list(gl.arange(300).reshape(100, 3)), []
+    with listening(launch_listeners, lambda kernel, *_, **__: launches.append(kernel)):
+        joined = gl.stack(columns, 1)
+    assert len(launches) == 4
+    same(joined, np.arange(300).reshape(100, 3).T)
 
 
 def test_unstack_and_the_sizes(device):

@@ -11,6 +11,9 @@ from gpulab import algorithms
 from gpulab.arrays import planning
 from gpulab.arrays.base import from_address, misalignment, named
 from gpulab.arrays.planning import planned
+from gpulab.core.device import using
+from gpulab.core.emulator import StreamEmulator
+from gpulab.core.kernel import launch_listeners, listening
 from gpulab.errors import ArgumentError, BadIndex, DataError
 
 
@@ -186,3 +189,11 @@ def test_the_cache_is_bounded(emulator, monkeypatch):
     x = gl.ones(20)
     assert [float(x[:n].sum()) for n in range(20)] == list(range(20))
     assert len(planning.plans) == 5  # each counts once, and once more for each of its two steps
+
+
+def test_a_call_without_a_plan_runs_where_the_arrays_in_its_tuples_are(emulator):
+    x, rows = gl.arange(70), gl.asarray([3, 1, 3])
+    with using(StreamEmulator()), listening(launch_listeners, lambda *_, **__: None):
+        x[rows] = x[:3]
+        chosen, joined = x[None, rows], gl.stack([x[:2]] * 70, 1)
+    assert chosen.tolist() == [[2, 1, 2]] and joined.tolist() == [[0] * 70, [1] * 70]

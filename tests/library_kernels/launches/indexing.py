@@ -5,7 +5,7 @@ from tests.library_kernels.launches import Launch, floats, out, readback
 
 GUARDS = (
     r"32 \* i < left|tile \* TILE >= size"
-    r"|i < writes\.shape\.size"
+    r"|i < part\.size|i < writes\.shape\.size"
     r"|(?<=if \()i < size|index < arrays\[a\]\.length"
 )
 
@@ -39,7 +39,14 @@ def scattering():
     return assignment(), np.arange(len(REPEATING)) >= 5, readback()
 
 
+def joining():
+    """Two rows of 20 and of 3."""
+    parts = [(floats(2, n), at, 2 * n, shape_struct([n])[1][0]) for n, at in ((20, 0), (3, 20))]
+    return (parts,), out(2, 23), 23
+
+
 LAUNCHES = [
+    Launch("array/concatenate", "concatenate<float, 2>", joining, grid=(1, 2), block=32),
     Launch(
         "array/compact",
         "count_kept",
