@@ -2,6 +2,7 @@
 // its own probability, and lowers every other in proportion, which gives the sum.
 // Launch: a block as in segments.cuh, and blocks that cover the segments. All are laid out alike.
 #include "../array/segments.cuh"
+#include "batched_loads.cuh"
 
 template <class T, class Real>
 __global__ void __launch_bounds__(MAX_THREADS)
@@ -9,18 +10,17 @@ __global__ void __launch_bounds__(MAX_THREADS)
                      Segments segments) {
     long long segment = my_segment(), start = segments.start_of(segment);
     int length = segment < segments.count ? segments.length : 0;
+    struct Pair { T dy, y; };
+    auto at = [&](int i) { return start + i * segments.stride; };
+    auto load = [&](int i) { return Pair{dy[at(i)], y[at(i)]}; };
 
     Real sum = 0;
-#pragma unroll 4
-    for (int i = threadIdx.y; i < length; i += blockDim.y) {
-        long long at = start + i * segments.stride;
-        sum += convert<Real>(dy[at]) * convert<Real>(y[at]);
-    }
+    for_each_element<8>(length, load,
+                        [&](int, Pair p) { sum += convert<Real>(p.dy) * convert<Real>(p.y); });
     sum = all_reduce(sum, [](Real a, Real b) { return a + b; });
 
-#pragma unroll 4
-    for (int i = threadIdx.y; i < length; i += blockDim.y) {  // these loads mostly hit in a cache
-        long long at = start + i * segments.stride;
-        dx[at] = convert<T>(convert<Real>(y[at]) * (convert<Real>(dy[at]) - sum));
-    }
+    // These loads mostly hit in a cache.
+    for_each_element<8>(length, load, [&](int i, Pair p) {
+        dx[at(i)] = convert<T>(convert<Real>(p.y) * (convert<Real>(p.dy) - sum));
+    });
 }
