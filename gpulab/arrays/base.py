@@ -49,6 +49,7 @@ class Descriptor:
         misalignment = (self.misalignment + layout.offset) % 16
         return describe(self.backend, layout.shape, layout.strides, dtype, misalignment)
 
+    @functools.cached_property
     def span(self) -> tuple[int, int]:
         return self.layout.span(self.dtype.itemsize)
 
@@ -229,7 +230,7 @@ def is_same_view(a: ArrayBase, b: ArrayBase) -> bool:
 
 def may_overlap(a: ArrayBase, b: ArrayBase) -> bool:
     distance = b._gpulab_view.address - a._gpulab_view.address
-    (a_low, a_high), (b_low, b_high) = a._descriptor.span(), b._descriptor.span()
+    (a_low, a_high), (b_low, b_high) = a._descriptor.span, b._descriptor.span
     return a_low - b_high < distance < a_high - b_low
 
 

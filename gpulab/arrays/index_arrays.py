@@ -92,7 +92,7 @@ def struct_of(
     lengths, strides = merge_axes(layout.shape, [own, *index_strides, *operands])
     if len(lengths) % 2:  # which halves the kernels to compile
         lengths, strides = [1, *lengths], [[0, *each] for each in strides]
-    low, high = array._descriptor.span()
+    low, high = array._descriptor.span
     reaches = [sum(n * abs(s) for n, s in zip(lengths, each, strict=True)) for each in strides]
     index = elementwise.index_type(max(math.prod(lengths), high - low, array.size, *reaches))
     arrays = [

@@ -31,6 +31,7 @@ __all__ = [
 
 _SHORT_COPY = 2**24  # bytes, which take a GPU about as long as it takes the host to ask for them
 _GROUP = 32  # arrays in one launch
+_ITEMS = 4  # as in concatenate.cu
 
 
 def concatenate(
@@ -143,7 +144,8 @@ def _copy_all(matrix: Array, parts: list[tuple[Array, int]]) -> None:
         size, (_, cols) = elementwise.shape_struct([rows, each.nbytes // rows // width])
         members.append((pointer_as(each, WORDS[width]), start // width, size, cols))
     most = 4 if len(parts) <= 4 else _GROUP
-    across = min(blocks(max(each[2] for each in members), BLOCK), 8 * matrix.device.multiprocessors)
+    longest = max(size for _, _, size, _ in members)
+    across = min(blocks(longest, BLOCK * _ITEMS), 4 * matrix.device.multiprocessors)
     library("array/concatenate")[f"concatenate<{c_type(WORDS[width])}, {most}>"](
         (members + members[:1] * (most - len(parts)),), pointer_as(matrix, WORDS[width]),
         stride // width, grid=(across, len(parts)), block=BLOCK,

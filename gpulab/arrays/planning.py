@@ -230,7 +230,7 @@ def _overlaps(written: set[int], slots: list[Any], values: list[Any]) -> Iterato
     }
     for first in written:
         for second in arrays.keys() - {first}:
-            (start, end), (other_start, other_end) = arrays[first].span(), arrays[second].span()
+            (start, end), (other_start, other_end) = arrays[first].span, arrays[second].span
             low, high = start - other_end, end - other_start
             distance = values[second] - values[first]
             yield _Overlap(first, second, low, high, distance if low < distance < high else None)

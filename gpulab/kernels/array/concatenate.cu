@@ -13,12 +13,23 @@ template <class Word> struct Part {
 
 template <class Word, int MOST> struct Parts { Part<Word> at[MOST]; };
 
+constexpr int ITEMS = 4;  // loads that a thread has in flight
+
+// Without __grid_constant__, each thread may copy all of `parts` to local memory, to index it.
 template <class Word, int MOST>
-__global__ void concatenate(Parts<Word, MOST> parts, Word* out, long long out_stride) {
-    Part<Word> part = parts.at[blockIdx.y];
-    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < part.size;
-         i += gridDim.x * blockDim.x) {
-        int row = part.cols.divide(i), col = i - row * part.cols.value;
-        out[row * out_stride + part.first_col + col] = part.words[i];
+__global__ void concatenate(const __grid_constant__ Parts<Word, MOST> parts, Word* out,
+                            long long out_stride) {
+    const Part<Word>& part = parts.at[blockIdx.y];
+    int step = blockDim.x, per_block = ITEMS * step;
+    for (int first = blockIdx.x * per_block + threadIdx.x; first < part.size;
+         first += gridDim.x * per_block) {
+        Word words[ITEMS];
+#pragma unroll
+        for (int n = 0; n < ITEMS; n++) words[n] = part.words[min(first + n * step, part.size - 1)];
+#pragma unroll
+        for (int n = 0; n < ITEMS; n++) {
+            int i = first + n * step, row = part.cols.divide(i), col = i - row * part.cols.value;
+            if (i < part.size) out[row * out_stride + part.first_col + col] = words[n];
+        }
     }
 }
