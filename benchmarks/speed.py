@@ -57,8 +57,15 @@ def complaint(case: Case) -> str:
         error = contest.error()
     except Exception as failure:
         return f"{case.family} {case.number}: {failure!r}"
+    verdict = "" if error <= contest.tolerance else f"{contest.work}: the error is {error:.1e}"
+    del contest  # the processes share the GPU's memory
+    empty_caches()
+    return verdict
+
+
+def empty_caches() -> None:
     torch.cuda.empty_cache()
-    return "" if error <= contest.tolerance else f"{contest.work}: the error is {error:.1e}"
+    gl.empty_cache()
 
 
 def seconds(sides: list[Callable[[], object]]) -> list[float]:
@@ -125,7 +132,7 @@ def main() -> int:
             mean, (worst, where) = statistics.geometric_mean(x for x, _ in found), min(found)
             rows.append(f"| {name} | {len(found)} | {mean:.2f} | {worst:.2f} | {where} |")
             print(rows[-1], file=sys.stderr, flush=True)
-        torch.cuda.empty_cache()
+        empty_caches()
     print(f"\n{gl.device().name}, PyTorch {torch.__version__}, seed {seed}\n", *rows, sep="\n")
     return any(complaints.values())
 

@@ -17,7 +17,7 @@ from gpulab.backends.interface import Device
 from gpulab.core.device import device, synchronize, use
 from gpulab.core.graph import Graph
 from gpulab.core.kernel import Kernel
-from gpulab.core.memory import memory, track_memory
+from gpulab.core.memory import empty_cache, memory, track_memory
 from gpulab.core.module import Module, compile, load
 from gpulab.core.streams import Event, Stream
 from gpulab.core.tensor_maps import tensor_map
@@ -46,8 +46,8 @@ __all__ = [
     "ArgumentError", "Array", "CompileError", "DataError", "Device", "Error", "Event", "Graph",
     "HostCopyWarning", "Kernel", "KernelFault", "LaunchError", "LaunchTypeError", "Module",
     "OutOfMemory", "Program", "StageTimer", "Stream", "Texture", "Timing", "compile", "debug",
-    "device", "linalg", "load", "memory", "random", "synchronize", "tensor_map", "timeit",
-    "track_memory", "tune", "use",
+    "device", "empty_cache", "linalg", "load", "memory", "random", "synchronize", "tensor_map",
+    "timeit", "track_memory", "tune", "use",
 ]  # fmt: skip
 # `from gpulab import *` leaves alone the built-ins that any program is full of.
 __all__ += sorted(

@@ -101,8 +101,7 @@ def _selection(array: ArrayBase, chosen: list[tuple[Any, range]], position: int)
     axes: Ints = ()
     indices: tuple[ArrayBase, ...] = ()
     is_in_bounds = is_unique = True
-    # As in NumPy, indices that broadcast to nothing are never out of bounds.
-    are_used = all(item.size for item, _ in chosen)
+    to_check = []
     for item, its_axes in chosen:
         lengths = array.shape[its_axes.start : its_axes.stop]
         axes += tuple(its_axes)
@@ -113,10 +112,13 @@ def _selection(array: ArrayBase, chosen: list[tuple[Any, range]], position: int)
         # A kernel takes int64, in which the largest uint64 would pass for negative.
         if isinstance(item, ArrayBase) and item.dtype != np.uint64:
             is_in_bounds = False
-        elif are_used:
-            check_bounds(item, lengths[0])
+        else:
+            to_check.append((item, lengths[0]))
         is_on_host = isinstance(item, np.ndarray)
         indices += (beside(array, item.astype(np.int64, copy=False)) if is_on_host else item,)
+    if all(each.size for each in indices):  # as in NumPy, unused indices are never out of bounds
+        for item, length in to_check:
+            check_bounds(item, length)
     return Selection(array, axes, indices, position, is_in_bounds, is_unique)
 
 

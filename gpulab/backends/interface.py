@@ -255,6 +255,9 @@ class Backend(ABC):
     @abstractmethod
     def free_memory(self) -> int: ...
 
+    def empty_cache(self) -> None:  # noqa: B027
+        """Gives back the memory that it has kept for reuse, if it keeps any."""
+
     @abstractmethod
     def upload(self, address: int, data: np.ndarray, stream: object = None) -> None:
         """`data` is a flat array of bytes, here and in `download`. The host waits for the copy."""

@@ -87,6 +87,11 @@ def memory() -> MemoryReport:
     )
 
 
+def empty_cache() -> None:
+    """Lets other libraries and processes have the GPU's memory that freed arrays have left."""
+    current_backend().empty_cache()
+
+
 @contextlib.contextmanager
 def track_memory() -> Iterator[MemoryUse]:
     """`with gl.track_memory() as use:` reports what the block allocated."""

@@ -175,6 +175,12 @@ def test_a_number_that_does_not_fit_is_not_scattered(device):
     assert x.tolist() == [1, 1, 0]
 
 
+def test_an_index_that_a_mask_leaves_unused_is_not_out_of_bounds(device):
+    x = gl.zeros((1, 3))
+    for indices in [7], gl.asarray([7]):
+        assert x[[False], indices].shape == (0,)
+
+
 def test_other_mistakes_are_explained(device):
     x = gl.zeros((2, 5), np.float32)
     for key, message in [

@@ -7,6 +7,7 @@ import pytest
 
 import gpulab as gl
 from gpulab.arrays.base import named
+from gpulab.core.device import backend_named
 from tests.helpers import KERNELS, kernels
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -31,6 +32,22 @@ def test_the_report_names_arrays_and_escapes_text():
     report = eval("gl.memory()", namespace)
     assert "weights" in repr(report) and "76.3 MiB" in repr(report)
     assert "<td>&lt;b&gt;</td>" in report._repr_html_()
+
+
+def test_emptying_the_cache_keeps_the_live_arrays(device):
+    kept = gl.arange(5)
+    gl.ones(1000)
+    gl.empty_cache()
+    assert (kept + gl.ones(5, int)).tolist() == [1, 2, 3, 4, 5]
+
+
+def test_emptying_the_cache_frees_what_the_pool_held(gpu):
+    pool = backend_named("gpu")._pool
+    gl.ones(2**20)
+    assert pool.cached_bytes >= 2**23
+    blocks = len(pool._memory)
+    gl.empty_cache()
+    assert pool.cached_bytes == 0 and len(pool._memory) < blocks
 
 
 def test_tracking_a_block():

@@ -80,6 +80,9 @@ class GPU(Backend):
         with self._context:
             return int(cuda.mem_get_info()[0]) + self._pool.cached_bytes
 
+    def empty_cache(self) -> None:
+        self._pool.release()
+
     def upload(self, address: int, data: np.ndarray, stream: Any = None) -> None:
         with self._context:
             if stream is None:

@@ -43,17 +43,22 @@ class Pool:
         block.free_list = free_list
         return block
 
+    def release(self) -> None:
+        """Gives the free blocks back to the driver."""
+        with self._context:
+            for free_list in list(self._free_lists.values()):
+                with contextlib.suppress(IndexError):
+                    while True:
+                        del self._memory[free_list.pop()]
+
     def _new_address(self, size: int) -> int:
         try:
             with self._context:
                 memory = cuda.mem_alloc(size)
         except OutOfMemory:
             gc.collect()  # arrays in reference cycles may hold enough
+            self.release()
             with self._context:
-                for free_list in list(self._free_lists.values()):
-                    with contextlib.suppress(IndexError):
-                        while True:
-                            del self._memory[free_list.pop()]
                 memory = cuda.mem_alloc(size)
         self._memory[int(memory)] = memory
         return int(memory)
