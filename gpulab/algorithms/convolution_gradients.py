@@ -52,15 +52,17 @@ class Gradients:
     def of_images(self, is_planar: bool) -> Array:
         """The result lies as NCHW if it `is_planar`."""
         g, count = self.g, len(self.x)
+        # Few channels would fill little of a tile. Halves must not be rounded before their sum.
+        is_narrow = g.channels <= min(_FEW_CHANNELS, len(self.w) // 2) and self.x.itemsize > 2
+        patches_fit = g.out_height * g.out_width * g.patch_size <= MAX_PATCH_ELEMENTS
+        takes_patches = is_narrow and patches_fit and g.patch_size > g.channels
         has_gaps = g.stride_y > g.filter_height or g.stride_x > g.filter_width
-        allocate = zeros if has_gaps else empty
+        allocate = zeros if has_gaps and not takes_patches else empty
         if is_planar:
             dx = allocate((count, g.channels, *g[:2]), self.x.dtype).transpose(0, 2, 3, 1)
         else:
             dx = allocate(self.x.shape, self.x.dtype)
-        # Few channels would fill little of a tile. Halves must not be rounded before their sum.
-        is_narrow = g.channels <= min(_FEW_CHANNELS, len(self.w) // 2) and dx.itemsize > 2
-        if is_narrow and g.patch_size > g.channels:
+        if takes_patches:
             self._through_patches(dx)
         else:
             self._by_phase(dx, is_planar)

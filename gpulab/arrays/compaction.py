@@ -73,7 +73,7 @@ def _scan_counts(array: ArrayBase) -> tuple[ArrayBase, ArrayBase, Readback]:
     mask = convert(ArrayBase, array, bool, order="C")
     counts = new_array(ArrayBase, blocks(mask.size, _TILE), _INDEX)
     kept = new_readback(mask._descriptor.backend)
-    grid = min(_blocks_for(mask), 8 * mask.device.multiprocessors)  # each has its say in `kept`
+    grid = min(_blocks_for(mask), 8 * mask.device.multiprocessors)  # each ends with an atomic
     count_kept = library("array/compact")["count_kept"]
     count_kept(mask, mask.size, counts, kept.argument, grid=grid, block=BLOCK)
     return mask, cumsum(counts) if len(counts) > 1 else counts, kept

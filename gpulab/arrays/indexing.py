@@ -19,6 +19,7 @@ from gpulab.arrays.keys import (
     indices_by_axis,
     integers_in,
     is_basic,
+    is_checked_by_kernels,
     items_of,
     selection_by_axis,
     selection_for,
@@ -88,7 +89,9 @@ def take(array: A, indices: ArrayLike, axis: int | None = None, *, mode: str = "
     """
     source, axis = _along(array, axis)
     if mode == "raise" or not source.shape[axis]:
-        return _take(source, indices, axis)
+        if is_checked_by_kernels(indices):
+            return _take(source, indices, axis)
+        return gather(along_axis(source, indices, axis))
     return _take_within_bounds(source, indices, axis, mode)
 
 

@@ -14,7 +14,7 @@ from gpulab.arrays.array import Array
 from gpulab.arrays.base import check_out, misalignment, on_device_of
 from gpulab.arrays.copying import WORDS, host_array, pointer_as
 from gpulab.arrays.creation import as_operand, empty
-from gpulab.arrays.layout import Axis, Ints, Shape, axes_in, axis_in, sizes_in
+from gpulab.arrays.layout import Axis, Ints, Shape, axis_in, sizes_in
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.arrays.manipulation import (
     as_operands,
@@ -103,7 +103,7 @@ def _stack(arrays: tuple[Array, ...], axis: int, dtype: DTypeLike | None) -> Arr
     for each in arrays:
         if each.shape != shape:
             raise DataError(f"The shapes {shape} and {each.shape} cannot be stacked.")
-    (axis,) = axes_in(operator.index(axis), shape, len(shape) + 1)
+    axis = axis_in(axis, shape, len(shape) + 1)
     return _join(arrays, (*shape[:axis], len(arrays), *shape[axis:]), axis, dtype)
 
 

@@ -59,16 +59,23 @@ def indices_by_axis(array: ArrayBase, key: Any) -> list[ArrayBase | None] | None
     They hold no number, so one plan serves a loop. Any other key gives None.
     """
     indices: list[Any] = []
+    has_host_arrays = False
     for item in key if type(key) is tuple else (key,):
         if type(item) is slice and item.start is item.stop is item.step is None:
             indices.append(None)
-        elif not (isinstance(item, _ARRAYS) and item.dtype.kind == "i" and item.shape):
-            return None
-        elif isinstance(item, np.ndarray):
-            indices.append(beside(array, item.astype(np.int64, copy=False)))
-        else:
+        elif isinstance(item, _ARRAYS) and item.dtype.kind == "i" and item.shape:
             indices.append(item)
+            has_host_arrays |= isinstance(item, np.ndarray)
+        else:
+            return None
+    if has_host_arrays:
+        return [_uploaded(array, x) if isinstance(x, np.ndarray) else x for x in indices]
     return indices
+
+
+def is_checked_by_kernels(indices: Any) -> bool:
+    """They take int64, in which the largest uint64 would pass for negative."""
+    return isinstance(indices, ArrayBase) and indices.dtype != np.uint64
 
 
 def selection_by_axis(array: ArrayBase, *indices: ArrayBase | None) -> Selection:
@@ -97,6 +104,10 @@ def beside(array: ArrayBase, indices: ArrayBase | np.ndarray) -> ArrayBase:
     return ArrayBase(view)
 
 
+def _uploaded(array: ArrayBase, indices: np.ndarray) -> ArrayBase:
+    return beside(array, indices.astype(np.int64, copy=False))
+
+
 def _selection(array: ArrayBase, chosen: list[tuple[Any, range]], position: int) -> Selection:
     axes: Ints = ()
     indices: tuple[ArrayBase, ...] = ()
@@ -109,13 +120,11 @@ def _selection(array: ArrayBase, chosen: list[tuple[Any, range]], position: int)
             indices += _coordinates(array, item, lengths)
             continue
         is_unique = False
-        # A kernel takes int64, in which the largest uint64 would pass for negative.
-        if isinstance(item, ArrayBase) and item.dtype != np.uint64:
+        if is_checked_by_kernels(item):
             is_in_bounds = False
         else:
             to_check.append((item, lengths[0]))
-        is_on_host = isinstance(item, np.ndarray)
-        indices += (beside(array, item.astype(np.int64, copy=False)) if is_on_host else item,)
+        indices += (_uploaded(array, item) if isinstance(item, np.ndarray) else item,)
     if all(each.size for each in indices):  # as in NumPy, unused indices are never out of bounds
         for item, length in to_check:
             check_bounds(item, length)

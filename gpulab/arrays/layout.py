@@ -152,8 +152,8 @@ def axes_in(axis: Any, shape: Ints, ndim: int | None = None) -> Ints:
         raise BadAxis(f"axis={axis!r} does not fit an array of the shape {shape}.") from None
 
 
-def axis_in(axis: Any, shape: Ints) -> int:
-    """Exactly one axis, counted from 0."""
+def axis_in(axis: Any, shape: Ints, ndim: int | None = None) -> int:
+    """As `axes_in`, for exactly one axis."""
     if axis is None or (np.iterable(axis) and not hasattr(axis, "__index__")):
         raise BadAxis(f"This takes one axis of the shape {shape}, not axis={axis!r}.")
-    return axes_in(axis, shape)[0]
+    return axes_in(axis, shape, ndim)[0]

@@ -10,6 +10,7 @@ import numpy as np
 from gpulab.arrays.base import (
     ArrayBase,
     may_overlap,
+    misalignment,
     new_array,
     on_device_of,
 )
@@ -80,7 +81,7 @@ def _scatter(selection: Selection, values: Any) -> Readback | None:
         return copy(operand) if may_overlap(operand, array) else operand
 
     source = None  # a number travels as an argument, which saves a launch
-    if isinstance(values, Late | int | float) and array.dtype.kind in "biuf":
+    if isinstance(values, Late | int | float) and _moves_in_whole_numbers(array):
         values = derived(functools.partial(_repeated, array.dtype), values)
     else:
         source = broadcast_values(apart(as_values(array, values)), layout.shape)
@@ -97,32 +98,20 @@ def _scatter(selection: Selection, values: Any) -> Readback | None:
 def _launch(
     selection: Selection, layout: Layout, source: ArrayBase | None, number: Any, report: Any
 ) -> None:
-    array, module = selection.array, library("array/scatter")
+    module = library("array/scatter")
     shape, can_conflict = _writes(selection, layout, source)
-    count = math.prod(shape)
-    bits = can_conflict * (count.bit_length() + 1)  # of a table that stays under half full
-    spread = selection.spread(layout.shape)
-    writes_type, writes, _ = struct_of(selection, spread, Layout(shape, layout.strides), [], 1)
-
     flags = Layout(shape, contiguous_strides(shape, 1)) if can_conflict else None
-    word, struct, members, strides = struct_in_words(selection, layout, source, flags)
-    values: tuple[Any, ...]
-    if source is None:
-        values_type, values = "Number<unsigned long long>", (number,)
-    else:
-        values_type = f"{struct}::Operand<const {c_type(word)}>"
-        values = pointer_as(source, word), [strides[0]]
-    assignment = pointer_as(array, word), members, values, [strides[1]]
-    its_type = f"Assignment<{c_type(word)}, {struct}, {values_type}>"
-    words = math.prod(layout.shape) * array.itemsize // word.itemsize
-
-    is_overwritten, grid = None, blocks(words, _THREADS * ITEMS)
+    assignment_type, assignment, words = _assignment(selection, layout, source, number, flags)
+    is_overwritten = None
     if can_conflict or not selection.is_in_bounds:
-        cost = count * (4 if can_conflict else 1)
+        spread, count = selection.spread(layout.shape), math.prod(shape)
+        writes_type, writes, _ = struct_of(selection, spread, Layout(shape, layout.strides), [], 1)
+        bits = count.bit_length() + 1 if can_conflict else 0  # the table stays under half full
+        cost, grid = 4 * count if can_conflict else count, blocks(words, _THREADS * ITEMS)
         if cost < _MOST_IN_A_BLOCK and cost * grid < _MOST_IN_ALL_BLOCKS:
             threads = min(_THREADS, 32 * blocks(words, 32))
-            shared = can_conflict * 4 * (2**bits + blocks(count, 4))
-            kernel = module[f"inspect_and_scatter<{its_type}, {writes_type}>"]
+            shared = 4 * (2**bits + blocks(count, 4)) if can_conflict else 0
+            kernel = module[f"inspect_and_scatter<{assignment_type}, {writes_type}>"]
             kernel(assignment, writes, bits, report, grid=grid, block=threads, shared=shared)
             return
         entry = np.dtype(np.uint32 if count < 2**32 else np.uint64)
@@ -130,8 +119,31 @@ def _launch(
         kernel = module[f"inspect_writes<{c_type(entry)}, {writes_type}>"]
         conflicts = table, bits, is_overwritten
         kernel(writes, conflicts, report, grid=blocks(count, BLOCK), block=BLOCK)
-    kernel = module[f"scatter<{its_type}>"]
+    kernel = module[f"scatter<{assignment_type}>"]
     kernel(assignment, is_overwritten, report, grid=blocks(words, BLOCK * ITEMS), block=BLOCK)
+
+
+def _assignment(
+    selection: Selection,
+    layout: Layout,
+    source: ArrayBase | None,
+    number: Any,
+    flags: Layout | None,
+) -> tuple[str, tuple[Any, ...], int]:
+    """The type, members and size in words of the struct that stores `source`, or else `number`."""
+    word, struct, members, strides = struct_in_words(selection, layout, source, flags)
+    source_strides, flag_strides = strides
+    values: tuple[Any, ...]
+    if source is None:
+        values_type, values = "Number<unsigned long long>", (number,)
+    else:
+        values_type = f"{struct}::Operand<const {c_type(word)}>"
+        values = pointer_as(source, word), [source_strides]
+    return (
+        f"Assignment<{c_type(word)}, {struct}, {values_type}>",
+        (pointer_as(selection.array, word), members, values, [flag_strides]),
+        math.prod(layout.shape) * selection.array.itemsize // word.itemsize,
+    )
 
 
 def _writes(selection: Selection, layout: Layout, source: ArrayBase | None) -> tuple[Ints, bool]:
@@ -152,6 +164,12 @@ def _zeros_for(entry: np.dtype, bits: int, count: int) -> tuple[View, ArrayBase]
     zeros = new_array(ArrayBase, (entry.itemsize << bits) + count, bool)
     zeros._gpulab_view.clear()
     return pointer_as(zeros[:-count], entry), zeros[-count:]
+
+
+def _moves_in_whole_numbers(array: ArrayBase) -> bool:
+    """Whether no word of up to eight bytes would cut an element."""
+    widest = math.gcd(8, misalignment(array), *array.strides)
+    return array.dtype.kind in "biuf" and widest >= array.itemsize
 
 
 def _repeated(dtype: np.dtype, number: float) -> int:

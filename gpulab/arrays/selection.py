@@ -11,10 +11,10 @@ from gpulab.arrays.array import Array
 from gpulab.arrays.base import on_device_of
 from gpulab.arrays.compaction import coordinates
 from gpulab.arrays.creation import as_operand, ones
-from gpulab.arrays.gather import gathering
+from gpulab.arrays.gather import gather, gathering
 from gpulab.arrays.index_arrays import Selection
 from gpulab.arrays.joining import concatenate, part_of
-from gpulab.arrays.keys import along_axis
+from gpulab.arrays.keys import along_axis, is_checked_by_kernels
 from gpulab.arrays.layout import Shape, axis_in, is_fortran, sizes_in
 from gpulab.arrays.manipulation import as_operands, broadcast_to
 from gpulab.arrays.scatter import scatter
@@ -36,7 +36,10 @@ def take(
 def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> Array:
     """From each row or column, its own entries, such as those that `argsort` names."""
     array = _beside(indices, arr)
-    return _gather_along(array.ravel() if axis is None else array, indices, axis or 0)
+    arguments = array.ravel() if axis is None else array, indices, axis or 0
+    if is_checked_by_kernels(indices):
+        return _gather_along(*arguments)
+    return gather(_along(*arguments))
 
 
 def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:

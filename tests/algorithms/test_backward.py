@@ -88,6 +88,15 @@ def test_convolution_of_views_in_batches(monkeypatch, filters):
 
 
 @pytest.mark.usefixtures("one_tiling")
+def test_an_image_whose_patches_are_too_many_does_without_them(monkeypatch):
+    monkeypatch.setattr(convolution_gradients, "MAX_PATCH_ELEMENTS", 10_000)
+    arrays, (dx, _, _) = convolution(1, (1, 2), (20, 20), (9, 9), 1, 4)
+    with gl.track_memory() as used:
+        assert_allclose(conv2d_backward(*arrays, padding=4, wrt="x"), dx, atol=1e-4)
+    assert used.peak < 4 * 10_000
+
+
+@pytest.mark.usefixtures("one_tiling")
 def test_wrt_chooses_the_gradients_and_their_order():
     arrays, (dx, dw, dbias) = convolution(2, (3, 2), (5, 5), (3, 3), 2, 1)
     assert_all_close(conv2d_backward(*arrays, stride=2, padding=1, wrt=["bias", "w"]), (dbias, dw))

@@ -167,6 +167,29 @@ def test_a_number_fills_rows_of_any_alignment(device, dtype):
         same(array, x)
 
 
+def test_a_number_stays_whole_in_a_row_with_an_odd_stride(device):
+    x = gl.zeros((4, 9), np.uint8)[:1, :8].view(np.int32)
+    x[[0]] = 1
+    assert x.tolist() == [[1, 1]]
+
+
+@pytest.mark.skipif(np.longdouble().itemsize == 8, reason="needs a long double that is longer")
+def test_a_number_is_refused_for_a_type_that_kernels_lack(device):
+    with pytest.raises(ArgumentError, match="not computed with"):
+        gl.asarray(np.ones(3, np.longdouble))[[0]] = 1.5
+
+
+def test_indices_from_the_host_share_a_plan_and_are_uploaded_once(device, monkeypatch):
+    x = gl.zeros((9, 4))
+    monkeypatch.setattr(planning, "plans", {})
+    for row in range(9):
+        gl.take(x, [row], 0), gl.take_along_axis(x, [[row]], 0)
+    assert len(planning.plans) == 2
+    with gl.track_memory() as used:
+        x[np.arange(9), 1:3]
+    assert used.allocated == 9 * 8 + 9 * 2 * 8
+
+
 def test_a_number_that_does_not_fit_is_not_scattered(device):
     x, rows = gl.zeros(3, np.uint8), gl.arange(2)
     x[rows] = 1

@@ -29,7 +29,10 @@ __global__ void count_kept(const bool* mask, long long size, long long* counts, 
         int count = 0;
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) count += __popc(votes[i]);
-        if (threadIdx.x % 32 == 0) counts[tile] = count, sum += count;
+        if (threadIdx.x % 32 == 0) {
+            counts[tile] = count;
+            sum += count;
+        }
     }
     sum = block_sum(sum);
     if (threadIdx.x == 0) kept.add(sum, gridDim.x);

@@ -17,7 +17,8 @@ struct Readback {
             if (sum - (count << bits) < blocks) return;
             atomicExch(tally, 0ull);
         }
-        *host = tally[1] = count;
+        *host = count;
+        tally[1] = count;
     }
 
     // For a later kernel.
