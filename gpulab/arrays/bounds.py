@@ -5,13 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpulab.arrays import reductions
-from gpulab.arrays.base import (
-    ArrayBase,
-    new_array,
-)
-from gpulab.arrays.copying import (
-    download,
-)
+from gpulab.arrays.base import ArrayBase, new_array
+from gpulab.arrays.copying import download
 from gpulab.arrays.index_arrays import Selection
 from gpulab.arrays.planning import planned
 from gpulab.core.readback import NOBODY_WAITS, Readback, new_readback

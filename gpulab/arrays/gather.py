@@ -3,15 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from gpulab.arrays.base import (
-    ArrayBase,
-    as_scalar,
-    new_array,
-)
+from gpulab.arrays.base import ArrayBase, as_scalar, new_array
 from gpulab.arrays.bounds import bounds_check, name_bad_index
-from gpulab.arrays.copying import (
-    pointer_as,
-)
+from gpulab.arrays.copying import pointer_as
 from gpulab.arrays.index_arrays import ITEMS, Selection, struct_in_words
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
 from gpulab.arrays.planning import planned

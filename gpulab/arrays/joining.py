@@ -81,11 +81,9 @@ def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Array:
 
 @planned
 def _concatenate(arrays: tuple[Array, ...], axis: int | None, dtype: DTypeLike | None) -> Array:
-    if not arrays:
-        raise DataError("There are no arrays to join.")
     if axis is None:
         arrays, axis = tuple(each.reshape(each.size) for each in arrays), 0
-    first = arrays[0].shape
+    first = _first_shape(arrays)
     axis = axis_in(axis, first)
     before, after = first[:axis], first[axis + 1 :]
     for shape in (each.shape for each in arrays):
@@ -97,14 +95,18 @@ def _concatenate(arrays: tuple[Array, ...], axis: int | None, dtype: DTypeLike |
 
 @planned
 def _stack(arrays: tuple[Array, ...], axis: int, dtype: DTypeLike | None) -> Array:
-    if not arrays:
-        raise DataError("There are no arrays to join.")
-    shape = arrays[0].shape
+    shape = _first_shape(arrays)
     for each in arrays:
         if each.shape != shape:
             raise DataError(f"The shapes {shape} and {each.shape} cannot be stacked.")
     axis = axis_in(axis, shape, len(shape) + 1)
     return _join(arrays, (*shape[:axis], len(arrays), *shape[axis:]), axis, dtype)
+
+
+def _first_shape(arrays: tuple[Array, ...]) -> Ints:
+    if not arrays:
+        raise DataError("There are no arrays to join.")
+    return arrays[0].shape
 
 
 def _join(arrays: tuple[Array, ...], shape: Ints, axis: int, dtype: DTypeLike | None) -> Array:

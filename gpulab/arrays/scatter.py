@@ -7,22 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.arrays.base import (
-    ArrayBase,
-    may_overlap,
-    misalignment,
-    new_array,
-    on_device_of,
-)
+from gpulab.arrays.base import ArrayBase, may_overlap, misalignment, new_array, on_device_of
 from gpulab.arrays.bounds import bounds_check, name_bad_index
-from gpulab.arrays.copying import (
-    assign,
-    broadcast_values,
-    convert,
-    copy,
-    host_array,
-    pointer_as,
-)
+from gpulab.arrays.copying import assign, broadcast_values, convert, copy, host_array, pointer_as
 from gpulab.arrays.index_arrays import ITEMS, Selection, struct_in_words, struct_of
 from gpulab.arrays.layout import Ints, Layout, contiguous_strides
 from gpulab.arrays.library import BLOCK, blocks, c_type, library
@@ -98,13 +85,13 @@ def _scatter(selection: Selection, values: Any) -> Readback | None:
 def _launch(
     selection: Selection, layout: Layout, source: ArrayBase | None, number: Any, report: Any
 ) -> None:
-    module = library("array/scatter")
-    shape, can_conflict = _writes(selection, layout, source)
+    module, spread = library("array/scatter"), selection.spread(layout.shape)
+    shape, can_conflict = _writes(selection, spread, layout, source)
     flags = Layout(shape, contiguous_strides(shape, 1)) if can_conflict else None
     assignment_type, assignment, words = _assignment(selection, layout, source, number, flags)
     is_overwritten = None
     if can_conflict or not selection.is_in_bounds:
-        spread, count = selection.spread(layout.shape), math.prod(shape)
+        count = math.prod(shape)
         writes_type, writes, _ = struct_of(selection, spread, Layout(shape, layout.strides), [], 1)
         bits = count.bit_length() + 1 if can_conflict else 0  # the table stays under half full
         cost, grid = 4 * count if can_conflict else count, blocks(words, _THREADS * ITEMS)
@@ -146,10 +133,11 @@ def _assignment(
     )
 
 
-def _writes(selection: Selection, layout: Layout, source: ArrayBase | None) -> tuple[Ints, bool]:
+def _writes(
+    selection: Selection, spread: list[ArrayBase], layout: Layout, source: ArrayBase | None
+) -> tuple[Ints, bool]:
     """The shape of the writes, and whether two may bring different values to one place."""
     # Along an axis on which no index changes, all elements fare alike.
-    spread = selection.spread(layout.shape)
     shape = tuple(
         1 if layout.strides[axis] and not any(each.strides[axis] for each in spread) else length
         for axis, length in enumerate(layout.shape)

@@ -44,9 +44,7 @@ class Compilation:
                     f"This module cannot be pickled, since {name} points to an array on the "
                     "device. Call set_symbol in the process that launches."
                 )
-        copy = Compilation(self.source, self.gpu)
-        copy._initial_values, copy.pointed_to = self.set_values(), dict(self.pointed_to)
-        return vars(copy)
+        return vars(self._with_source(self.source))
 
     def program(self, backend: Backend, instance: str = "", as_written: bool = False) -> Program:
         key = (backend, backend.device.name, instance, self.source.trusted and not as_written)
@@ -64,10 +62,15 @@ class Compilation:
 
     def with_defines(self, defines: Mapping[str, object]) -> "Compilation":
         """The source with more defines. Variables that have been set keep their present values."""
-        variant = Compilation(self.source.with_defines(defines), self.gpu)
-        variant._initial_values, variant.pointed_to = self.set_values(), dict(self.pointed_to)
+        variant = self._with_source(self.source.with_defines(defines))
         variant._origin = self._active[0] if self._active else self._origin
         return variant
+
+    def _with_source(self, source: "Source") -> "Compilation":
+        """Not yet compiled, but with the variables that have been set."""
+        other = Compilation(source, self.gpu)
+        other._initial_values, other.pointed_to = self.set_values(), dict(self.pointed_to)
+        return other
 
     def activate(self, backend: Backend, program: Program) -> None:
         """Gives `program` the variables' present values."""

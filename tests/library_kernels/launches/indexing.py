@@ -4,7 +4,7 @@ from gpulab.arrays.elementwise import shape_struct
 from tests.library_kernels.launches import Launch, floats, out, readback
 
 GUARDS = (
-    r"32 \* i < left|tile \* TILE >= size"
+    r"32 \* i < left|tile \* TILE (?:>=|<) size"
     r"|i < part\.size|i < writes\.shape\.size"
     r"|(?<=if \()i < size|index < arrays\[a\]\.length"
 )
